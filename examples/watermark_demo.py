@@ -1,0 +1,65 @@
+"""Mark real generated images, edit them, and find the mark again. `make demo` runs this."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from gaussmarker import Key, terminal
+from gaussmarker.bench import edits
+from gaussmarker.cli.verify import print_results
+from gaussmarker.folders import FileResult, generate_files, verify_files
+from gaussmarker.images import read_image
+from gaussmarker.marker import Marker
+from gaussmarker.sheets import Tile, contact_sheet
+
+MODEL = "google/ddpm-cifar10-32"
+EDITS = {
+    "rotated": edits.rotate(75),
+    "cropped": edits.crop(0.75, corner=True),
+    "mirrored": edits.mirror(),
+    "jpeg-75": edits.compress("JPEG", 75),
+    "jpeg-25": edits.compress("JPEG", 25),
+}
+
+
+def make_images(marker: Marker, folder: Path, count: int, *, mark: bool) -> list[str]:
+    """Generate images, and save each one's edits beside it."""
+    paths, draws = [], np.random.default_rng()
+    made = generate_files(marker, folder, count, mark=mark)
+    for saved in terminal.track(made, f"Generating {folder.name}", count):
+        paths.append(saved.path)
+        for name, edit in EDITS.items():
+            paths.append(saved.path.with_stem(f"{saved.path.stem}-{name}"))
+            edit(read_image(saved.path), draws).save(paths[-1])
+    return [str(path) for path in paths]
+
+
+def tile(result: FileResult) -> Tile:
+    path, reading = Path(result.path), result.reading
+    assert reading is not None
+    edit = next((name for name in EDITS if path.stem.endswith(name)), "as made")
+    payload = reading.payload.hex() if reading.payload else ""
+    caption = f"{path.parent.name}, {edit}\n{reading.verdict}\np = {reading.p_value:.1g}  {payload}"
+    return Tile(read_image(path), caption, "darkgreen" if reading.marked else "dimgray")
+
+
+def main(out: Path) -> None:
+    terminal.quieten_libraries()
+    out.mkdir(parents=True, exist_ok=True)
+    run = Path(tempfile.mkdtemp(prefix="", dir=out))
+    key = Key.generate()
+    key.save(run / "pilot.key")
+    marker = Marker.from_pretrained(MODEL, key)
+    paths = make_images(marker, run / "marked", 4, mark=True)
+    paths += make_images(marker, run / "unmarked", 2, mark=False)
+    results = list(terminal.track(verify_files(marker, paths), "Verifying", len(paths)))
+    print_results(results)
+    sheet = run / "contact-sheet.png"
+    contact_sheet([tile(result) for result in results], len(EDITS) + 1, (160, 160)).save(sheet)
+    print(f"The key and the images are in {run}. Look at {sheet}.")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "demo"))

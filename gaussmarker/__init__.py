@@ -1,0 +1,40 @@
+"""Watermark a diffusion model's images in their initial noise, and find the mark again."""
+
+from typing import TYPE_CHECKING
+
+from gaussmarker.lazy import exports
+
+if TYPE_CHECKING:
+    from gaussmarker.errors import ImageError, KeyFileError, ModelError, UserError
+    from gaussmarker.keys import Key
+    from gaussmarker.marker import Marker
+    from gaussmarker.noise import detect, embed
+    from gaussmarker.schemes.results import Pose, Reading
+
+__all__ = [
+    "ImageError",
+    "Key",
+    "KeyFileError",
+    "Marker",
+    "ModelError",
+    "Pose",
+    "Reading",
+    "UserError",
+    "detect",
+    "embed",
+]
+__getattr__ = exports(
+    __name__,
+    {
+        "ImageError": "errors",
+        "Key": "keys",
+        "KeyFileError": "errors",
+        "Marker": "marker",
+        "ModelError": "errors",
+        "Pose": "schemes.results",
+        "Reading": "schemes.results",
+        "UserError": "errors",
+        "detect": "noise",
+        "embed": "noise",
+    },
+)

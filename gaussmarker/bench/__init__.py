@@ -1,0 +1,1 @@
+"""Edits, test pictures and measures, for finding out what a mark survives."""

@@ -1,0 +1,81 @@
+"""Edits of RGB pictures. Compression uses the real codecs."""
+
+import io
+import math
+from collections.abc import Callable
+
+import kornia
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from gaussmarker.images import encode_image
+
+Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
+
+
+def _on_pixels(image: Image.Image, change: Callable[[Tensor], Tensor]) -> Image.Image:
+    """Apply a function of (1, 3, h, w) in [0, 1], and round the result to 8 bits."""
+    pixels = change(torch.from_numpy(np.array(image)).permute(2, 0, 1)[None] / 255)
+    return Image.fromarray((pixels[0].clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy())
+
+
+def clean() -> Edit:
+    return lambda image, _: image
+
+
+def mirror() -> Edit:
+    return lambda image, _: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+
+
+def quarter_turn() -> Edit:
+    return lambda image, _: image.transpose(Image.Transpose.ROTATE_90)
+
+
+def resize(factor: float) -> Edit:
+    return lambda image, _: image.resize(
+        (round(image.width * factor), round(image.height * factor)), Image.Resampling.BICUBIC
+    )
+
+
+def rotate(degrees: float) -> Edit:
+    """Turn counter-clockwise within the frame, bilinearly, leaving black corners."""
+    angle = torch.tensor([float(degrees)])
+    return lambda image, _: _on_pixels(image, lambda x: kornia.geometry.rotate(x, angle))
+
+
+def crop(area: float, *, corner: bool = False) -> Edit:
+    """Keep a share of the area, from a random place or a random corner, and scale it back up."""
+
+    def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
+        width, height = (round(side * math.sqrt(area)) for side in image.size)
+        left, top = (
+            int(draws.choice([0, spare]) if corner else draws.integers(spare + 1))
+            for spare in (image.width - width, image.height - height)
+        )
+        kept = image.crop((left, top, left + width, top + height))
+        return _on_pixels(kept, lambda x: kornia.geometry.resize(x, (image.height, image.width)))
+
+    return edit
+
+
+def compress(format: str, quality: int) -> Edit:
+    return lambda image, _: Image.open(
+        io.BytesIO(encode_image(image, format, quality=quality))
+    ).convert("RGB")
+
+
+def blur(sigma: float) -> Edit:
+    """Gaussian blur, with sigma in pixels."""
+    size = 2 * math.ceil(3 * sigma) + 1
+    return lambda image, _: _on_pixels(
+        image, lambda x: kornia.filters.gaussian_blur2d(x, size, (sigma, sigma))
+    )
+
+
+def noise(sigma: float) -> Edit:
+    """Gaussian noise, with sigma as a share of the range from black to white."""
+    return lambda image, draws: _on_pixels(
+        image, lambda x: x + sigma * torch.from_numpy(draws.standard_normal(x.shape, np.float32))
+    )

@@ -1,0 +1,16 @@
+"""The `gaussmarker` command. Each subcommand imports torch only once it runs."""
+
+from collections.abc import Sequence
+
+from gaussmarker import terminal
+from gaussmarker.cli.generate import generate
+from gaussmarker.cli.keygen import keygen
+from gaussmarker.cli.verify import verify
+
+app = terminal.new_app("Watermark a diffusion model's images, and find the mark again.")
+for command in (keygen, generate, verify):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    terminal.run(app, arguments)

@@ -1,0 +1,45 @@
+"""What the watermark needs from a family of pipelines."""
+
+from typing import Any, Protocol
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker.schemes.results import Shape
+
+
+class Family(Protocol):
+    """A thin adapter around the user's pipeline, which it must leave as it was.
+
+    Noise is always unit Gaussian, float32 and unpacked: (B, C, H, W).
+    """
+
+    @property
+    def name(self) -> str:
+        """The Hub name or folder that the model came from."""
+
+    @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def cell_pixels(self) -> int:
+        """How many pixels one noise cell spans, each way."""
+
+    def noise_shape(self, height: int | None = None, width: int | None = None) -> Shape:
+        """The noise for an image of this size in pixels; the model's own size by default."""
+
+    def pack(self, noise: Tensor) -> Tensor:
+        """Noise as the pipeline's `latents` argument wants it."""
+
+    def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
+        """Generate an image from each row, with a sampler that adds no noise of its own."""
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        """Images (B, 3, h, w) in [-1, 1] as the denoiser sees them: (B, C, H, W)."""
+
+    def invert(self, clean: Tensor, steps: int, depth: float) -> Tensor:
+        """Run encoded images back towards their noise, with an empty prompt.
+
+        It takes `steps` denoiser calls to cover the share `depth` of the schedule.
+        """

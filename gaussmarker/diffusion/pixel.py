@@ -1,0 +1,77 @@
+"""Unconditional models that denoise pixels: `DDPMPipeline` and `DDIMPipeline`."""
+
+from typing import Any
+
+import torch
+from diffusers import DDIMInverseScheduler, DDIMScheduler
+from diffusers.utils import pt_to_pil
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker.errors import ModelError
+from gaussmarker.schemes.results import Shape
+
+DEFAULT_STEPS = 12
+
+
+class PixelFamily:
+    """These pipelines take no `latents`, and DDPM's sampler erases the initial noise by adding
+    more at each step. So the adapter drives their network with a DDIM scheduler of its own.
+    """
+
+    cell_pixels = 1
+
+    def __init__(self, pipe: Any) -> None:
+        self._unet, self._schedule = pipe.unet, pipe.scheduler.config
+        self.name: str = pipe.name_or_path or type(pipe).__name__
+        config = self._unet.config
+        if (config.in_channels, config.out_channels) != (3, 3) or "beta_end" not in self._schedule:
+            raise ModelError(
+                f"{self.name} is not supported; use an RGB model with a DDPM noise schedule."
+            )
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self._unet.device)
+
+    def noise_shape(self, height: int | None = None, width: int | None = None) -> Shape:
+        size = self._unet.config.sample_size
+        rows, columns = (size, size) if isinstance(size, int) else size
+        if height not in (None, rows) or width not in (None, columns):
+            raise ModelError(f"{self.name} only makes {columns}x{rows} images; leave the size out.")
+        return 3, rows, columns
+
+    def pack(self, noise: Tensor) -> Tensor:
+        return noise.to(self.device, self._unet.dtype)
+
+    def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
+        if prompts and any(prompts):
+            raise ModelError(f"{self.name} takes no prompt; leave it out.")
+        steps = options.pop("num_inference_steps", DEFAULT_STEPS)
+        if options:
+            raise ModelError(f"{self.name} cannot mark with {', '.join(options)}; leave it out.")
+        scheduler = DDIMScheduler.from_config(self._schedule)
+        if not 1 <= steps <= (most := scheduler.config.num_train_timesteps):
+            raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {most}.")
+        scheduler.set_timesteps(steps)
+        images: list[Image] = pt_to_pil(self._follow(scheduler, scheduler.timesteps, noise))
+        return images
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        return pixels.to(self.device)
+
+    def invert(self, clean: Tensor, steps: int, depth: float) -> Tensor:
+        scheduler = DDIMInverseScheduler.from_config(
+            self._schedule, clip_sample=False, timestep_spacing="trailing"
+        )
+        scheduler.set_timesteps(round(steps / depth))
+        return self._follow(scheduler, scheduler.timesteps[:steps], clean)
+
+    @torch.no_grad()
+    def _follow(self, scheduler: Any, timesteps: Tensor, sample: Tensor) -> Tensor:
+        """Step through `timesteps`. The sample stays float32 whatever the network computes in."""
+        sample = sample.to(self.device, torch.float32)
+        for timestep in timesteps:
+            prediction = self._unet(self.pack(sample), timestep).sample.float()
+            sample = scheduler.step(prediction, timestep, sample).prev_sample
+        return sample

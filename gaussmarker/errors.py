@@ -1,0 +1,17 @@
+"""Failures that a user can mend. Each message is one sentence with the cause and the remedy."""
+
+
+class UserError(ValueError):
+    """An expected failure: commands print it without a traceback and exit with code 2."""
+
+
+class KeyFileError(UserError):
+    """A key cannot be read, written or used as asked."""
+
+
+class ImageError(UserError):
+    """A file cannot be read as a picture."""
+
+
+class ModelError(UserError):
+    """A model is missing or unsupported, or cannot serve the request."""

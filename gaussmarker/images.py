@@ -1,0 +1,99 @@
+"""Users' files as upright 8-bit sRGB pictures, the way a viewer shows them."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from gaussmarker.errors import ImageError
+
+ImageSource = str | os.PathLike[str] | Image.Image
+
+MAX_PIXELS = 160_000_000
+FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")
+# Formats that we cannot read are found too, so that they are reported and not passed over.
+SUFFIXES = frozenset(
+    ".png .apng .jpg .jpeg .jpe .jfif .webp .tif .tiff .avif .bmp .gif .heic .heif .jxl".split()
+)
+_TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; shrink it first"
+
+
+def read_image(source: ImageSource) -> Image.Image:
+    """Decode a file, or copy a PIL image, into RGB with no metadata. Alpha is laid over white."""
+    name = "the image" if isinstance(source, Image.Image) else os.fspath(source)
+    try:
+        if isinstance(source, Image.Image):
+            return _as_shown(source)
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            with Image.open(source, formats=FORMATS) as image:
+                return _as_shown(image)
+    except Image.DecompressionBombError:
+        cause = _TOO_LARGE
+    except UnidentifiedImageError:
+        cause = f"it is not an image in one of {', '.join(FORMATS)}; convert it to one"
+    except Exception as error:  # Pillow's decoders raise many types on damaged data.
+        reason = getattr(error, "strerror", None)
+        cause = f"{reason}; check the path" if reason else f"it is damaged ({error}); get a new copy"
+    raise ImageError(f"Cannot read {name}: {cause}.")
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    image = ImageOps.exif_transpose(image)
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith(("I", "F")):
+        white = 1 if image.mode == "F" else 65535
+        levels = np.asarray(image, dtype=np.float32) * (255 / white)
+        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+    alpha = None
+    if image.has_transparency_data:
+        image = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
+        alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
+    shown = _in_srgb(image, profile)
+    if alpha is not None:
+        shown = Image.composite(shown, Image.new("RGB", shown.size, "white"), alpha)
+    shown.info = {}
+    return shown
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGB")
+    if profile:
+        try:
+            srgb = ImageCms.createProfile("sRGB")
+            converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+            return converted or image
+        except ImageCms.PyCMSError:
+            pass  # Viewers ignore a profile that is damaged or does not fit the pixels.
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def encode_image(image: Image.Image, format: str = "PNG", **options: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
+    """Yield each file as given, and each folder's images by name, its subfolders' after its own.
+
+    Hidden files, and links to folders, are passed over. A folder that cannot be listed is yielded
+    itself, so that reading it reports the cause.
+    """
+    for path in map(os.fspath, paths):
+        try:
+            entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+        except OSError:
+            yield path
+            continue
+        visible = [entry for entry in entries if not entry.name.startswith(".")]
+        for entry in visible:
+            if Path(entry.name).suffix.lower() in SUFFIXES and not entry.is_dir():
+                yield entry.path
+        yield from find_images(e.path for e in visible if e.is_dir(follow_symlinks=False))

@@ -1,0 +1,135 @@
+"""Key files, and everything derived from the secret. The format is in docs/formats.md."""
+
+import hashlib
+import hmac
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gaussmarker import files
+from gaussmarker.errors import KeyFileError
+
+FORMAT = "gaussmarker-key"
+VERSION = 1
+MAX_PAYLOAD_BITS = 256
+MAX_FILE_BYTES = 1 << 20
+
+SchemeName = Literal["pilot"]
+
+
+def chacha20(key: bytes, length: int, nonce: bytes = bytes(12)) -> bytes:
+    """The first `length` bytes of the RFC 8439 keystream, from block 0."""
+    cipher = Cipher(algorithms.ChaCha20(key, bytes(4) + nonce), mode=None)
+    return cipher.encryptor().update(bytes(length))
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    canonical = json.dumps(fields, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+class Key(BaseModel):
+    """A secret, and the settings that marking and verifying must share.
+
+    Whoever holds a key can both verify and mark. Its `repr` and `id` reveal nothing of the secret.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        ser_json_bytes="hex",
+        val_json_bytes="hex",
+    )
+
+    scheme: SchemeName = "pilot"
+    secret: bytes = Field(min_length=32, max_length=32, repr=False)
+    payload_bits: int = Field(default=0, ge=0, le=MAX_PAYLOAD_BITS, multiple_of=8)
+
+    @classmethod
+    def generate(cls, scheme: SchemeName = "pilot", *, payload_bits: int = 0) -> Self:
+        """Make a key whose images carry `payload_bits` bits of your own, or a serial alone."""
+        try:
+            return cls(scheme=scheme, secret=secrets.token_bytes(32), payload_bits=payload_bits)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise KeyFileError(f"Cannot make this key: {first['loc'][0]}: {first['msg']}.") from None
+
+    @property
+    def id(self) -> str:
+        """A public name for the key."""
+        return self.subkey("id/1")[:8].hex()
+
+    def subkey(self, label: str) -> bytes:
+        """32 bytes for the one purpose that `label` names."""
+        info = f"gaussmarker/{label}".encode()
+        return HKDF(SHA256(), length=32, salt=None, info=info).derive(self.secret)
+
+    def stream(self, label: str, length: int) -> bytes:
+        """`length` pseudorandom bytes for the one purpose that `label` names."""
+        return chacha20(self.subkey(label), length)
+
+    def mac(self, label: str, message: bytes) -> bytes:
+        """A 32-byte keyed hash of `message`."""
+        return hmac.digest(self.subkey(label), message, "sha256")
+
+    def to_bytes(self) -> bytes:
+        """The key file's content, secret included, for a secret store."""
+        fields = {"format": FORMAT, "version": VERSION}
+        fields |= self.model_dump(mode="json", exclude_none=True)
+        return json.dumps(fields | {"checksum": _checksum(fields)}, indent=1).encode() + b"\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes, *, name: str = "This") -> Self:
+        """Read what `to_bytes` wrote. Messages call the data `name`."""
+        damaged = KeyFileError(
+            f"{name} is damaged or is not a gaussmarker key; restore the key from a backup."
+        )
+        try:
+            fields = json.loads(data) if len(data) <= MAX_FILE_BYTES else None
+        except (ValueError, RecursionError):
+            raise damaged from None
+        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+            raise damaged
+        version = fields.get("version")
+        if isinstance(version, int) and version > VERSION:
+            raise KeyFileError(
+                f"{name} is a version {version} key, newer than this release reads; "
+                "upgrade gaussmarker."
+            )
+        if fields.pop("checksum", None) != _checksum(fields) or version != VERSION:
+            raise damaged
+        del fields["format"], fields["version"]
+        try:
+            return cls.model_validate_json(json.dumps(fields))
+        except ValidationError:
+            raise damaged from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a new file that only its owner can read. An existing file is never replaced."""
+        try:
+            files.create(Path(path), self.to_bytes(), private=True)
+        except FileExistsError:
+            raise KeyFileError(
+                f"{path} already exists, and a key is never overwritten; choose another name."
+            ) from None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a key file."""
+        try:
+            with open(path, "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+        except OSError as error:
+            raise KeyFileError(
+                f"Cannot read the key {path} ({error.strerror}); "
+                "check the path, or make a key with `gaussmarker keygen`."
+            ) from None
+        return cls.from_bytes(data, name=str(path))

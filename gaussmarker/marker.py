@@ -1,0 +1,181 @@
+"""The front door: a pipeline joined to a key."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker import diffusion, recovery
+from gaussmarker.errors import ImageError, ModelError, UserError
+from gaussmarker.images import ImageSource, read_image
+from gaussmarker.keys import Key
+from gaussmarker.noise import embed, false_positive_rate
+from gaussmarker.schemes.pilot.read import read
+from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.results import Reading
+
+Generators = torch.Generator | Sequence[torch.Generator] | None
+
+# Batches are sized by pixels, so that memory is about the same for every model.
+BATCH_PIXELS = 16 * 32 * 32
+
+
+@dataclass(frozen=True)
+class Generated:
+    """Images, and each one's payload, which is None where it was made without a mark."""
+
+    images: list[Image]
+    payloads: list[bytes | None]
+
+
+@dataclass(frozen=True)
+class Start:
+    """Marked noise, packed as the pipeline's `latents` argument wants it, and each row's payload."""
+
+    latents: Tensor
+    payloads: list[bytes]
+
+
+class Marker:
+    """Generate marked images with a diffusers pipeline, and verify images against the key.
+
+    The pipeline and the global random state are left as they were.
+    """
+
+    def __init__(self, pipe: Any, key: Key) -> None:
+        self.key = key
+        self._family = diffusion.adapt(pipe)
+
+    @classmethod
+    def from_pretrained(cls, model: str, key: Key) -> Self:
+        """Load a Hub name or a folder on the best device at hand."""
+        return cls(diffusion.load_pipeline(model), key)
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """The height and width of the model's images, in pixels."""
+        _, rows, columns = self._family.noise_shape()
+        return rows * self._family.cell_pixels, columns * self._family.cell_pixels
+
+    @property
+    def batch_size(self) -> int:
+        """How many images are worth handling at once."""
+        height, width = self.image_size
+        return max(1, BATCH_PIXELS // (height * width))
+
+    def latents(
+        self,
+        *,
+        height: int | None = None,
+        width: int | None = None,
+        batch_size: int = 1,
+        generator: Generators = None,
+        payload: bytes | None = None,
+        request: str = "",
+    ) -> Start:
+        """Make marked noise for your own pipeline call, whose sampler must be deterministic.
+
+        `payload` and `request` are as in `embed`.
+        """
+        noise = self._noise(batch_size, height, width, generator)
+        marked = embed(noise, self.key, payload=payload, request=request)
+        return Start(self._family.pack(marked.noise), marked.payloads)
+
+    def generate(
+        self,
+        prompt: str | None = None,
+        *,
+        height: int | None = None,
+        width: int | None = None,
+        batch_size: int = 1,
+        generator: Generators = None,
+        payload: bytes | None = None,
+        mark: bool = True,
+        **options: Any,
+    ) -> Generated:
+        """Generate `batch_size` images. Other keywords go to the pipeline.
+
+        Args:
+            generator: One, or one for each image. A seed repeats an image; with another prompt or
+                other options it gets another serial.
+            payload: Your own bytes, for a key made with `payload_bits`.
+            mark: False starts from plain noise, for comparison.
+        """
+        noise = self._noise(batch_size, height, width, generator)
+        payloads: list[bytes | None] = [None] * batch_size
+        if mark:
+            # Objects such as callbacks count by their type, since their addresses do not repeat.
+            request = json.dumps(
+                [prompt or "", options], sort_keys=True, default=lambda item: type(item).__name__
+            )
+            marked = embed(noise, self.key, payload=payload, request=request)
+            noise, payloads = marked.noise, list(marked.payloads)
+        elif payload is not None:
+            raise UserError("An unmarked image cannot carry a payload; leave one of the two out.")
+        prompts = [prompt] * batch_size if prompt else None
+        return Generated(self._family.draw(noise, prompts, **options), payloads)
+
+    def verify(self, image: ImageSource, *, fpr: float | None = None) -> Reading:
+        """Look for the key's mark in a file or a PIL image.
+
+        An image unrelated to the key is called marked with a chance of at most `fpr` (default
+        1e-6). Raises `ImageError` for a file that cannot be read.
+        """
+        [result] = self.verify_all([image], fpr=fpr)
+        if isinstance(result, ImageError):
+            raise result
+        return result
+
+    def verify_all(
+        self, images: Iterable[ImageSource], *, fpr: float | None = None
+    ) -> Iterator[Reading | ImageError]:
+        """Verify images in batches, yielding in order each one's reading or the reason it has none."""
+        rate = false_positive_rate(fpr)
+        shape = self._family.noise_shape()
+        opened = map(self._open, images)
+        while batch := list(islice(opened, self.batch_size)):
+            pictures = [item for item in batch if isinstance(item, Image)]
+            estimates = iter(self._estimate(pictures) if pictures else [])
+            for item in batch:
+                if isinstance(item, ImageError):
+                    yield item
+                else:
+                    yield read(next(estimates), self.key, shape, rate)
+
+    def _open(self, source: ImageSource) -> Image | ImageError:
+        try:
+            return recovery.fit(read_image(source), *self.image_size)
+        except ImageError as error:
+            return error
+
+    def _estimate(self, pictures: list[Image]) -> list[Tensor]:
+        inverted = recovery.invert(self._family, pictures)
+        if not all(noise.isfinite().all() for noise in inverted):
+            raise ModelError(f"{self._family.name} gave NaN or infinity; load it in float32.")
+        return [whiten(noise[None])[0] for noise in inverted]
+
+    def _noise(
+        self, count: int, height: int | None, width: int | None, generator: Generators
+    ) -> Tensor:
+        """Draw row by row, so that an image's noise does not depend on how images are batched."""
+        if count < 1:
+            raise UserError(f"Cannot make {count} images; ask for at least one.")
+        shape = self._family.noise_shape(height, width)
+        if generator is None:
+            # torch's CPU generator keeps 32 bits of a seed, which would repeat images and serials.
+            fresh = np.random.default_rng().standard_normal((count, *shape), dtype=np.float32)
+            return torch.from_numpy(fresh).to(self._family.device)
+        generators = [generator] * count if isinstance(generator, torch.Generator) else generator
+        if len(generators) != count:
+            raise UserError(
+                f"Cannot make {count} images from {len(generators)} generators; "
+                "give one generator, or one for each image."
+            )
+        rows = [torch.randn(shape, generator=each, device=each.device) for each in generators]
+        return torch.stack(rows).to(self._family.device)

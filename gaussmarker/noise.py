@@ -1,0 +1,71 @@
+"""Mark and read noise directly, with no model."""
+
+import torch
+from torch import Tensor
+
+from gaussmarker.errors import UserError
+from gaussmarker.keys import Key
+from gaussmarker.schemes.pilot.inject import inject
+from gaussmarker.schemes.pilot.read import read
+from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.results import MarkedNoise, Reading
+
+DEFAULT_FPR = 1e-6
+
+
+def false_positive_rate(fpr: float | None) -> float:
+    """The rate that was asked for, checked, or the default."""
+    if fpr is None:
+        return DEFAULT_FPR
+    if not 0 < fpr < 1:
+        raise UserError(f"The false-positive rate is {fpr}; give one between 0 and 1, like 1e-6.")
+    return fpr
+
+
+def _checked(noise: Tensor) -> Tensor:
+    """The noise in float32 or wider, which FFTs and statistics need."""
+    if noise.ndim != 4 or not noise.numel() or not noise.is_floating_point():
+        raise UserError(
+            f"The noise is {noise.dtype} of shape {tuple(noise.shape)}; "
+            "give floating-point values of shape (B, C, H, W)."
+        )
+    if not noise.isfinite().all():
+        raise UserError("The noise holds NaN or infinity; check what made it for overflow.")
+    return noise.detach().to(torch.promote_types(noise.dtype, torch.float32)).contiguous()
+
+
+def embed(
+    noise: Tensor,
+    key: Key,
+    *,
+    generator: torch.Generator | None = None,
+    payload: bytes | None = None,
+    request: str = "",
+) -> MarkedNoise:
+    """Mark unit Gaussian noise. The result has its shape, dtype and device.
+
+    Each row's serial is a keyed hash of its noise, the payload, the request, and a draw from the
+    generator if there is one. The same inputs give the same mark; no global state is used.
+
+    Args:
+        noise: (B, C, H, W), left as it is.
+        payload: Your own bytes, for a key made with `payload_bits`. Zeros pad them on the left.
+        request: Whatever else tells this image from others of the same noise, such as a prompt.
+    """
+    context = request.encode(errors="surrogatepass")
+    if generator is not None:
+        draw = torch.randint(256, (16,), generator=generator, device=generator.device)
+        context += bytes(draw.tolist())
+    marked = inject(_checked(noise), key, payload, context)
+    return MarkedNoise(marked.noise.to(noise.dtype), marked.payloads)
+
+
+def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading]:
+    """Read each row of (B, C, H, W): marked noise, or an estimate of it made without the key.
+
+    A row unrelated to the key is called marked with a chance of at most `fpr` (default 1e-6).
+    """
+    rate = false_positive_rate(fpr)
+    estimates = whiten(_checked(noise).float())
+    _, channels, height, width = noise.shape
+    return [read(estimate, key, (channels, height, width), rate) for estimate in estimates]

@@ -1,0 +1,41 @@
+"""The two-stage injector."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gaussmarker.keys import Key
+from gaussmarker.schemes.pilot import polar
+from gaussmarker.schemes.pilot.layout import Layout, band_window, layout_for
+from gaussmarker.schemes.pilot.payload import compose, seal, variety
+from gaussmarker.schemes.results import MarkedNoise
+
+
+def write_signs(noise: Tensor, codewords: polar.Bits, layout: Layout) -> Tensor:
+    """Stage 1: spread codewords (B, N) over the signs of noise (B, C, H, W). Magnitudes stay."""
+    symbols = 1 - 2 * torch.from_numpy(codewords).to(noise)
+    return noise.abs() * (symbols[:, layout.slots] * layout.flips).view(noise.shape)
+
+
+def write_pilot(noise: Tensor, layout: Layout) -> Tensor:
+    """Stage 2: give the pilot's cells its phases. Magnitudes, and so the power spectrum, stay."""
+    spectrum = torch.fft.rfft2(noise)
+    window = band_window(layout.plan, noise.device)
+    cells = spectrum[window]
+    spectrum[window] = torch.where(layout.pilot != 0, cells.abs() * layout.pilot, cells)
+    return torch.fft.irfft2(spectrum, s=noise.shape[-2:])
+
+
+def inject(noise: Tensor, key: Key, own: bytes | None, request: bytes) -> MarkedNoise:
+    """Mark unit Gaussian noise (B, C, H, W) of float32 or wider."""
+    _, channels, height, width = noise.shape
+    layout = layout_for(key, (channels, height, width), noise.device)
+    plan = layout.plan
+    signs = noise.signbit().flatten(1).cpu().numpy()
+    messages = [compose(key, plan, own, row, request) for row in signs]
+    codewords = polar.encode(np.stack([seal(key, plan, m) for m in messages]), plan.code_bits)
+    marked = write_pilot(write_signs(noise, codewords, layout), layout)
+    for row, message in zip(marked, messages, strict=True):
+        offset, sign = variety(key, plan, message)
+        row.copy_(sign * row.roll(offset, dims=(1, 2)))
+    return MarkedNoise(marked, [message.payload for message in messages])

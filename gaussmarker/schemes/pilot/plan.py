@@ -1,0 +1,94 @@
+"""The rule that gives a noise shape its band and payload length. It is part of the format."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gaussmarker.errors import UserError
+from gaussmarker.schemes.results import Shape
+
+MIN_SIDE = 8
+MIN_VALUES = 768
+LARGE_VALUES = 4 * 64 * 64
+MAX_PILOT_PHASES = 1536
+SMALL_PAYLOAD_BITS = 64
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sizes for one noise shape. The band is in cycles per sqrt(H * W) cells, ends included."""
+
+    shape: Shape
+    band: tuple[Fraction, Fraction]
+    own_bytes: int
+    serial_bytes: int
+    tag_bytes: int
+
+    @property
+    def message_bits(self) -> int:
+        return 8 * (self.own_bytes + self.serial_bytes + self.tag_bytes)
+
+    @property
+    def code_bits(self) -> int:
+        """The first power of two with a rate of 1/8 or less, or the last that fits the noise."""
+        wanted = 1 << (8 * self.message_bits - 1).bit_length()
+        return min(wanted, 1 << math.prod(self.shape).bit_length() - 1)
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        """The band's highest vertical and horizontal frequency, short of Nyquist's."""
+        _, height, width = self.shape
+        top = self.band[1] ** 2
+        return (
+            min(math.isqrt(int(top * height / width)), (height - 1) // 2),
+            min(math.isqrt(int(top * width / height)), (width - 1) // 2),
+        )
+
+    def band_cells(self) -> NDArray[np.int64]:
+        """Rows (channel, ky, kx) of the band, sorted, with one cell of each conjugate pair."""
+        channels, height, width = self.shape
+        rows, columns = self.reach
+        low, high = (edge**2 * height * width for edge in self.band)
+        cells = [
+            (channel, ky, kx)
+            for channel in range(channels)
+            for ky in range(-rows, rows + 1)
+            for kx in range(0 if ky > 0 else 1, columns + 1)
+            if low <= (ky * width) ** 2 + (kx * height) ** 2 <= high
+        ]
+        return np.array(cells, dtype=np.int64)
+
+
+def plan_for(shape: Shape, payload_bits: int) -> Plan:
+    """Apply the rule to noise of `shape`, for a key with `payload_bits` bits of its holder's own."""
+    _, height, width = shape
+    values = math.prod(shape)
+    name = "×".join(map(str, shape))
+    if min(height, width) < MIN_SIDE or values < MIN_VALUES:
+        raise UserError(
+            f"Noise of {name} is too small to mark; use at least {MIN_VALUES} values "
+            f"and {MIN_SIDE} on each side."
+        )
+    large = values >= LARGE_VALUES
+    if payload_bits > SMALL_PAYLOAD_BITS and not large:
+        raise UserError(
+            f"A payload of {payload_bits} bits is too long for noise of {name}; "
+            f"use a key made with at most {SMALL_PAYLOAD_BITS} payload bits."
+        )
+    side = math.isqrt(height * width)
+    if side >= 48:
+        band = Fraction(6), Fraction(16)
+    else:
+        scale = Fraction(min(side, 32), 32)
+        band = 3 * scale, 10 * scale
+    own_bytes = payload_bits // 8
+    return Plan(
+        shape=shape,
+        band=band,
+        own_bytes=own_bytes,
+        serial_bytes=max(2, (8 if large else 4) - own_bytes),
+        tag_bytes=4 if large else 3,
+    )

@@ -1,0 +1,174 @@
+"""Find the pilot under any rotation, mirror, zoom and shift, and bound the chance of a false find.
+
+The hypotheses form fixed tiers: the untouched pose, a coarse grid, and finer grids. Each tier has a
+fixed share of the false-positive rate and is counted whole, however little of it is visited. So
+the path that the search takes may depend on the key, while what it correlates may not.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gaussmarker.schemes.pilot.layout import Layout, band_window
+from gaussmarker.schemes.pilot.warp import unwarp
+
+MIN_ZOOM, MAX_ZOOM = 0.75, 1.45
+UPRIGHT_SHARE = 0.5
+# For each refinement: how many of the best poses so far it looks around, and its shifts per sample.
+REFINEMENTS = ((12, 2), (3, 2), (1, 4))
+# A coarse step, in radians or log zoom, times the band's top frequency. Half a step off in angle
+# or zoom costs about a tenth of the correlation.
+STEP_CYCLES = 0.7
+CHUNK_VALUES = 1 << 19
+
+
+def log_p_value(peak: float, hypotheses: float) -> float:
+    """Bound the chance that an image unrelated to the key peaks this high.
+
+    A correlation is a sum of a_k cos(φ_k) with fixed a_k and the key's uniform phases φ_k. Divided
+    by its standard deviation it is sub-Gaussian, so
+    P(max |z| >= peak) <= 2 * hypotheses * exp(-peak**2 / 2).
+    """
+    return min(0.0, math.log(2 * hypotheses) - peak**2 / 2)
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A tier's best hypothesis. `z` is negative where the pilot is inverted.
+
+    `pose` is as in `unwarp`. `shift` is how far down and right the pilot then lies, in noise cells.
+    """
+
+    z: float
+    log_p: float
+    pose: tuple[float, float, float]
+    shift: tuple[float, float]
+
+
+def correlate(frames: Tensor, pilots: Tensor, layout: Layout, oversample: int = 1) -> Tensor:
+    """Correlate frames (P, C, h, w) with pilots (T, C, 2 * Ky + 1, Kx + 1) at every circular shift.
+
+    Returns (P, T, oversample * h, oversample * w), each of unit variance over keys.
+    """
+    height, width = (oversample * size for size in frames.shape[-2:])
+    window = band_window(layout.plan, frames.device)
+    cells = torch.fft.rfft2(frames)[window]
+    weights = (pilots != 0).to(frames.dtype)
+    weights[..., 1:] *= 2  # These cells stand for their conjugates too.
+    power = cells.real.square() + cells.imag.square()
+    deviation = (power.flatten(1) @ weights.flatten(1).T).sqrt().clamp(min=1e-6)
+    product = cells.new_zeros(len(frames), len(pilots), height, width // 2 + 1)
+    product[window] = (cells[:, None] * pilots.conj()).sum(2) / deviation[..., None, None]
+    return torch.fft.irfft2(product, s=(height, width), norm="forward")
+
+
+class Search:
+    """The search of one estimate (C, h, w), whose cells are the size of the marked noise's."""
+
+    def __init__(self, estimate: Tensor, layout: Layout) -> None:
+        self.estimate, self.layout = estimate, layout
+        self.extent = estimate.shape[1], estimate.shape[2]
+        self.frame = layout.plan.shape[1:]
+        self.top = float(layout.plan.band[1])
+        # A long frame's ends move further in a turn than a square's corners do.
+        stretch = math.sqrt(sum(side**2 for side in self.frame) / (2 * math.prod(self.frame)))
+        step = STEP_CYCLES / (self.top * stretch)
+        self.angles = 4 * math.ceil(math.pi / 2 / step)
+        self.zoom_step = step
+        self.zooms = range(round(math.log(MIN_ZOOM) / step), round(math.log(MAX_ZOOM) / step) + 1)
+        # Three samples a cycle keep the band clear of aliases at every zoom.
+        rows, columns = (8 * math.ceil(3 * reach / 8) for reach in layout.plan.reach)
+        self.grid = rows, columns
+
+    def upright(self) -> Peak:
+        """Try the untouched pose at every whole shift."""
+        margins = [side - covered for side, covered in zip(self.frame, self.extent, strict=True)]
+        top, left = (margin // 2 for margin in margins)
+        frame = F.pad(self.estimate, (left, margins[1] - left, top, margins[0] - top))
+        z, (down, right) = _highest(correlate(frame[None], self.layout.pilot[None], self.layout)[0, 0])
+        log_p = log_p_value(abs(z), math.prod(self.frame) / UPRIGHT_SHARE)
+        return Peak(z, log_p, (0.0, 1.0, 1.0), (down + margins[0] % 2 / 2, right + margins[1] % 2 / 2))
+
+    def posed(self) -> list[Peak]:
+        """Try every pose, and return the peak of each tier from coarse to fine."""
+        source = self._band_limited()
+        steps, heights = self._coarse(source)
+        peaks = [self._best(source, steps[heights.argmax()][None], 0, 1)[0]]
+        around = steps.new_tensor([(a, z, 0) for a in (-1, 0, 1) for z in (-1, 0, 1)])
+        for level, (kept, oversample) in enumerate(REFINEMENTS, start=1):
+            best = steps[heights.topk(min(kept, len(steps))).indices]
+            steps = (best[:, None] + around / 2**level).flatten(0, 1)
+            peak, heights = self._best(source, steps, level, oversample)
+            peaks.append(peak)
+        return peaks
+
+    def hypotheses(self, level: int, oversample: int) -> int:
+        """Count a tier's poses and shifts. Refining strays less than a step past the end zooms."""
+        zooms = (len(self.zooms) + 1) * 2**level - 1
+        return 2 * self.angles * 2**level * zooms * math.prod(self.grid) * oversample**2
+
+    def _band_limited(self) -> Tensor:
+        """The estimate without what no zoom brings into the band, at six samples a cycle."""
+        cycles_per_cell = self.top / math.sqrt(math.prod(self.frame))
+        device = self.estimate.device
+        radius = torch.hypot(
+            torch.fft.fftfreq(self.extent[0], device=device)[:, None],
+            torch.fft.rfftfreq(self.extent[1], device=device),
+        )
+        kept = torch.fft.rfft2(self.estimate) * (radius <= cycles_per_cell / MIN_ZOOM)
+        size = [math.ceil(6 * cycles_per_cell * side) for side in self.extent]
+        smooth = torch.fft.irfft2(kept, s=self.extent)
+        return F.interpolate(smooth[None], size, mode="bicubic")[0]
+
+    def _poses(self, steps: Tensor) -> Tensor:
+        """Turn rows of (angle, zoom) in coarse steps, and mirror, into `unwarp`'s poses."""
+        angle, zoom, mirror = steps.unbind(1)
+        return torch.stack([angle * math.tau / self.angles, (zoom * self.zoom_step).exp(), mirror], 1)
+
+    def _frames(self, source: Tensor, steps: Tensor) -> Tensor:
+        return unwarp(source, self.extent, self.frame, self._poses(steps), self.grid)
+
+    def _coarse(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        """The coarse grid (P, 3), and each pose's highest |z| (P,).
+
+        A half turn or a mirror of the frame is the same as one of the pilot, so one warp serves
+        four poses.
+        """
+        half = self.angles // 2
+        steps = source.new_tensor([(a, z, 1) for a in range(half) for z in self.zooms])
+        pilot = self.layout.pilot
+        pilots = torch.stack([pilot, pilot.conj(), pilot.flip(1).conj(), pilot.flip(1)])
+        variants = source.new_tensor([(0, 0, 0), (half, 0, 0), (0, 0, -2), (half, 0, -2)])
+        chunk = max(1, CHUNK_VALUES // (len(source) * math.prod(self.grid)))
+        heights = [
+            correlate(self._frames(source, part), pilots, self.layout).abs_().amax((2, 3))
+            for part in steps.split(chunk)
+        ]
+        return (steps[:, None] + variants).flatten(0, 1), torch.cat(heights).flatten()
+
+    def _best(
+        self, source: Tensor, steps: Tensor, level: int, oversample: int
+    ) -> tuple[Peak, Tensor]:
+        """The peak among poses (P, 3) of one tier, and each pose's highest |z| (P,)."""
+        frames = self._frames(source, steps)
+        surfaces = correlate(frames, self.layout.pilot[None], self.layout, oversample)[:, 0]
+        heights = surfaces.abs().amax((1, 2))
+        best = int(heights.argmax())
+        z, lags = _highest(surfaces[best])
+        down, right = (
+            (lag / oversample + 0.5) * side / samples - 0.5
+            for lag, side, samples in zip(lags, self.frame, self.grid, strict=True)
+        )
+        share = (1 - UPRIGHT_SHARE) / (1 + len(REFINEMENTS))
+        log_p = log_p_value(abs(z), self.hypotheses(level, oversample) / share)
+        angle, zoom, mirror = self._poses(steps)[best].tolist()
+        return Peak(z, log_p, (angle, zoom, mirror), (down, right)), heights
+
+
+def _highest(surface: Tensor) -> tuple[float, tuple[int, int]]:
+    """The value of largest magnitude in a surface (h, w), and its place."""
+    place = divmod(int(surface.abs().argmax()), surface.shape[1])
+    return float(surface[place]), place

@@ -1,0 +1,72 @@
+"""What marking and reading return, whatever the scheme."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Shape = tuple[int, int, int]
+Basis = Literal["payload", "pilot"]
+
+
+@dataclass(frozen=True)
+class MarkedNoise:
+    """Noise (B, C, H, W) that carries the mark, and each row's payload."""
+
+    noise: "Tensor"
+    payloads: list[bytes]
+
+
+@dataclass(frozen=True)
+class Pose:
+    """What was done to an image: mirrored left to right, then rotated and zoomed.
+
+    `rotation_deg` is counter-clockwise, in (-180, 180]. `zoom` is above 1 after a crop.
+    """
+
+    rotation_deg: float = 0.0
+    zoom: float = 1.0
+    mirrored: bool = False
+
+    def __str__(self) -> str:
+        changes = [
+            "mirrored" if self.mirrored else "",
+            f"turned {self.rotation_deg:.0f}°" if abs(self.rotation_deg) > 1 else "",
+            f"zoom {self.zoom:.2f}" if abs(self.zoom - 1) > 0.02 else "",
+        ]
+        return ", ".join(filter(None, changes)) or "upright"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The verdict on one image. Not marked never means not generated.
+
+    Attributes:
+        marked: Whether `p_value` is within the false-positive rate that was asked for.
+        p_value: A bound on the chance that an image unrelated to the key scores as high.
+        score: The statistic behind `p_value`.
+        basis: What the mark rests on. The pilot alone is weaker evidence than a payload, since
+            someone with several marked images can copy it.
+        payload: The key holder's own bytes, or else the serial. Only given if its tag holds.
+        serial: The image's serial, given with the payload.
+        pose: What was done to the image, if it is marked.
+        scheme, key_id: Of the key, if the image is marked.
+    """
+
+    marked: bool
+    p_value: float
+    score: float
+    basis: Basis | None = None
+    payload: bytes | None = None
+    serial: bytes | None = None
+    pose: Pose | None = None
+    scheme: str | None = None
+    key_id: str | None = None
+
+    @property
+    def verdict(self) -> str:
+        """The verdict in a few words."""
+        if not self.marked:
+            return "not found"
+        return "marked (pilot alone)" if self.basis == "pilot" else "marked"

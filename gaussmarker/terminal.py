@@ -1,0 +1,87 @@
+"""What commands share: results on stdout, progress on stderr, one sentence for a failure."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from gaussmarker.errors import UserError
+
+T = TypeVar("T")
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+
+_QUIET_LIBRARIES = {
+    "DIFFUSERS_VERBOSITY": "critical",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def new_app(help: str) -> typer.Typer:
+    # Typer's own tracebacks show local variables, which may hold a secret.
+    return typer.Typer(
+        help=help, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+
+
+def quieten_libraries() -> None:
+    """Turn off the model libraries' telemetry and advice. Call it before they are imported."""
+    for name, value in _QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    warnings.filterwarnings("ignore", module="huggingface_hub")
+
+
+def run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
+    """Run a command. An expected failure is one sentence on stderr, and exit code 2."""
+    quieten_libraries()
+    try:
+        app(arguments)
+    except UserError as error:
+        note(str(error))
+        sys.exit(2)
+    except OSError as error:
+        where = error.filename or "a file"
+        note(f"Cannot use {where}: {error.strerror or error}; check the path and the disk.")
+        sys.exit(2)
+
+
+def plain(text: str) -> str:
+    """Spell out control characters, so that a file name or an answer cannot drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def note(message: str) -> None:
+    print(plain(message), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+    """Yield the items under a progress bar on stderr."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = Console(stderr=True)
+    # Redirected lines go to the bar's console, which is right only if both share a terminal.
+    shared = sys.stdout.isatty()
+    with Progress(*columns, console=console, redirect_stdout=shared, transient=True) as progress:
+        progress.disable = not console.is_terminal
+        yield from progress.track(items, total=total, description=description)
