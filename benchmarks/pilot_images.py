@@ -97,7 +97,12 @@ def report_reading(verifier: Verifier, images: Corpus, folder: Path) -> None:
     terminal.print_table(
         ["Negatives", "images", "alarms at 1e-6", "p ≤ 0.01", "smallest p"],
         (
-            [kind, str(len(ps)), *(str(sum(p <= a for p in ps)) for a in (1e-6, 0.01)), f"{min(ps):.2g}"]
+            [
+                kind,
+                str(len(ps)),
+                *(str(sum(p <= a for p in ps)) for a in (1e-6, 0.01)),
+                f"{min(ps):.2g}",
+            ]
             for kind, ps in p_values.items()
         ),
     )
@@ -110,7 +115,9 @@ def report_variety(images: Corpus, folder: Path) -> None:
         opened = [[read_image(path) for path in group.paths] for group in groups]
         means = np.mean([pixel_likeness(each) for each in opened], axis=0)
         rows.append([name, *(f"{mean:.3f}" for mean in means)])
-        tiles += [Tile(image, f"{name} {n}") for n, each in enumerate(opened) for image in each[:16]]
+        tiles += [
+            Tile(image, f"{name} {n}") for n, each in enumerate(opened) for image in each[:16]
+        ]
     terminal.print_table(["Images", "correlation", "absolute, at the best shift"], rows)
     contact_sheet(tiles, 16, (64, 64)).save(folder / "variety.png")
 

@@ -2,9 +2,9 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -16,9 +16,7 @@ ImageSource = str | os.PathLike[str] | Image.Image
 MAX_PIXELS = 160_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")
 # Formats that we cannot read are found too, so that they are reported and not passed over.
-SUFFIXES = frozenset(
-    ".png .apng .jpg .jpeg .jpe .jfif .webp .tif .tiff .avif .bmp .gif .heic .heif .jxl".split()
-)
+SUFFIX = re.compile(r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|jxl)$", re.I)
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; shrink it first"
 
 
@@ -28,16 +26,20 @@ def read_image(source: ImageSource) -> Image.Image:
     try:
         if isinstance(source, Image.Image):
             return _as_shown(source)
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            with Image.open(source, formats=FORMATS) as image:
-                return _as_shown(image)
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(source, formats=FORMATS) as image,
+        ):
+            return _as_shown(image)
     except Image.DecompressionBombError:
         cause = _TOO_LARGE
     except UnidentifiedImageError:
         cause = f"it is not an image in one of {', '.join(FORMATS)}; convert it to one"
     except Exception as error:  # Pillow's decoders raise many types on damaged data.
         reason = getattr(error, "strerror", None)
-        cause = f"{reason}; check the path" if reason else f"it is damaged ({error}); get a new copy"
+        cause = (
+            f"{reason}; check the path" if reason else f"it is damaged ({error}); get a new copy"
+        )
     raise ImageError(f"Cannot read {name}: {cause}.")
 
 
@@ -67,7 +69,9 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     if profile:
         try:
             srgb = ImageCms.createProfile("sRGB")
-            converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+            converted = ImageCms.profileToProfile(
+                image, io.BytesIO(profile), srgb, outputMode="RGB"
+            )
             return converted or image
         except ImageCms.PyCMSError:
             pass  # Viewers ignore a profile that is damaged or does not fit the pixels.
@@ -86,7 +90,7 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
     Hidden files, and links to folders, are passed over. A folder that cannot be listed is yielded
     itself, so that reading it reports the cause.
     """
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         try:
             entries = sorted(os.scandir(path), key=lambda entry: entry.name)
         except OSError:
@@ -94,6 +98,6 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
             continue
         visible = [entry for entry in entries if not entry.name.startswith(".")]
         for entry in visible:
-            if Path(entry.name).suffix.lower() in SUFFIXES and not entry.is_dir():
+            if SUFFIX.search(entry.name) and not entry.is_dir():
                 yield entry.path
         yield from find_images(e.path for e in visible if e.is_dir(follow_symlinks=False))

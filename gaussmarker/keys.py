@@ -60,7 +60,9 @@ class Key(BaseModel):
             return cls(scheme=scheme, secret=secrets.token_bytes(32), payload_bits=payload_bits)
         except ValidationError as error:
             first = error.errors()[0]
-            raise KeyFileError(f"Cannot make this key: {first['loc'][0]}: {first['msg']}.") from None
+            raise KeyFileError(
+                f"Cannot make this key: {first['loc'][0]}: {first['msg']}."
+            ) from None
 
     @property
     def id(self) -> str:

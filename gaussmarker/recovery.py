@@ -18,7 +18,7 @@ INVERSION_DEPTH = 0.2
 
 def to_pixels(images: Sequence[Image.Image]) -> Tensor:
     """RGB images of one size as (B, 3, h, w) in [-1, 1]."""
-    return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 127.5 - 1
+    return torch.from_numpy(np.array(images)).permute(0, 3, 1, 2) / 127.5 - 1
 
 
 def fit(image: Image.Image, height: int, width: int) -> Image.Image:

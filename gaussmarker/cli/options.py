@@ -8,5 +8,7 @@ import typer
 KeyOption = Annotated[Path, typer.Option("--key", metavar="KEYFILE", help="Made by `keygen`.")]
 ModelOption = Annotated[
     str,
-    typer.Option("--model", metavar="NAME_OR_DIR", help="A diffusers pipeline: Hub name or folder."),
+    typer.Option(
+        "--model", metavar="NAME_OR_DIR", help="A diffusers pipeline: Hub name or folder."
+    ),
 ]

@@ -35,9 +35,13 @@ def print_results(results: Sequence["FileResult"]) -> None:
         if result.error:
             terminal.note(result.error)
     counts = Counter(result.status for result in results)
-    print(f"\n{counts['marked']} marked, {counts['not_found']} not found, {counts['error']} unread.")
+    print(
+        f"\n{counts['marked']} marked, {counts['not_found']} not found, {counts['error']} unread."
+    )
     if any(result.reading and result.reading.basis == "pilot" for result in results):
-        print("Pilot alone: the payload did not survive, and a pilot can be copied from other images.")
+        print(
+            "Pilot alone: the payload did not survive, and a pilot can be copied from other images."
+        )
     if counts["not_found"]:
         print("Not found does not mean not generated: strong edits remove the mark.")
 

@@ -30,7 +30,9 @@ def adapt(pipe: Any) -> Family:
     return _family_of((kind.__name__ for kind in type(pipe).__mro__), type(pipe).__name__)(pipe)
 
 
-def load_pipeline(model: str, *, device: str | None = None, dtype: torch.dtype | None = None) -> Any:
+def load_pipeline(
+    model: str, *, device: str | None = None, dtype: torch.dtype | None = None
+) -> Any:
     """Load a supported pipeline from a folder or a Hub name. Pickled weights are never read.
 
     The Hub is only contacted for a model that is not in the local cache.
@@ -53,6 +55,8 @@ def _load(model: str, dtype: torch.dtype, *, offline: bool) -> Any:
             "model_index.json, or a Hub name that this machine can reach."
         ) from error
     _family_of([kind], f"{model}, a {kind},")
+    bars = diffusers.logging.is_progress_bar_enabled()
+    diffusers.logging.disable_progress_bar()
     try:
         with torch.random.fork_rng(devices=[]):
             return pipeline.from_pretrained(
@@ -63,3 +67,6 @@ def _load(model: str, dtype: torch.dtype, *, offline: bool) -> Any:
             f"Cannot load the weights of {model}; check that they are whole and saved as "
             "safetensors."
         ) from error
+    finally:
+        if bars:
+            diffusers.logging.enable_progress_bar()

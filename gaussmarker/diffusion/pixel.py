@@ -54,8 +54,7 @@ class PixelFamily:
         if not 1 <= steps <= (most := scheduler.config.num_train_timesteps):
             raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {most}.")
         scheduler.set_timesteps(steps)
-        images: list[Image] = pt_to_pil(self._follow(scheduler, scheduler.timesteps, noise))
-        return images
+        return pt_to_pil(self._follow(scheduler, scheduler.timesteps, noise))
 
     def encode(self, pixels: Tensor) -> Tensor:
         return pixels.to(self.device)

@@ -88,9 +88,13 @@ class Search:
         margins = [side - covered for side, covered in zip(self.frame, self.extent, strict=True)]
         top, left = (margin // 2 for margin in margins)
         frame = F.pad(self.estimate, (left, margins[1] - left, top, margins[0] - top))
-        z, (down, right) = _highest(correlate(frame[None], self.layout.pilot[None], self.layout)[0, 0])
+        z, (down, right) = _highest(
+            correlate(frame[None], self.layout.pilot[None], self.layout)[0, 0]
+        )
         log_p = log_p_value(abs(z), math.prod(self.frame) / UPRIGHT_SHARE)
-        return Peak(z, log_p, (0.0, 1.0, 1.0), (down + margins[0] % 2 / 2, right + margins[1] % 2 / 2))
+        return Peak(
+            z, log_p, (0.0, 1.0, 1.0), (down + margins[0] % 2 / 2, right + margins[1] % 2 / 2)
+        )
 
     def posed(self) -> list[Peak]:
         """Try every pose, and return the peak of each tier from coarse to fine."""
@@ -126,7 +130,9 @@ class Search:
     def _poses(self, steps: Tensor) -> Tensor:
         """Turn rows of (angle, zoom) in coarse steps, and mirror, into `unwarp`'s poses."""
         angle, zoom, mirror = steps.unbind(1)
-        return torch.stack([angle * math.tau / self.angles, (zoom * self.zoom_step).exp(), mirror], 1)
+        return torch.stack(
+            [angle * math.tau / self.angles, (zoom * self.zoom_step).exp(), mirror], 1
+        )
 
     def _frames(self, source: Tensor, steps: Tensor) -> Tensor:
         return unwarp(source, self.extent, self.frame, self._poses(steps), self.grid)

@@ -45,14 +45,15 @@ def _flatten_spectrum(image: Tensor) -> Tensor:
     counts = ring.bincount().to(image.dtype)
     rings = torch.arange(len(counts), device=image.device)
     nearby = _gaussian(rings[:, None] - rings, 1.0)
-    sums = cells.new_zeros(len(counts), channels**2).index_add_(0, ring, (cells @ cells.mT).flatten(1))
+    sums = cells.new_zeros(len(counts), channels**2).index_add_(
+        0, ring, (cells @ cells.mT).flatten(1)
+    )
     covariance = (nearby @ sums / (nearby @ counts)[:, None]).view(-1, channels, channels)
     power, mixes = torch.linalg.eigh(covariance)
     gain = (power.clamp(min=0) + CHANNEL_FLOOR * power[:, -1:] + TINY).rsqrt()
     white = ((mixes * gain[:, None]) @ mixes.mT)[ring] @ cells
     spectrum = torch.view_as_complex(white).T.reshape(spectrum.shape)
-    result: Tensor = torch.fft.irfft2(spectrum, norm="ortho")[:, :height, :width]
-    return result
+    return torch.fft.irfft2(spectrum, norm="ortho")[:, :height, :width]
 
 
 def _level_locally(image: Tensor) -> Tensor:

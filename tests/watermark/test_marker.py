@@ -1,0 +1,105 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from gaussmarker import ImageError, Marker, ModelError, detect
+from gaussmarker.bench import edits
+from tests.support import key_number, seeded
+
+
+@pytest.mark.parametrize(
+    ("edit", "rotation", "zoom", "mirrored"),
+    [
+        (edits.clean(), 0, 1, False),
+        (edits.resize(8), 0, 1, False),
+        (edits.mirror(), 0, 1, True),
+        (edits.quarter_turn(), 90, 1, False),
+        (edits.rotate(75), 75, 1, False),
+        (edits.crop(0.75, corner=True), 0, 1.14, False),
+        (edits.compress("JPEG", 75), 0, 1, False),
+        (lambda image, _: image.crop((0, 7, 32, 32)), 0, 1, False),
+    ],
+)
+def test_an_edited_image_is_found_with_its_pose(marker, made, edit, rotation, zoom, mirrored):
+    edited = [edit(image, np.random.default_rng(0)) for image in made.images]
+    for reading, payload in zip(marker.verify_all(edited), made.payloads, strict=True):
+        assert reading.marked
+        assert reading.payload in (payload, None)
+        assert reading.pose.rotation_deg == pytest.approx(rotation, abs=3)
+        assert reading.pose.zoom == pytest.approx(zoom, abs=0.05)
+        assert reading.pose.mirrored == mirrored
+
+
+def test_clean_images_give_their_payloads(marker, made):
+    assert [marker.verify(image).payload for image in made.images] == made.payloads
+
+
+def test_neither_an_unmarked_image_nor_another_keys_is_found(pipe, marker, made):
+    plain = marker.generate(generator=seeded(0), mark=False)
+    assert plain.payloads == [None]
+    assert not marker.verify(plain.images[0]).marked
+    assert not Marker(pipe, key_number(1)).verify(made.images[0]).marked
+
+
+def test_a_seed_repeats_an_image_and_other_settings_change_its_serial(marker):
+    first, again, other = (
+        marker.generate(generator=seeded(5), num_inference_steps=steps) for steps in (2, 2, 3)
+    )
+    assert first.images[0].tobytes() == again.images[0].tobytes()
+    assert first.payloads == again.payloads != other.payloads
+
+
+def test_latents_carry_the_payloads_that_they_report(marker):
+    start = marker.latents(batch_size=2)
+    assert [reading.payload for reading in detect(start.latents, marker.key)] == start.payloads
+
+
+def test_the_pipeline_and_global_random_state_are_left_alone(pipe):
+    def state():
+        return (
+            pipe.scheduler,
+            dict(pipe.scheduler.config),
+            pipe.scheduler.timesteps.tolist(),
+            (pipe.unet.dtype, pipe.unet.training),
+            torch.get_rng_state().tolist(),
+            np.random.get_state()[1].tolist(),  # noqa: NPY002
+            random.getstate(),
+        )
+
+    before = state()
+    marker = Marker(pipe, key_number(2))
+    marker.verify(marker.generate(num_inference_steps=2).images[0])
+    assert state() == before
+
+
+def test_a_full_search_takes_at_most_four_denoiser_calls(pipe, made):
+    calls = []
+    with pipe.unet.register_forward_hook(lambda *_: calls.append(1)):
+        Marker(pipe, key_number(1)).verify(made.images[0])
+    assert len(calls) <= 4
+
+
+def test_a_file_that_cannot_be_read_raises(marker, tmp_path):
+    with pytest.raises(ImageError, match="No such file"):
+        marker.verify(tmp_path / "missing.png")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"prompt": "a fox"}, "no prompt"),
+        ({"width": 64}, "32x32"),
+        ({"eta": 1.0}, "eta"),
+        ({"num_inference_steps": 5000}, "1 to 1000"),
+    ],
+)
+def test_what_the_model_cannot_do_is_refused(marker, options, cause):
+    with pytest.raises(ModelError, match=cause):
+        marker.generate(**options)
+
+
+def test_an_unknown_pipeline_is_refused():
+    with pytest.raises(ModelError, match="not supported"):
+        Marker(object(), key_number(0))
