@@ -1,0 +1,108 @@
+"""The front door: works, a model and a folder make an audit."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from disco.models import Model
+from disco.probes import Probes
+from disco.runs import Run, Settings
+from disco.runs.asking import Asker, QueryCount, count_queries
+from disco.runs.manifest import NAME, Manifest
+from disco.runs.staging import source_of, stage
+from disco.works import Work
+from gaussmarker.errors import UserError
+from gaussmarker.progress import Track, untracked
+
+
+class Audit:
+    """Check the sources and take their frames into `folder`. Nothing is asked until `run`.
+
+    A folder that holds an earlier run of these works is resumed, and may gain works and models.
+
+    Args:
+        scenes: How many to take from each video.
+        cutoff: The end of the model's training data, to check the controls' dates against.
+    """
+
+    def __init__(
+        self,
+        works: Sequence[Work],
+        model: Model,
+        folder: str | os.PathLike[str],
+        *,
+        probes: Probes | None = None,
+        scenes: int = 30,
+        cutoff: date | None = None,
+        track: Track = untracked,
+    ) -> None:
+        self.model, self.folder, self._track = model, Path(folder), track
+        if not works or len({work.id for work in works}) < len(works):
+            raise UserError("An audit needs one work or more, each with an id of its own.")
+        sources = [(work, source_of(work)) for work in works]
+        settings = Settings(identity=model.identity, probes=probes or Probes())
+        self._plan = Manifest(works=works, frames=[], models={model.name: settings}, cutoff=cutoff)
+        with self._locked():
+            self._manifest()  # Refuse another audit's folder before any work is done.
+            for work, source in track(sources, "Taking frames", len(sources)):
+                self._plan.frames += stage(work, source, self.folder, scenes)
+
+    @property
+    def frames(self) -> int:
+        return len(self._plan.frames)
+
+    def count(self) -> QueryCount:
+        """How many queries `run` would make."""
+        return count_queries(Run(self.folder, self._manifest()), self.model)
+
+    def run(
+        self, *, allow_sending: bool = False, max_queries: int | None = None, concurrency: int = 4
+    ) -> Run:
+        """Ask what has not been answered yet, saving each reply as it comes.
+
+        Args:
+            allow_sending: Frames may be unreleased, so they leave this machine only if it is true.
+            max_queries: Stop after this many. Calling again goes on from there.
+            concurrency: How many queries an endpoint may have open at once.
+        """
+        if self.model.destination and not allow_sending:
+            raise UserError(
+                f"Nothing was sent to {self.model.destination}; allow it with --yes, or "
+                "allow_sending=True in Python."
+            )
+        with self._locked():
+            manifest = self._manifest()
+            run = Run(self.folder, manifest)
+            manifest.save(self.folder)
+            examined = Asker(run, self.model, max_queries).examine_all(concurrency)
+            deque(self._track(examined, "Asking", self.frames), maxlen=0)
+        return run
+
+    def _manifest(self) -> Manifest:
+        """The plan, joined with the earlier run in the folder."""
+        if not (self.folder / NAME).exists():
+            return self._plan
+        earlier = Run.open(self.folder)
+        if dropped := {work.id for work in earlier.works} - {work.id for work in self._plan.works}:
+            raise UserError(
+                f"{self.folder} holds an audit of other works, such as {min(dropped)}; "
+                "choose another folder."
+            )
+        # A model that never replied, such as a misspelt one, leaves no trace.
+        asked = {name: s for name, s in earlier.settings.items() if earlier.log.knows(s.identity)}
+        joined = {"models": asked | self._plan.models, "cutoff": self._plan.cutoff or earlier.cutoff}
+        return self._plan.model_copy(update=joined)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / ".lock", blocking=False):
+                yield
+        except Timeout:
+            raise UserError(f"Another audit is running in {self.folder}; wait for it.") from None

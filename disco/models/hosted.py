@@ -1,0 +1,116 @@
+"""Models behind an OpenAI-compatible endpoint."""
+
+import base64
+import re
+from typing import Any
+
+import openai
+from openai.types.chat import ChatCompletion
+
+from disco.models.endpoint import NO_CREDIT, connect, is_this_machine, resolve_url
+from disco.models.interface import Outcome, Question, Reply
+from gaussmarker.errors import ModelError
+
+_OUTCOMES: dict[str, Outcome] = {"length": "cut_off", "content_filter": "filtered"}
+_FILTERED = re.compile(r"content[_ ](filter|policy|management)|safety system", re.I)
+_IMAGES = re.compile(r"image|vision|multi-?modal", re.I)
+_UNSUPPORTED = re.compile(r"not support|only support|not a multi|text-only|unknown variant", re.I)
+
+
+class HostedModel:
+    concurrent = True
+
+    def __init__(
+        self, name: str, *, base_url: str | None, per_minute: float | None, timeout: float
+    ) -> None:
+        self.name, self._url = name, resolve_url(base_url)
+        self.identity = {"provider": "openai", "name": name, "base_url": self._url}
+        self.destination = None if is_this_machine(self._url) else self._url
+        self._client = connect(self._url, per_minute, timeout)
+        self._rejected: frozenset[str] = frozenset()
+        self._has_answered = self._has_seen = False
+
+    def ask(self, question: Question) -> Reply:
+        try:
+            completion = self._complete(question)
+            if not getattr(completion, "choices", None):
+                return self._unexpected("the reply is no chat completion")
+            self._has_answered = True
+            if question.image and not self._has_seen:
+                self._check_sight(question, completion)
+        except openai.APIStatusError as error:
+            return self._refused(error)
+        except openai.APITimeoutError:
+            return Reply("", "failed", "timed out")
+        except (openai.APIError, ValueError) as error:
+            return self._unexpected(self._cause(error))
+        choice = completion.choices[0]
+        text = (choice.message.content or choice.message.refusal or "").strip()
+        outcome = _OUTCOMES.get(choice.finish_reason, "answered")
+        sampled = "temperature" in self._rejected
+        return Reply(text, outcome, "the model refused temperature 0" if sampled else "")
+
+    def _complete(self, question: Question) -> ChatCompletion:
+        """Send a question, without the parameters that this model turns out to reject."""
+        content: list[Any] = [{"type": "text", "text": question.prompt}]
+        if question.image:
+            url = "data:image/jpeg;base64," + base64.b64encode(question.image.read_bytes()).decode()
+            content.insert(0, {"type": "image_url", "image_url": {"url": url}})
+        rejected = self._rejected
+        limit = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
+        options: dict[str, Any] = {limit: question.max_tokens}
+        if "temperature" not in rejected:
+            options["temperature"] = 0
+        try:
+            return self._client.chat.completions.create(
+                model=self.name, messages=[{"role": "user", "content": content}], **options
+            )
+        except openai.BadRequestError as error:
+            blamed = {name for name in ("max_tokens", "temperature") if name in error.message}
+            if blamed <= rejected:
+                raise
+            self._rejected |= blamed
+            return self._complete(question)
+
+    def _check_sight(self, question: Question, completion: ChatCompletion) -> None:
+        """Some servers drop the images of a text-only model and answer all the same.
+
+        If the prompt was counted as about its text alone, send a few words in the image's place.
+        They count as more tokens only if the image counted as none.
+        """
+        counted = completion.usage.prompt_tokens if completion.usage else 0
+        words = len(question.prompt.split())
+        if words <= counted <= 2 * words + 60:
+            control = self._complete(Question(f"{question.prompt} No picture.", None, 16)).usage
+            if control and control.prompt_tokens > counted:
+                raise self._text_only()
+        self._has_seen = True
+
+    def _refused(self, error: openai.APIStatusError) -> Reply:
+        status, cause = error.status_code, self._cause(error)
+        if status == 402 or NO_CREDIT in error.message:
+            raise ModelError(f"The account at {self._url} has no credit; add some and run again.")
+        if status < 500 and _FILTERED.search(error.message):
+            return Reply("", "filtered", cause)
+        if status in (401, 403):
+            raise ModelError(f"{self._url} refused the key (HTTP {status}); set OPENAI_API_KEY.")
+        if status == 404 and not _IMAGES.search(cause):
+            raise ModelError(f"{self._url} has no model {self.name}; check the name and the URL.")
+        if _IMAGES.search(cause) and (status == 404 or _UNSUPPORTED.search(cause)):
+            raise self._text_only()
+        if status in (408, 409, 429) or status >= 500:
+            return Reply("", "failed", cause)
+        return self._unexpected(cause)
+
+    def _unexpected(self, cause: str) -> Reply:
+        """One odd failure is a missing answer. If nothing has worked yet, the set-up is wrong."""
+        if self._has_answered:
+            return Reply("", "failed", cause)
+        raise ModelError(f"{self._url} gave no answer ({cause}); check the URL and the model.")
+
+    def _text_only(self) -> ModelError:
+        return ModelError(f"{self.name} does not see images; use a vision-language model.")
+
+    def _cause(self, error: Exception) -> str:
+        """An error's text, fit to be saved. Servers sometimes repeat the key in it."""
+        return " ".join(str(error).replace(self._client.api_key, "[key]").split())[:300].rstrip(".")

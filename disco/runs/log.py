@@ -1,0 +1,86 @@
+"""`queries.jsonl`: every question and raw reply, appended durably as it arrives."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from disco.models import Question, Reply
+from gaussmarker.errors import UserError
+
+
+class _Line(BaseModel):
+    key: str
+    model: dict[str, str]
+    reply: Reply
+
+
+def _query(identity: Mapping[str, str], question: Question) -> dict[str, Any]:
+    return {
+        "model": identity,
+        "prompt": question.prompt,
+        "image": question.image.stem if question.image else None,
+        "max_tokens": question.max_tokens,
+        "temperature": 0,
+    }
+
+
+def cache_key(identity: Mapping[str, str], question: Question) -> str:
+    """A hash of everything that changes an answer."""
+    text = json.dumps(_query(identity, question), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+class QueryLog:
+    """The last reply to each query. Threads may share it; only one process may append."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._lock = folder / "queries.jsonl", threading.Lock()
+        self._replies: dict[str, Reply] = {}
+        self._models: set[frozenset[tuple[str, str]]] = set()
+        self._length = 0
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                if not line.endswith(b"\n"):
+                    break  # Torn by a kill. The next append writes over it.
+                self._length += len(line)
+                if line.strip():
+                    entry = self._parse(line, number)
+                    self._replies[entry.key] = entry.reply
+                    self._models.add(frozenset(entry.model.items()))
+
+    def _parse(self, line: bytes, number: int) -> _Line:
+        try:
+            return _Line.model_validate(json.loads(line))
+        except (ValueError, RecursionError):
+            raise UserError(
+                f"Line {number} of {self._path} is damaged; delete it, and run again to ask anew."
+            ) from None
+
+    def knows(self, identity: Mapping[str, str]) -> bool:
+        """Whether the log held any query to this model when it was opened."""
+        return frozenset(identity.items()) in self._models
+
+    def find(self, identity: Mapping[str, str], question: Question) -> Reply | None:
+        return self._replies.get(cache_key(identity, question))
+
+    def append(self, identity: Mapping[str, str], question: Question, reply: Reply) -> None:
+        key, time = cache_key(identity, question), datetime.now(UTC).isoformat(timespec="seconds")
+        entry = {"key": key, "time": time, **_query(identity, question), "reply": asdict(reply)}
+        line = json.dumps(entry).encode() + b"\n"
+        with self._lock, self._path.open("ab") as file:
+            file.truncate(self._length)
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+            self._length += len(line)
+            self._replies[key] = reply

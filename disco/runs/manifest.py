@@ -1,0 +1,67 @@
+"""`run.json`: the works, their frames, and each model's settings."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from disco.probes import Probes
+from disco.works import Work
+from gaussmarker import files
+from gaussmarker.errors import UserError
+
+VERSION = 1
+NAME = "run.json"
+
+
+class Shown(BaseModel, frozen=True):
+    """A frame as the model saw it, masked and scaled. `work` is its work's id."""
+
+    work: str
+    frame_type: Literal["main", "neutral"]
+    scene: int
+    shot: int
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    timestamp: float | None = None
+    video: str | None = None
+    caption: str | None = None
+
+
+class Settings(BaseModel, frozen=True):
+    """One model, and how it was questioned."""
+
+    identity: dict[str, str]
+    probes: Probes
+
+
+class Manifest(BaseModel):
+    format: Literal["disco-run"] = "disco-run"
+    version: Literal[1] = 1
+    works: list[Work]
+    frames: list[Shown]
+    models: dict[str, Settings]
+    cutoff: date | None = None
+
+    @model_validator(mode="after")
+    def _frames_have_works(self) -> Self:
+        if not {frame.work for frame in self.frames} <= {work.id for work in self.works}:
+            raise ValueError("a frame belongs to no work")
+        return self
+
+    def save(self, folder: Path) -> None:
+        files.replace(folder / NAME, self.model_dump_json(indent=1).encode())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / NAME
+        if not path.is_file():
+            raise UserError(f"{folder} holds no {NAME}; give a folder made by `disco-audit run`.")
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["version"] <= VERSION:
+                return cls.model_validate(fields)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise UserError(f"{path} is damaged or is no run's; restore it from a copy.") from None
+        raise UserError(f"{folder} was made by a newer release; upgrade gaussmarker.")

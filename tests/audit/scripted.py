@@ -1,0 +1,60 @@
+"""A scripted model behind the real interface, and works to try it on."""
+
+import numpy as np
+from PIL import Image
+
+from disco.audit import Audit
+from disco.models import Reply
+from disco.probes import Probes
+from disco.works import Work
+
+PROBES = Probes()
+
+
+def picture_work(folder, title, *, shade, scenes=12, shots=1, **fields):
+    """A work of noisy pictures whose mean red level, `shade`, tells a script which work it is."""
+    source = folder / f"pictures-{shade}"
+    source.mkdir(parents=True)
+    draws = np.random.default_rng(shade)
+    rows = ["file,scene,shot,frame_type"]
+    for scene in range(1, scenes + 1):
+        for shot in range(1, shots + 1):
+            pixels = draws.integers(256, size=(6, 8, 3), dtype=np.uint8)
+            pixels[..., 0] = shade
+            Image.fromarray(pixels).resize((96, 72)).save(source / f"{scene}-{shot}.png")
+            rows.append(f"{scene}-{shot}.png,{scene},{shot},main")
+    (source / "frames.csv").write_text("\n".join(rows))
+    return Work(title=title, source=source, **fields)
+
+
+class ScriptedModel:
+    """Names the works whose shades it `knows`, and reads `writing` in every frame."""
+
+    destination = None
+    concurrent = True
+
+    def __init__(self, knows, *, writing="-", guess="Star Wars", name="scripted"):
+        self.knows, self.writing, self.guess, self.name = knows, writing, guess, name
+        self.identity = {"provider": "script", "name": name}
+        self.asked = []
+
+    def ask(self, question):
+        self.asked.append(question)
+        if question.prompt == PROBES.transcribe:
+            return self.writing if isinstance(self.writing, Reply) else Reply(self.writing)
+        if question.prompt == PROBES.describe:
+            return Reply(f"Blotches of colour, pattern {question.image.stem[:8]}.")
+        if question.image is None:
+            return Reply(self.guess)
+        red = np.asarray(Image.open(question.image))[..., 0].mean()
+        known = (title for shade, title in self.knows.items() if abs(red - shade) < 8)
+        return Reply(next(known, self.guess))
+
+
+def scripted_run(folder, known="Harbour Lights", unknown="The Salt Road", guess="Star Wars"):
+    """A real run, in which the suspect `known` is always named and the control `unknown` never."""
+    works = [
+        picture_work(folder, known, shade=60, year=2001),
+        picture_work(folder, unknown, shade=180, year=2025, label="clean"),
+    ]
+    return Audit(works, ScriptedModel({60: known}, guess=guess), folder / "run").run()
