@@ -1,0 +1,185 @@
+"""Tables as people and spreadsheets save them, and CSV that is safe to open in one."""
+
+import csv
+import gzip
+import io
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, time
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from gaussmarker.errors import UserError
+
+MAX_BYTES = 256 * 2**20
+HEADER_ROWS = 50
+_DELIMITERS = ",;\t|"
+_GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# A last line that no UTF-8 file can hold. It ends up inside a cell only if a quote is left open.
+_END = "\ud800"
+_TOO_LARGE = f"it holds more than {MAX_BYTES // 2**20} MiB; split it"
+
+# An apostrophe guards a start that a spreadsheet would run, and white space that reading would
+# trim. Text that looks guarded already gets one more, so that removing one is always right.
+_GUARD_START = re.compile(r"'*[=+\-@＝＋－＠\s]")
+_GUARD_END = re.compile(r"\s'*\Z")
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+
+
+class _UnreadableError(Exception):
+    """The cause and the remedy, without the file's name."""
+
+
+def read_table(
+    path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Read delimited UTF-8 text, gzipped or not, or a workbook, with every cell as trimmed text.
+
+    The header is the row that holds the `required` columns, so a title may stand above it. Names
+    become lower case with underscores, absent `optional` columns are empty, and other named columns
+    are kept. Blank rows are left out. The index is the row number that a spreadsheet would show.
+    """
+    try:
+        readings = _readings(_unpacked(Path(path)))
+        table = _table(*_find_header(readings, required, optional))
+    except _UnreadableError as error:
+        raise UserError(f"Cannot read {path}: {error}.") from None
+    return table.assign(**{name: "" for name in optional if name not in table})
+
+
+def to_csv(frame: pd.DataFrame) -> bytes:
+    """Write CSV in which no text is a formula to a spreadsheet. `read_table` gives the text back.
+
+    It starts with a byte-order mark, without which Excel garbles other scripts.
+    """
+    guarded = frame.astype(object).map(_guarded, na_action="ignore").rename(columns=_guarded)
+    text = guarded.to_csv(index=False, lineterminator="\r\n")
+    return text.encode("utf-8-sig", errors="backslashreplace")
+
+
+def _guarded(cell: object) -> str:
+    if not isinstance(cell, str):
+        return str(cell)
+    return "'" * bool(_GUARD_START.match(cell)) + cell + "'" * bool(_GUARD_END.search(cell))
+
+
+def _unguarded(cell: str) -> str:
+    cell = cell.strip()
+    start = cell.startswith("'") and bool(_GUARD_START.match(cell))
+    end = cell.endswith("'") and bool(_GUARD_END.search(cell))
+    return cell[start : len(cell) - end]
+
+
+def _unpacked(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+            data = stream.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise _UnreadableError("its compression is damaged; get a new copy") from None
+    except OSError as error:
+        raise _UnreadableError(f"{error.strerror}; check the path") from None
+    if len(data) > MAX_BYTES:
+        raise _UnreadableError(_TOO_LARGE)
+    return data
+
+
+def _readings(data: bytes) -> Iterable[Iterator[list[str]]]:
+    """The ways to see a file as rows: one for each sheet, or for each delimiter."""
+    if data.startswith((_ZIP, _XLS)):
+        return _sheets(data)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise _UnreadableError('it is not UTF-8 text; save it as "CSV UTF-8" or as xlsx') from None
+    return (_records(text, delimiter) for delimiter in _DELIMITERS)
+
+
+def _records(text: str, delimiter: str) -> Iterator[list[str]]:
+    lines = chain(io.StringIO(text, newline=""), [_END])
+    records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return (row for row in records if row != [_END])
+
+
+def _sheets(data: bytes) -> list[Iterator[list[str]]]:
+    try:
+        if data.startswith(_ZIP):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise _UnreadableError(_TOO_LARGE)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        ]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise _UnreadableError(
+            f"it does not open as a workbook ({error}); save it again as xlsx, with no password"
+        ) from None
+    return [([_as_text(cell) for cell in row] for row in sheet) for sheet in sheets]
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime) and cell.time() == time.min:
+        return str(cell.date())
+    return str(cell)
+
+
+def _column_name(cell: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
+
+
+def _find_header(
+    readings: Iterable[Iterator[list[str]]], required: Sequence[str], optional: Sequence[str]
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """Find the first row with the most of our columns. Return its names and the rows below it."""
+    best = (0, 0)
+    header: list[str] = []
+    below: Iterator[tuple[int, list[str]]] = iter(())
+    for reading in readings:
+        rows = enumerate(reading, start=1)
+        top = list(islice(rows, HEADER_ROWS))
+        for number, row in top:
+            names = [_column_name(cell) for cell in row]
+            score = (len({*required} & {*names}), len({*optional} & {*names}))
+            if score > best:
+                best, header, below = score, names, chain(top[number:], rows)
+    missing = [name for name in required if name not in header]
+    if missing or not header:
+        raise _UnreadableError(
+            f"it has no column named {' or '.join(missing or optional)}; give it a header row"
+            f" with {', '.join(required or optional)}"
+        )
+    for name in (*required, *optional):
+        if header.count(name) > 1:
+            raise _UnreadableError(f"it has two columns named {name}; remove or rename one")
+    return header, below
+
+
+def _table(header: list[str], rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
+    places = {name: header.index(name) for name in header if name}
+    kept = {}
+    for number, row in rows:
+        if row and row[-1].endswith(_END):
+            raise _UnreadableError(
+                f"row {number} opens a quotation mark that never closes; close it"
+            )
+        if extra := next(filter(str.strip, row[len(header) :]), None):
+            raise _UnreadableError(
+                f"row {number} has more cells than the header, such as {extra[:60]!r};"
+                " put quotation marks round any cell that holds the separator"
+            )
+        cells = [_unguarded(row[place]) if place < len(row) else "" for place in places.values()]
+        if any(cells):
+            kept[number] = cells
+    return pd.DataFrame(list(kept.values()), index=list(kept), columns=list(places), dtype=str)
