@@ -1,0 +1,68 @@
+"""Decoded frames as a player shows them: upright, with square pixels, in standard range RGB."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.filter import Graph
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]  # RGB, of shape (height, width, 3)
+
+LONGEST_SIDE = 1280
+
+# Code points of ITU-T H.273.
+_UNSPECIFIED, _BT2020, _PQ, _HLG = 2, 9, 16, 18
+
+
+class Display:
+    """Keeps its filters while the format stays the same: a tone map takes seconds to build."""
+
+    def __init__(self) -> None:
+        self._format: object = None
+        self._graph = Graph()
+        self._stream: av.VideoStream | None = None
+        self._matrix: NDArray[np.int32]
+
+    def show(self, frame: av.VideoFrame, stream: av.VideoStream) -> Pixels:
+        if stream is not self._stream:
+            # Once only: reading side data ties the frame into a cycle, which delays its release.
+            matrix = frame.side_data.get("DISPLAYMATRIX")
+            levels = (
+                np.eye(3, dtype=np.int32) if matrix is None else np.frombuffer(matrix, np.int32)
+            )
+            self._stream, self._matrix = stream, levels.reshape(3, 3).copy()
+        filters = _filters(frame, stream.sample_aspect_ratio or Fraction(1))
+        if (format := (frame.width, frame.height, frame.format.name, filters)) != self._format:
+            self._format, self._graph = format, _graph(frame, filters)
+        self._graph.vpush(frame)
+        return self._upright(np.asarray(self._graph.vpull().to_ndarray(), np.uint8))
+
+    def _upright(self, pixels: Pixels) -> Pixels:
+        """Apply the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
+        (a, b), (c, d) = self._matrix[:2, :2]
+        if abs(b) > abs(a):
+            pixels, a, d = pixels.swapaxes(0, 1), c, b
+        return np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+
+
+def _filters(frame: av.VideoFrame, pixel_aspect: Fraction) -> list[tuple[str, str]]:
+    width = frame.width * pixel_aspect
+    zoom = min(1, LONGEST_SIDE / max(width, frame.height))
+    scale = f"w={round(width * zoom)}:h={round(frame.height * zoom)}"
+    filters = [("field", "top")] if frame.interlaced_frame else []
+    if frame.color_trc in (_PQ, _HLG) or frame.color_primaries == _BT2020:
+        scale += ":out_transfer=bt709:out_primaries=bt709:intent=perceptual"
+    elif frame.colorspace == _UNSPECIFIED and (frame.width >= 1280 or frame.height > 576):
+        scale += ":in_color_matrix=bt709"  # what players assume of high definition
+    return [*filters, ("scale", scale), ("format", "rgb24")]
+
+
+def _graph(frame: av.VideoFrame, filters: list[tuple[str, str]]) -> Graph:
+    graph = Graph()
+    source = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
+    )
+    nodes = [graph.add(name, options) for name, options in filters]
+    graph.link_nodes(source, *nodes, graph.add("buffersink")).configure()
+    return graph

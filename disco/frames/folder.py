@@ -1,0 +1,49 @@
+"""A folder of frames, as its user has left it."""
+
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from disco.frames.frame import MAX_SHOTS, Frame
+from disco.frames.manifest import Manifest
+from disco.frames.sources import TABLE
+from gaussmarker.errors import UserError
+
+
+def read_frames(folder: Path) -> list[Frame]:
+    """Read extracted frames with the user's edits, or any folder of images, in order of scene."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise UserError(f"Cannot find a folder at {folder}; check the path.")
+    manifest = Manifest.read(folder)
+    if manifest and manifest.frames is None:
+        raise UserError(f"The frames in {folder} are unfinished; extract them again.")
+    saved = ((folder / TABLE).with_suffix(suffix) for suffix in (".csv", ".xlsx", ".xls", ".ods"))
+    tables = [path for path in saved if path.exists()]
+    if len(tables) > 1:
+        names = " and ".join(path.name for path in tables)
+        raise UserError(f"{folder} holds {names}; keep only the one with your edits.")
+    if tables:
+        from disco.frames.table import read_listed
+
+        frames = read_listed(tables[0], (manifest and manifest.frames) or {})
+    elif manifest:
+        raise UserError(f"{folder} has lost its {TABLE}; restore it, or extract into a new folder.")
+    else:
+        from disco.frames.stills import read_stills
+
+        frames = read_stills(folder)
+    if not frames:
+        raise UserError(f"{folder} holds no frames or videos; add some, or check the path.")
+    frames.sort(key=lambda frame: (frame.scene, frame.shot))
+    scenes = groupby(frames, lambda frame: frame.scene)
+    return [frame for _, scene in scenes for frame in _counted(list(scene))]
+
+
+def _counted(scene: list[Frame]) -> list[Frame]:
+    """At most `MAX_SHOTS` frames, spread over the scene, no two with the same shot number."""
+    if len(scene) > MAX_SHOTS:
+        scene = [scene[n * (len(scene) - 1) // (MAX_SHOTS - 1)] for n in range(MAX_SHOTS)]
+    if len({frame.shot for frame in scene} & set(range(1, MAX_SHOTS + 1))) == len(scene):
+        return scene
+    return [replace(frame, shot=shot) for shot, frame in enumerate(scene, 1)]

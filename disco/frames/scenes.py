@@ -1,0 +1,121 @@
+"""From samples to scenes, and from scenes to the few that stand for a work.
+
+The verdict counts scenes as independent, so in doubt two scenes are taken for one.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from disco.frames.measures import SAME_PICTURE, Vector
+from disco.frames.survey import Sample
+
+SAME_PLACE = 0.75  # the product of two `colours` from which they are taken for one setting
+REACH = 10  # seconds over which a scene may cut away and come back
+SHORTEST = 4  # seconds; anything shorter is an insert or a transition
+LONGEST = 240  # seconds, after which shared colours are the film's and not the scene's
+
+Scene = list[Sample]
+
+
+def find_scenes(samples: Sequence[Sample]) -> list[Scene]:
+    """Split each episode wherever nothing just before looks like anything just after."""
+    samples = _without_title_sequence(samples)
+    scenes: list[Scene] = []
+    for _, episode in groupby(samples, lambda sample: sample.episode):
+        found: list[Scene] = []
+        # A string of brief runs is one quickly cut sequence.
+        for brief, group in groupby(_runs(list(episode)), lambda run: _length(run) < SHORTEST):
+            runs = list(group)
+            found += [[sample for run in runs for sample in run]] if brief else runs
+        lasting = [scene for scene in found if _length(scene) >= SHORTEST]
+        scenes += [part for scene in lasting or found for part in _parts(scene)]
+    return scenes
+
+
+def choose(
+    scenes: Sequence[Scene], starts: Sequence[float], count: int, shots: int
+) -> list[list[Sample]]:
+    """Up to `count` scenes, as up to `shots` samples each, in order.
+
+    `starts` holds each episode's start in the work's running time. A scene that repeats the
+    pictures of one already chosen, as a flashback or a fixed camera does, is passed over.
+    """
+    if not scenes:
+        return []
+    middles = np.array([starts[s[0].episode] + (s[0].time + s[-1].time) / 2 for s in scenes])
+    picks = [_best_shots(scene, shots) for scene in scenes]
+    lacking = np.array([1 - len(pick) / shots for pick in picks])
+    slot = (middles[-1] - middles[0]) / count or 1
+    waiting = list(range(len(scenes)))
+    seen = np.empty((0, scenes[0][0].layout.size), np.float32)
+    chosen: dict[int, list[Sample]] = {}
+    for target in middles[0] + slot * (np.arange(count) + 0.5):
+        # A scene with all its shots is worth half a slot's distance from the ideal place.
+        waiting.sort(key=lambda i: -abs(middles[i] - target) / slot - lacking[i] / 2)
+        while waiting:
+            index = waiting.pop()
+            layouts = _layouts(scenes[index])
+            repeats = (layouts @ seen.T >= SAME_PICTURE).any(axis=1)
+            if repeats.mean() < 0.25:
+                fresh = [s for s, repeat in zip(scenes[index], repeats, strict=True) if not repeat]
+                chosen[index], seen = _best_shots(fresh, shots), np.concatenate([seen, layouts])
+                break
+    return [chosen[index] for index in sorted(chosen)]
+
+
+def _layouts(samples: Iterable[Sample]) -> Vector:
+    return np.stack([sample.layout for sample in samples])
+
+
+def _length(scene: Scene) -> float:
+    return scene[-1].time - scene[0].time
+
+
+def _without_title_sequence(samples: Sequence[Sample]) -> Sequence[Sample]:
+    """Drop what is shown again in another episode, unless the episodes are copies of each other."""
+    if len({sample.episode for sample in samples}) < 2:
+        return samples
+    layouts, episodes = _layouts(samples), np.array([sample.episode for sample in samples])
+    own = [s for s in samples if (layouts[episodes != s.episode] @ s.layout).max() < 0.9]
+    return own if len(own) > len(samples) / 2 else samples
+
+
+def _runs(samples: Sequence[Sample]) -> list[Scene]:
+    joined = np.zeros(len(samples), bool)  # to the sample before
+    for index, sample in enumerate(samples):
+        for earlier in range(index - 1, -1, -1):
+            other = samples[earlier]
+            if index - earlier > 3 and sample.time - other.time > REACH:
+                break
+            if (
+                sample.colours @ other.colours >= SAME_PLACE
+                or sample.layout @ other.layout >= SAME_PICTURE
+            ):
+                joined[earlier + 1 : index + 1] = True
+    edges = [*np.flatnonzero(~joined), len(samples)]
+    return [list(samples[start:stop]) for start, stop in pairwise(edges)]
+
+
+def _parts(scene: Scene) -> list[Scene]:
+    """A black-and-white film is all one colour: cut it up, and let `choose` refuse repeats."""
+    count = math.floor(_length(scene) / LONGEST) + 1
+    part = (_length(scene) + 1) / count
+    return [list(run) for _, run in groupby(scene, lambda s: (s.time - scene[0].time) // part)]
+
+
+def _best_shots(scene: Scene, count: int) -> list[Sample]:
+    """The sharpest sample of each distinct picture; of those, the least alike."""
+    floor = 0.6 * np.median([sample.sharpness for sample in scene])
+    distinct: list[Sample] = []
+    for sample in sorted(scene, key=lambda sample: -sample.sharpness):
+        new = all(sample.layout @ other.layout < SAME_PICTURE for other in distinct)
+        if new and sample.sharpness >= floor:
+            distinct.append(sample)
+    picked = [distinct.pop(0)]
+    while distinct and len(picked) < count:
+        likeness = (_layouts(distinct) @ _layouts(picked).T).max(axis=1)
+        picked.append(distinct.pop(int(likeness.argmin())))
+    return sorted(picked, key=lambda sample: sample.time)

@@ -1,0 +1,56 @@
+"""Scenes in a plain folder of images, from their names and their likeness."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from disco.frames import measures
+from disco.frames.frame import MAX_SHOTS, Frame, FrameType
+from disco.frames.sources import natural
+from gaussmarker.images import find_images, read_image
+
+_SHEET = re.compile(r"contact[\W_]*sheet", re.I)
+_SCENE = re.compile(r"(?<![a-z])(?:scene|sc)[ _.-]*(\d+)", re.I)
+_SCENE_AND_SHOT = re.compile(r"s?(\d{1,3})[_-](?:shot|sh|s)?[_-]?\d{1,2}", re.I)
+
+
+def read_stills(folder: Path) -> list[Frame]:
+    """Images that their names put in no scene join that of any near-duplicate."""
+    found = (Path(path).relative_to(folder) for path in find_images([folder]))
+    paths = sorted((path for path in found if not _SHEET.search(path.name)), key=natural)
+    sizes = Counter(path.parent for path in paths)
+    keys = [_named_scene(path, sizes) for path in paths]
+    scenes, first = DisjointSet(range(len(paths))), dict[Hashable, int]()
+    for index, key in enumerate(keys):
+        if key is not None:
+            scenes.merge(index, first.setdefault(key, index))
+    if None in keys:
+        layouts = np.stack([measures.layout(np.asarray(read_image(folder / p))) for p in paths])
+        for index in (index for index, key in enumerate(keys) if key is None):
+            for other in np.flatnonzero(layouts @ layouts[index] >= measures.SAME_PICTURE):
+                scenes.merge(index, int(other))
+    return [
+        Frame(folder / paths[index], scene, shot, _frame_type(paths[index]))
+        for scene, members in enumerate(sorted(map(sorted, scenes.subsets())), 1)
+        for shot, index in enumerate(members, 1)
+    ]
+
+
+def _frame_type(path: Path) -> FrameType:
+    return "neutral" if "neutral" in re.split(r"[^a-z]+", path.as_posix().lower()) else "main"
+
+
+def _named_scene(path: Path, sizes: Counter[Path]) -> Hashable | None:
+    """Numbers start afresh in each subfolder and under each prefix, such as an episode's."""
+    if match := _SCENE.search(path.as_posix()):
+        return match.string[: match.start()].lower(), int(match[1])
+    if path.parent.name.isdigit() and len(path.parent.name) < 4:
+        return path.parent
+    if match := _SCENE_AND_SHOT.fullmatch(path.stem):
+        return path.parent, int(match[1])
+    own = path.parent.name.lower() not in ("", "main", "neutral")
+    return path.parent if own and len(sizes) > 1 and sizes[path.parent] <= MAX_SHOTS else None

@@ -1,0 +1,89 @@
+"""A bounded number of samples through a video, less its blank frames and its credits."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from disco.frames import measures
+from disco.frames.display import Display
+from disco.frames.video import Video
+
+DENSEST, SPARSEST = 0.5, 4.0  # seconds between samples
+BURST = 20  # samples in a row, where the running time is too long to cover
+
+Crop = tuple[slice, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    episode: int
+    time: float
+    layout: measures.Vector
+    colours: measures.Vector
+    sharpness: float
+
+
+def plan_times(seconds: float, count: int) -> NDArray[np.float64]:
+    """About `count` times at most: evenly spread, or in bursts close enough to show a scene."""
+    step = max(DENSEST, seconds / count)
+    if step <= SPARSEST:
+        return np.arange(0, max(seconds, step), step, dtype=np.float64)
+    bursts = math.ceil(count / BURST)
+    centres = (np.arange(bursts) + 0.5) * seconds / bursts
+    times = centres[:, None] + SPARSEST * (np.arange(BURST) - BURST / 2)
+    return np.unique(times.clip(0, seconds))
+
+
+def find_crop(video: Video, display: Display) -> Crop:
+    """The rows and columns inside the black bars that the video keeps throughout."""
+    lines = []
+    for shown in video.frames(np.linspace(0.1, 0.9, 16) * video.seconds, video.seconds / 20):
+        if shown and not measures.is_blank(pixels := display.show(shown[1], video.stream)):
+            lines.append(measures.lit_lines(pixels))
+    if len({(len(rows), len(columns)) for rows, columns in lines}) != 1:
+        return slice(None), slice(None)
+    rows, columns = zip(*lines, strict=True)
+    return measures.inside_bars(rows), measures.inside_bars(columns)
+
+
+def survey(
+    video: Video,
+    episode: int,
+    times: NDArray[np.float64],
+    slack: float,
+    display: Display,
+    crop: Crop,
+    advance: Callable[[], None],
+) -> list[Sample]:
+    samples, cards, damaged, latest = [], [], 0, -math.inf
+    for shown in video.frames(times, slack):
+        advance()
+        damaged += shown is None
+        if shown is None or shown[0] <= latest:
+            continue
+        latest, frame = shown
+        small = measures.thumbnail(display.show(frame, video.stream)[crop])
+        if measures.is_card(small) and not measures.is_blank(small):
+            cards.append(latest)
+        elif not measures.is_blank(small):
+            looks = measures.layout(small), measures.colours(small), measures.sharpness(small)
+            samples.append(Sample(episode, latest, *looks))
+    if damaged > len(times) / 10:
+        raise video.refusal(f"{damaged / len(times):.0%} of it is damaged; get a new copy")
+    start, end = _story(video.seconds, cards)
+    return [sample for sample in samples if start <= sample.time <= end]
+
+
+def _story(seconds: float, cards: list[float]) -> tuple[float, float]:
+    """From the last opening card to the first closing one.
+
+    Credits laid over pictures look like any picture, so a long video also loses the margins in
+    which they are usual.
+    """
+    start, end = (0.03 * seconds, 0.95 * seconds) if seconds >= 600 else (0, seconds)
+    opening = (time for time in cards if time < min(0.12 * seconds, 600))
+    closing = (time for time in cards if time > seconds - min(0.12 * seconds, 900))
+    return max([start, *opening]), min([end, *closing])
