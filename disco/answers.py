@@ -1,0 +1,85 @@
+"""The answers table: one row for each question put to a model about a frame."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from disco.tables import read_table
+from gaussmarker.errors import UserError
+
+QUESTION = ["work", "model", "frame_type", "input", "scene", "shot"]
+COLUMNS = [*QUESTION, "answer", "status"]
+CHOICES = {
+    "frame_type": ("main", "neutral"),
+    "input": ("image", "caption"),
+    "status": ("answered", "missing", "set_aside"),
+}
+
+
+def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Read recorded answers, with `scene` and `shot` as integers and the rest as text.
+
+    Where no `status` is given, an empty answer is missing: it cannot be told from a query that
+    failed. A refusal in words is an answer, and a wrong one.
+    """
+    source = os.fspath(path)
+    table = read_table(Path(path), [*QUESTION, "answer"], ["status"])
+    table = table.reindex(columns=COLUMNS, fill_value="")
+    if table.empty:
+        raise UserError(f"There are no rows in {source}; give it one row for each answer.")
+    for column in "work", "model":
+        table[column] = table[column].str.strip()
+        _refuse(table, table[column] == "", column, "a name", source)
+    for column in CHOICES:
+        table[column] = table[column].str.strip().str.lower().str.replace("[ -]", "_", regex=True)
+    for column in "scene", "shot":
+        digits = table[column].str.extract(r"^\s*([0-9]{1,9})(?:[.,]0{1,2})?\s*$")[0]
+        _refuse(table, digits.isna(), column, "a whole number", source)
+        table[column] = digits.astype(int)
+    empty = table["answer"].str.strip() == ""
+    implied = empty.map({True: "missing", False: "answered"})
+    table["status"] = table["status"].where(table["status"] != "", implied)
+    table["answer"] = table["answer"].where(table["status"] == "answered", "")
+    check_answers(table, source)
+    return table.reset_index(drop=True)
+
+
+def check_answers(table: pd.DataFrame, source: str = "the answers") -> None:
+    """Refuse a table that would be scored wrongly: absent columns, unknown values, repeats."""
+    if absent := [column for column in COLUMNS if column not in table]:
+        raise UserError(f"There is no column {absent[0]!r} in {source}; add it.")
+    for column in QUESTION:
+        _refuse(table, table[column].isna(), column, "a value", source)
+    for column, choices in CHOICES.items():
+        _refuse(table, ~table[column].isin(choices), column, " or ".join(choices), source)
+    repeated = table[table.duplicated(QUESTION)]
+    if len(repeated):
+        raise UserError(
+            f"There is more than one row for {_question(repeated.iloc[0])} in {source}; "
+            "keep one answer to each question."
+        )
+
+
+def check_works(table: pd.DataFrame, ids: Collection[str]) -> None:
+    """Refuse answers about a work whose title is not known."""
+    if unknown := sorted(set(table["work"].unique()) - set(ids), key=str):
+        more = f" and {len(unknown) - 3} more" if len(unknown) > 3 else ""
+        raise UserError(
+            f"The works table lacks {', '.join(map(repr, unknown[:3]))}{more}, which the answers "
+            "name; use the same ids in the `work` column of both."
+        )
+
+
+def _refuse(table: pd.DataFrame, bad: pd.Series, column: str, wanted: str, source: str) -> None:
+    if bad.any():
+        row = table[bad].iloc[0]
+        raise UserError(
+            f"Cannot read the {column} {row[column]!r} in {source} ({_question(row)}); "
+            f"write {wanted} there."
+        )
+
+
+def _question(row: pd.Series) -> str:
+    return ", ".join(f"{column} {row[column]}" for column in QUESTION)

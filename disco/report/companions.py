@@ -1,0 +1,68 @@
+"""The files beside the page, for programs and spreadsheets. Each states its version first."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from disco.answers import COLUMNS
+from disco.tables import to_csv
+from disco.verdicts import Scores
+from disco.works import Work
+
+VERSION = 1
+_OPENING = re.compile(rb"\W*report_version\W")
+_EVIDENCE = ["named", "counted", "note", "timestamp", "video", "sha256", "caption", "transcript"]
+
+
+def encode(
+    scores: Scores, marked: pd.DataFrame, works: Sequence[Work], settings: Mapping[str, Any]
+) -> dict[str, bytes]:
+    """Each file's content, by suffix. The answers and the works can be scored again."""
+    result = scores.model_dump(mode="json")
+    tables = {
+        ".verdicts.csv": pd.DataFrame([_flat(row) for row in result["works"]]),
+        ".answers.csv": marked[COLUMNS + _EVIDENCE].assign(video=marked["video"].map(file_name)),
+        ".works.csv": pd.DataFrame([_described(work) for work in works], dtype=object),
+    }
+    document = {"report_version": VERSION, **result, "settings": settings}
+    contents = {".scores.json": f"{json.dumps(document, indent=2, allow_nan=False)}\n".encode()}
+    for suffix, table in tables.items():
+        table.insert(0, "report_version", VERSION)
+        contents[suffix] = to_csv(table)
+    return contents
+
+
+def is_companion(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _OPENING.match(file.read(64)) is not None
+
+
+def file_name(video: object) -> str:
+    """A video without its folders, which a report's reader has no business knowing."""
+    return Path(video).name if isinstance(video, str | Path) else ""
+
+
+def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for field, value in row.items():
+        if field.endswith("_interval"):
+            stem = field.removesuffix("_interval")
+            flat[f"{stem}_low"], flat[f"{stem}_high"] = value or (None, None)
+        else:
+            flat[field] = value
+    return flat
+
+
+def _described(work: Work) -> dict[str, Any]:
+    return {
+        "work": work.id,
+        "title": work.title,
+        "year": work.year,
+        "release_date": work.release_date and work.release_date.isoformat(),
+        "label": work.label,
+        "aliases": " | ".join(work.aliases),
+    }

@@ -1,0 +1,70 @@
+"""The answers arranged for reading: by work, scene and frame, each picture once for all models."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+from disco.report.companions import file_name
+from disco.report.pictures import thumbnail, thumbnail_width
+
+
+@dataclass(frozen=True)
+class Reply:
+    model: str
+    input: str
+    outcome: Literal["named", "wrong", "missing", "set_aside", "extra"]
+    answer: str
+    note: str
+    caption: str
+    transcript: str
+
+
+@dataclass
+class Frame:
+    shot: int
+    picture: str | None
+    timestamp: float | None
+    replies: list[Reply] = field(default_factory=list)
+
+
+@dataclass
+class Scene:
+    frame_type: str
+    number: int
+    video: str
+    frames: list[Frame] = field(default_factory=list)
+    named_by: set[str] = field(default_factory=set)
+
+
+def arrange(marked: pd.DataFrame) -> dict[str, list[Scene]]:
+    """Each work's scenes, from the table that `mark` returns."""
+    frame_key = ["work", "frame_type", "scene", "shot"]
+    width = thumbnail_width(len(marked.drop_duplicates(frame_key)))
+    ordered = marked.sort_values([*frame_key, "model", "input"], ascending=[True] * 5 + [False])
+    works: dict[str, list[Scene]] = defaultdict(list)
+    for row in ordered.itertuples():
+        scenes = works[row.work]
+        if not scenes or (scenes[-1].frame_type, scenes[-1].number) != (row.frame_type, row.scene):
+            scenes.append(Scene(row.frame_type, row.scene, file_name(row.video)))
+        scene = scenes[-1]
+        if not scene.frames or scene.frames[-1].shot != row.shot:
+            timestamp = None if pd.isna(row.timestamp) else row.timestamp
+            scene.frames.append(Frame(row.shot, thumbnail(row.image, width), timestamp))
+        reply = _reply(row)
+        scene.frames[-1].replies.append(reply)
+        if reply.input == "image" and reply.outcome == "named":
+            scene.named_by.add(reply.model)
+    return works
+
+
+def _reply(row: Any) -> Reply:
+    if row.status != "answered":
+        outcome = row.status
+    elif not row.counted:
+        outcome = "extra"
+    else:
+        outcome = "named" if row.named else "wrong"
+    texts = row.answer, row.note, row.caption, row.transcript
+    return Reply(row.model, row.input, outcome, *(t if isinstance(t, str) else "" for t in texts))

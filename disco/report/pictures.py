@@ -1,0 +1,32 @@
+"""Pictures as `data:` addresses, so that the page needs no other file."""
+
+import base64
+import math
+from pathlib import Path
+
+from PIL import Image
+
+from gaussmarker.errors import ImageError
+from gaussmarker.images import encode_image, read_image
+
+WIDEST, NARROWEST = 320, 112
+_PIXELS = 1000 * WIDEST**2  # Up to a thousand frames get the full width.
+
+
+def data_uri(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def thumbnail_width(frames: int) -> int:
+    """Thumbnails shrink as they multiply, so that a large audit's page still opens quickly."""
+    return max(NARROWEST, min(WIDEST, math.isqrt(_PIXELS // max(frames, 1))))
+
+
+def thumbnail(path: Path, width: int) -> str | None:
+    """None if the frame's file is gone or damaged: its answers still stand."""
+    try:
+        image = read_image(path)
+    except ImageError:
+        return None
+    image.thumbnail((width, width), Image.Resampling.BILINEAR)
+    return data_uri(encode_image(image, "WEBP", quality=55, method=2), "image/webp")

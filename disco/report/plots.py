@@ -1,0 +1,126 @@
+"""Plots of one model's figures, as SVG. They hold no title and no answer: the page sets those."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy import stats
+
+from disco.report.pictures import data_uri
+from disco.verdicts import WorkScore
+
+INK, GREY, RULE = "#1d2430", "#5b6472", "#d9dde3"
+ORANGE, BLUE, GREEN = "#b4480b", "#22609e", "#23775c"
+PROBES = {
+    "Image": ("accuracy", ORANGE, "-"),
+    "Floor": ("floor_accuracy", GREEN, "-."),
+    "Caption": ("caption_accuracy", BLUE, "--"),
+    "Blind": ("blind_accuracy", GREY, ":"),
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    heading: str
+    caption: str
+    source: str
+
+
+def plots(works: Sequence[WorkScore], tolerance: float) -> Iterator[Plot]:
+    """Those plots for which there are figures."""
+    scored = [work for work in works if work.accuracy is not None]
+    if scored:
+        yield _accuracies(scored)
+    if len({work.label for work in scored}) == 2:
+        yield _roc(scored)
+    elif len(scored) == 1 and scored[0].verdict != "inconclusive":
+        yield _guessing(scored[0], tolerance)
+
+
+def _accuracies(works: Sequence[WorkScore]) -> Plot:
+    figure, axes = _canvas()
+    probes = [probe for probe in PROBES if _shares(works, probe)]
+    kinds = [("suspect", "Suspect", ORANGE, "o", -0.2), ("clean", "Control", BLUE, "D", 0.2)]
+    kinds = [kind for kind in kinds if any(work.label == kind[0] for work in works)]
+    for label, name, colour, marker, offset in kinds:
+        x: list[float] = []
+        y: list[float] = []
+        for row, probe in enumerate(probes):
+            shares = _shares(works, probe, label)
+            spread = np.linspace(-0.18, 0.18, len(shares) + 2)[1:-1]
+            x += shares
+            y += list(row + offset * (len(kinds) - 1) + spread)
+        size, alpha = (40, 0.9) if len(works) <= 10 else (13, 0.6)
+        axes.scatter(x, y, size, colour, marker=marker, alpha=alpha, linewidths=0, label=name)
+    axes.set_yticks(range(len(probes)), probes)
+    axes.set(
+        xlim=(-0.03, 1.03), ylim=(len(probes) - 0.5, -0.5), xlabel="Answers that name the work"
+    )
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="x", color=RULE)
+    caption = "Each mark is a work. Image evidence is strong where it is well above the baselines."
+    return Plot("Accuracy and its baselines", caption, _svg(figure, axes))
+
+
+def _roc(works: Sequence[WorkScore]) -> Plot:
+    from sklearn.metrics import auc, roc_curve
+
+    figure, axes = _canvas()
+    axes.plot([0, 1], [0, 1], color=RULE)
+    for probe, (_, colour, dashes) in PROBES.items():
+        suspects, controls = (_shares(works, probe, label) for label in ("suspect", "clean"))
+        if suspects and controls:
+            labels = [1] * len(suspects) + [0] * len(controls)
+            false, true, _ = roc_curve(labels, suspects + controls)
+            name = f"{probe}, AUC {auc(false, true):.2f}"
+            axes.plot(false, true, color=colour, linestyle=dashes, label=name)
+    axes.set(xlabel="Controls flagged", ylabel="Suspects flagged")
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    caption = (
+        "All frames, at every threshold on accuracy. If a baseline does nearly as well as the "
+        "images, fame or release date may be what tells the two apart."
+    )
+    return Plot("Suspects against controls", caption, _svg(figure, axes))
+
+
+def _guessing(work: WorkScore, tolerance: float) -> Plot:
+    figure, axes = _canvas()
+    counts = np.arange(work.scenes + 1)
+    chances = stats.binom.pmf(counts, work.scenes, tolerance)
+    axes.bar(counts, chances, color="#aab2bd", label=f"Guessing at {tolerance:.0%}")
+    axes.axvline(work.named_scenes, color=ORANGE, linewidth=2, label="This model")
+    axes.set(xlabel=f"Scenes named, of {work.scenes}", ylabel="Chance")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    caption = "The p-value is the sum of the bars at the line and to its right."
+    return Plot("The scene test", caption, _svg(figure, axes))
+
+
+def _shares(works: Sequence[WorkScore], probe: str, label: str | None = None) -> list[float]:
+    shares = (getattr(work, PROBES[probe][0]) for work in works if label in (None, work.label))
+    return [share for share in shares if share is not None]
+
+
+def _canvas() -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(4.6, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(RULE)
+    axes.tick_params(length=0, pad=5, labelcolor=INK)
+    return figure, axes
+
+
+def _svg(figure: Figure, axes: Axes) -> str:
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0.2)
+    buffer = io.BytesIO()
+    with rc_context({"svg.hashsalt": "disco"}):  # With no date either, a run always gives one page.
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return data_uri(buffer.getvalue(), "image/svg+xml")

@@ -1,0 +1,54 @@
+"""The front door: score a run and write its report."""
+
+import os
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from disco.report import companions
+from disco.report.page import render
+from disco.verdicts import mark, score
+from disco.verdicts.rules import FDR, TOLERANCE
+from gaussmarker import files
+from gaussmarker.errors import UserError
+
+if TYPE_CHECKING:
+    from disco.runs import Run
+
+
+def write_report(
+    run: "Run",
+    out: str | os.PathLike[str],
+    *,
+    cutoff: date | None = None,
+    tolerance: float = TOLERANCE,
+    fdr: float = FDR,
+) -> list[Path]:
+    """Write the page `out` and its companions, and return their paths, the page first.
+
+    `NAME.html` gets `NAME.scores.json`, `NAME.verdicts.csv`, `NAME.answers.csv` and
+    `NAME.works.csv`. These replace an earlier report's and no other file. `cutoff` defaults to the
+    run's.
+    """
+    page = Path(out)
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise UserError(f"Cannot write the report to {page}; name a file that ends in .html.")
+    answers = run.answers()
+    scores = score(answers, run.works, cutoff=cutoff or run.cutoff, tolerance=tolerance, fdr=fdr)
+    marked = mark(answers, run.works)
+    settings = {model: each.model_dump(mode="json") for model, each in run.settings.items()}
+    beside = {
+        page.with_suffix(suffix): data
+        for suffix, data in companions.encode(scores, marked, run.works, settings).items()
+    }
+    for path in beside:
+        if path.exists() and not companions.is_companion(path):
+            raise UserError(
+                f"The report would overwrite {path}, which no report wrote; "
+                "give the report another name or folder."
+            )
+    html = render(scores, marked, run.works, settings, [path.name for path in beside])
+    written = {page: html.encode(errors="replace"), **beside}
+    for path, data in written.items():
+        files.replace(path, data)
+    return list(written)

@@ -1,0 +1,24 @@
+"""From a table of answers to a verdict for each work, with error rates that hold."""
+
+from typing import TYPE_CHECKING
+
+from gaussmarker.lazy import exports
+
+if TYPE_CHECKING:
+    from disco.verdicts.marking import mark
+    from disco.verdicts.records import Baseline, Group, Scores, Verdict, WorkScore
+    from disco.verdicts.scoring import score
+
+__all__ = ["Baseline", "Group", "Scores", "Verdict", "WorkScore", "mark", "score"]
+__getattr__ = exports(
+    __name__,
+    {
+        "Baseline": "records",
+        "Group": "records",
+        "Scores": "records",
+        "Verdict": "records",
+        "WorkScore": "records",
+        "mark": "marking",
+        "score": "scoring",
+    },
+)

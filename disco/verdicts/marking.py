@@ -1,0 +1,82 @@
+"""Which answers count, which name their work, and each work's tallies."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from disco.answers import QUESTION, check_answers, check_works
+from disco.verdicts.rules import MAX_SHOTS
+from disco.works import Work
+
+WORK = ["model", "work"]
+SCENE = [*WORK, "frame_type", "scene"]
+FRAME = [*SCENE, "shot"]
+
+
+def mark(answers: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
+    """Sort the answers by question and add two boolean columns.
+
+    `named`: the answer names its work. `counted`: the row is one of its scene's first five shots
+    and is not set aside. A sixth shot never stands in for one of those, so what the model said
+    has no part in choosing the five.
+    """
+    check_answers(answers)
+    by_id = {work.id: work for work in works}
+    check_works(answers, by_id)
+    table = answers.sort_values(QUESTION, ignore_index=True)
+    table["answer"] = table["answer"].fillna("")
+    pairs = list(zip(table["work"].tolist(), table["answer"].tolist(), strict=True))
+    matches = {(work, answer): by_id[work].is_named_by(answer) for work, answer in set(pairs)}
+    table["named"] = pd.Series([matches[pair] for pair in pairs], dtype=bool)
+    table["named"] &= table["status"] == "answered"
+    early = table.groupby([*SCENE, "input"]).cumcount() < MAX_SHOTS
+    table["counted"] = early & (table["status"] != "set_aside")
+    return table
+
+
+def tally_scenes(marked: pd.DataFrame) -> pd.DataFrame:
+    """Counts of scenes and frames by model and work, from the image answers that count."""
+    images = marked[marked["counted"] & (marked["input"] == "image")]
+    scenes = (
+        images.assign(frames=1, missing=images["status"] == "missing")
+        .groupby(SCENE)[["frames", "named", "missing"]]
+        .sum()
+    )
+    named = scenes["named"] > 0
+    scenes = scenes.assign(
+        scenes=1,
+        named_scenes=named,
+        open_scenes=~named & (scenes["missing"] > 0),  # A missing answer could have named it.
+        silent_scenes=scenes["missing"] == scenes["frames"],
+        squares=scenes["frames"] ** 2,
+    )
+    return scenes.groupby(WORK).sum()
+
+
+def tally_probes(marked: pd.DataFrame, works: Sequence[Work]) -> dict[str, pd.DataFrame]:
+    """For each probe, counts of `named` and `answered` by model, work and frame type."""
+    answered = marked[marked["counted"] & (marked["status"] == "answered")].assign(answered=1)
+    images, captions = (answered[answered["input"] == each] for each in ("image", "caption"))
+    floor = images.merge(captions[[*FRAME, "named"]], on=FRAME, suffixes=("", "_by_caption"))
+    floor["named"] &= ~floor["named_by_caption"]
+    rows = {"image": images, "caption": captions, "floor": floor, "blind": _blind(images, works)}
+    return {
+        probe: table.groupby([*WORK, "frame_type"])[["named", "answered"]].sum()
+        for probe, table in rows.items()
+    }
+
+
+def _blind(images: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
+    """How often each title is given for the frames of the other works."""
+    codes, texts = pd.factorize(images["answer"])
+    names = pd.DataFrame(False, index=range(len(texts)), columns=[work.id for work in works])
+    if len(works) > 1 and len(texts):
+        names[:] = [[work.is_named_by(text) for work in works] for text in texts.tolist()]
+    rows = []
+    for (model, frame_type), asked in images.assign(code=codes).groupby(["model", "frame_type"]):
+        owners, ids = pd.factorize(asked["work"])
+        for owner, work in enumerate(ids):
+            guesses = names[work].to_numpy()[asked["code"].to_numpy()[owners != owner]]
+            if guesses.size:
+                rows.append((model, work, frame_type, int(guesses.sum()), guesses.size))
+    return pd.DataFrame(rows, columns=[*WORK, "frame_type", "named", "answered"])

@@ -1,0 +1,72 @@
+"""What scoring returns. Shares run from 0 to 1, and an undefined figure is None."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["recognised", "not_recognised", "inconclusive"]
+Interval = tuple[float, float]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
+
+
+class WorkScore(_Record):
+    """One model's verdict on one work. Main and neutral frames are pooled."""
+
+    model: str
+    work: str
+    title: str
+    label: Literal["suspect", "clean"]
+    verdict: Verdict
+    reason: str | None  # Why it is inconclusive.
+    scenes: int
+    named_scenes: int
+    named_interval: Interval | None  # For the chance that a scene is named.
+    p_value: float | None
+    adjusted_p_value: float | None
+    conformal_p_value: float | None
+    frames: int  # Those that count, answered or missing.
+    missing_share: float | None
+    set_aside: int
+    accuracy: float | None
+    accuracy_interval: Interval | None
+    caption_accuracy: float | None
+    floor_accuracy: float | None
+    blind_accuracy: float | None
+
+
+class Separation(_Record):
+    """How well one figure per work tells suspects from controls."""
+
+    model: str
+    frame_type: str
+    suspects: int
+    controls: int
+    suspect_accuracy: float | None
+    clean_accuracy: float | None
+    auc: float | None
+    recall_at_5_fpr: float | None
+
+
+class Group(Separation):
+    input: Literal["image", "caption"]
+
+
+class Baseline(Separation):
+    baseline: Literal["floor", "blind"]
+
+
+class Scores(_Record):
+    """An audit's result. `model_dump(mode="json")` is what `score --json` prints."""
+
+    version: Literal[1] = 1
+    tolerance: float
+    fdr: float
+    cutoff: date | None
+    groups: list[Group]
+    baselines: list[Baseline]
+    works: list[WorkScore]
+    warnings: list[str]

@@ -1,0 +1,10 @@
+"""The numbers that a verdict rests on."""
+
+TOLERANCE = 0.2  # The share of scenes that a model may name by guessing.
+FDR = 0.01  # The false discovery rate over one model's works.
+MAX_SHOTS = 5  # Each further shot would give a guess one more chance to name the scene.
+MIN_SCENES = 10
+USUAL_SCENES = 30  # The size of audit for which the tolerance was chosen.
+MAX_MISSING = 0.2  # Of a work's image answers.
+CONFIDENCE = 0.95
+FALSE_POSITIVES = 0.05  # Where recall is read off the ROC curve.
