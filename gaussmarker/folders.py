@@ -43,7 +43,7 @@ class FileResult:
         return "marked" if self.reading.marked else "not_found"
 
     def as_json(self) -> dict[str, Any]:
-        found = asdict(self.reading) if self.reading else {}
+        found = {} if self.reading is None else asdict(self.reading)
         return {
             "path": self.path,
             "status": self.status,
@@ -66,8 +66,10 @@ def generate_files(
     folder.mkdir(parents=True, exist_ok=True)
     taken = (re.fullmatch(r"image-(\d+)\.png", path.name) for path in folder.iterdir())
     number = max((int(match[1]) for match in taken if match), default=0)
-    for first in range(0, count, marker.batch_size):
-        batch = range(first, min(count, first + marker.batch_size))
+    # Short jobs go in smaller batches, so that their progress shows.
+    size = min(marker.batch_size, -(-count // 4))
+    for first in range(0, count, size):
+        batch = range(first, min(count, first + size))
         seeded = None if seed is None else [torch.Generator().manual_seed(seed + i) for i in batch]
         made = marker.generate(batch_size=len(batch), generator=seeded, **request)
         for image, payload in zip(made.images, made.payloads, strict=True):

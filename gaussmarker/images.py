@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import struct
 import warnings
 from collections.abc import Iterable, Iterator
 
@@ -20,17 +21,23 @@ SUFFIX = re.compile(r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|jx
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; shrink it first"
 
 
+class _Unreadable(Exception):
+    """Its text is the cause and the remedy."""
+
+
 def read_image(source: ImageSource) -> Image.Image:
     """Decode a file, or copy a PIL image, into RGB with no metadata. Alpha is laid over white."""
+    if not isinstance(source, str | os.PathLike | Image.Image):
+        raise TypeError(f"An image is a path or a PIL image, not {type(source).__name__}.")
     name = "the image" if isinstance(source, Image.Image) else os.fspath(source)
     try:
         if isinstance(source, Image.Image):
             return _as_shown(source)
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(source, formats=FORMATS) as image,
-        ):
+        # Pillow warns of odd metadata, and of sizes that are within our limit.
+        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=FORMATS) as image:
             return _as_shown(image)
+    except _Unreadable as error:
+        cause = str(error)
     except Image.DecompressionBombError:
         cause = _TOO_LARGE
     except UnidentifiedImageError:
@@ -45,13 +52,15 @@ def read_image(source: ImageSource) -> Image.Image:
 
 def _as_shown(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
-        raise Image.DecompressionBombError
-    image = ImageOps.exif_transpose(image)
+        raise _Unreadable(_TOO_LARGE)
+    image.load()
+    try:
+        image = ImageOps.exif_transpose(image)
+    except (SyntaxError, struct.error):  # Viewers ignore damaged EXIF data.
+        image = image.copy()
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        white = 1 if image.mode == "F" else 65535
-        levels = np.asarray(image, dtype=np.float32) * (255 / white)
-        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+        image = _eight_bit(image)
     alpha = None
     if image.has_transparency_data:
         image = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
@@ -61,6 +70,13 @@ def _as_shown(image: Image.Image) -> Image.Image:
         shown = Image.composite(shown, Image.new("RGB", shown.size, "white"), alpha)
     shown.info = {}
     return shown
+
+
+def _eight_bit(grey: Image.Image) -> Image.Image:
+    levels = np.asarray(grey, dtype=np.float32) / (1 if grey.mode == "F" else 65535)
+    if not levels.max() <= 2:
+        raise _Unreadable("its 32-bit values have no agreed white; save it with 8 or 16 bits")
+    return Image.fromarray((255 * levels).round().clip(0, 255).astype(np.uint8))
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -56,13 +56,12 @@ class Key(BaseModel):
     @classmethod
     def generate(cls, scheme: SchemeName = "pilot", *, payload_bits: int = 0) -> Self:
         """Make a key whose images carry `payload_bits` bits of your own, or a serial alone."""
-        try:
-            return cls(scheme=scheme, secret=secrets.token_bytes(32), payload_bits=payload_bits)
-        except ValidationError as error:
-            first = error.errors()[0]
+        if payload_bits not in range(0, MAX_PAYLOAD_BITS + 1, 8):
             raise KeyFileError(
-                f"Cannot make this key: {first['loc'][0]}: {first['msg']}."
-            ) from None
+                f"A key cannot carry {payload_bits} payload bits; "
+                f"choose a multiple of 8, up to {MAX_PAYLOAD_BITS}."
+            )
+        return cls(scheme=scheme, secret=secrets.token_bytes(32), payload_bits=payload_bits)
 
     @property
     def id(self) -> str:

@@ -49,6 +49,8 @@ class Marker:
     """
 
     def __init__(self, pipe: Any, key: Key) -> None:
+        if not isinstance(key, Key):
+            raise TypeError("Marker takes a Key; read a key file with Key.load(path).")
         self.key = key
         self._family = diffusion.adapt(pipe)
 
@@ -136,6 +138,8 @@ class Marker:
         self, images: Iterable[ImageSource], *, fpr: float | None = None
     ) -> Iterator[Reading | ImageError]:
         """Verify images in batches, yielding in order each one's reading or the reason it has none."""
+        if isinstance(images, str):
+            raise TypeError("verify_all takes several images; pass a list, or use verify.")
         rate = false_positive_rate(fpr)
         shape = self._family.noise_shape()
         opened = map(self._open, images)
@@ -158,7 +162,7 @@ class Marker:
         inverted = recovery.invert(self._family, pictures)
         if not all(noise.isfinite().all() for noise in inverted):
             raise ModelError(f"{self._family.name} gave NaN or infinity; load it in float32.")
-        return [whiten(noise[None])[0] for noise in inverted]
+        return [whiten(noise) for noise in inverted]
 
     def _noise(
         self, count: int, height: int | None, width: int | None, generator: Generators

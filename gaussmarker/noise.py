@@ -52,6 +52,8 @@ def embed(
         payload: Your own bytes, for a key made with `payload_bits`. Zeros pad them on the left.
         request: Whatever else tells this image from others of the same noise, such as a prompt.
     """
+    if not isinstance(payload, bytes | None):
+        raise TypeError(f"A payload is bytes, not {type(payload).__name__}.")
     context = request.encode(errors="surrogatepass")
     if generator is not None:
         draw = torch.randint(256, (16,), generator=generator, device=generator.device)
@@ -66,6 +68,6 @@ def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading
     A row unrelated to the key is called marked with a chance of at most `fpr` (default 1e-6).
     """
     rate = false_positive_rate(fpr)
-    estimates = whiten(_checked(noise).float())
+    estimates = map(whiten, _checked(noise).float())
     _, channels, height, width = noise.shape
     return [read(estimate, key, (channels, height, width), rate) for estimate in estimates]

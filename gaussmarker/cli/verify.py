@@ -8,7 +8,6 @@ import typer
 
 from gaussmarker import terminal
 from gaussmarker.cli.options import KeyOption, ModelOption
-from gaussmarker.errors import UserError
 from gaussmarker.keys import Key
 
 if TYPE_CHECKING:
@@ -18,19 +17,19 @@ if TYPE_CHECKING:
 def _row(result: "FileResult") -> list[str]:
     reading = result.reading
     if reading is None:
-        return [result.path, "error", "", "", ""]
+        return ["error", "", "", "", result.path]
     return [
-        result.path,
         reading.verdict,
         f"{reading.p_value:.1g}",
         reading.payload.hex() if reading.payload else "",
         str(reading.pose or ""),
+        result.path,
     ]
 
 
 def print_results(results: Sequence["FileResult"]) -> None:
     """Print the table, then what its verdicts do not mean."""
-    terminal.print_table(["Image", "Verdict", "p-value", "Payload", "Pose"], map(_row, results))
+    terminal.print_table(["Verdict", "p-value", "Payload", "Pose", "Image"], map(_row, results))
     for result in results:
         if result.error:
             terminal.note(result.error)
@@ -63,9 +62,14 @@ def verify(
     from gaussmarker.images import find_images
     from gaussmarker.marker import Marker
 
-    found = list(find_images(paths))
+    found: list[str] = []
+    for path in paths:
+        within = list(find_images([path]))
+        if not within:
+            terminal.note(f"There are no images in {path}; name the files themselves.")
+        found += within
     if not found:
-        raise UserError(f"There are no images in {', '.join(paths)}; name the files themselves.")
+        raise typer.Exit(2)
     verified = verify_files(Marker.from_pretrained(model, loaded), found, fpr=fpr)
     results = []
     for result in terminal.track(verified, "Verifying", len(found)):

@@ -1,6 +1,7 @@
 """Load a pipeline by name, and find the adapter for it."""
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import diffusers
@@ -37,6 +38,8 @@ def load_pipeline(
 
     The Hub is only contacted for a model that is not in the local cache.
     """
+    if Path(model).is_file():
+        raise ModelError(f"{model} is a file; give the folder that holds model_index.json.")
     where = torch.device(device) if device else best_device()
     dtype = dtype or best_dtype(where)
     try:

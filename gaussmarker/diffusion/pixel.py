@@ -49,7 +49,9 @@ class PixelFamily:
             raise ModelError(f"{self.name} takes no prompt; leave it out.")
         steps = options.pop("num_inference_steps", DEFAULT_STEPS)
         if options:
-            raise ModelError(f"{self.name} cannot mark with {', '.join(options)}; leave it out.")
+            raise ModelError(
+                f"{self.name} takes only num_inference_steps; leave out {', '.join(options)}."
+            )
         scheduler = DDIMScheduler.from_config(self._schedule)
         if not 1 <= steps <= (most := scheduler.config.num_train_timesteps):
             raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {most}.")

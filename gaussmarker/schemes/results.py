@@ -64,6 +64,9 @@ class Reading:
     scheme: str | None = None
     key_id: str | None = None
 
+    def __bool__(self) -> bool:
+        return self.marked
+
     @property
     def verdict(self) -> str:
         """The verdict in a few words."""

@@ -62,6 +62,17 @@ def test_exif_rotation_is_applied_once_and_metadata_is_dropped(tmp_path, suffix)
     assert not image.info
 
 
+@pytest.mark.parametrize("suffix", ["png", "webp"])
+def test_damaged_exif_data_is_ignored(tmp_path, suffix):
+    PHOTO.save(tmp_path / f"a.{suffix}", exif=b"junkjunkjunk", lossless=True)
+    assert distance(read_image(tmp_path / f"a.{suffix}"), PHOTO) == 0
+
+
+def test_values_with_no_agreed_white_are_an_error_and_not_a_blank_picture():
+    with pytest.raises(ImageError, match="no agreed white"):
+        read_image(GREY.convert("F"))
+
+
 def test_what_is_transparent_shows_white_whatever_lies_beneath():
     hidden = PHOTO.convert("RGBA")
     hidden.putalpha(0)

@@ -63,5 +63,5 @@ def test_a_key_prints_no_secret():
 
 @pytest.mark.parametrize("bits", [-8, 12, 264])
 def test_impossible_payload_lengths_are_refused(bits):
-    with pytest.raises(KeyFileError, match="payload_bits"):
+    with pytest.raises(KeyFileError, match="multiple of 8"):
         Key.generate(payload_bits=bits)

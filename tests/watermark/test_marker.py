@@ -39,7 +39,7 @@ def test_clean_images_give_their_payloads(marker, made):
 def test_neither_an_unmarked_image_nor_another_keys_is_found(pipe, marker, made):
     plain = marker.generate(generator=seeded(0), mark=False)
     assert plain.payloads == [None]
-    assert not marker.verify(plain.images[0]).marked
+    assert not marker.verify(plain.images[0])
     assert not Marker(pipe, key_number(1)).verify(made.images[0]).marked
 
 

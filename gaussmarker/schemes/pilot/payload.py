@@ -34,7 +34,7 @@ def compose(key: Key, plan: Plan, own: bytes | None, signs: Bits, request: bytes
     if len(own) > plan.own_bytes:
         raise UserError(
             f"The payload is too long: it has {8 * len(own)} bits and this key carries "
-            f"{key.payload_bits} of your own; shorten it, or make a key with more payload bits."
+            f"{key.payload_bits} of your own; make a key with at least that many payload bits."
         )
     own = own.rjust(plan.own_bytes, b"\0")
     digest = key.mac("pilot/1/serial", np.packbits(signs).tobytes() + own + request)

@@ -89,6 +89,6 @@ def plan_for(shape: Shape, payload_bits: int) -> Plan:
         shape=shape,
         band=band,
         own_bytes=own_bytes,
-        serial_bytes=max(2, (8 if large else 4) - own_bytes),
+        serial_bytes=8 if large else max(2, 4 - own_bytes),
         tag_bytes=4 if large else 3,
     )

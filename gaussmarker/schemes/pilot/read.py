@@ -58,19 +58,20 @@ def _pose(peak: Peak) -> Pose:
     return Pose(rotation_deg=rotation, zoom=round(zoom, 3), mirrored=mirror < 0)
 
 
-def read(estimate: Tensor, key: Key, shape: Shape, fpr: float) -> Reading:
-    """Look for the key's mark in a float32 estimate (C, h, w) of noise that had `shape`.
+def read(views: Tensor, key: Key, shape: Shape, fpr: float) -> Reading:
+    """Look for the key's mark in an estimate of noise that had `shape`.
 
-    The estimate must have been made without the key, or the p-value does not hold.
+    The estimate comes as float32 views (V, C, h, w), the keenest first. They must have been made
+    without the key, or the p-value does not hold.
     """
-    layout = layout_for(key, shape, estimate.device)
-    search = Search(estimate, layout)
+    layout = layout_for(key, shape, views.device)
+    search = Search(views, layout)
 
     def marked(peak: Peak) -> bool:
         return _p_value(peak) <= fpr
 
     def message_at(peak: Peak) -> Message | None:
-        return decode(soft_bits(estimate, layout, peak), key, layout)
+        return decode(soft_bits(views[0], layout, peak), key, layout)
 
     best = upright = search.upright()
     message = message_at(upright) if marked(upright) else None

@@ -8,6 +8,7 @@ the path that the search takes may depend on the key, while what it correlates m
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -66,11 +67,14 @@ def correlate(frames: Tensor, pilots: Tensor, layout: Layout, oversample: int = 
 
 
 class Search:
-    """The search of one estimate (C, h, w), whose cells are the size of the marked noise's."""
+    """The search of an estimate whose cells are the size of the marked noise's.
 
-    def __init__(self, estimate: Tensor, layout: Layout) -> None:
-        self.estimate, self.layout = estimate, layout
-        self.extent = estimate.shape[1], estimate.shape[2]
+    Of its views (V, C, h, w), all are tried in the untouched pose, and the first in every pose.
+    """
+
+    def __init__(self, views: Tensor, layout: Layout) -> None:
+        self.views, self.estimate, self.layout = views, views[0], layout
+        self.extent = views.shape[2], views.shape[3]
         self.frame = layout.plan.shape[1:]
         self.top = float(layout.plan.band[1])
         # A long frame's ends move further in a turn than a square's corners do.
@@ -87,11 +91,10 @@ class Search:
         """Try the untouched pose at every whole shift."""
         margins = [side - covered for side, covered in zip(self.frame, self.extent, strict=True)]
         top, left = (margin // 2 for margin in margins)
-        frame = F.pad(self.estimate, (left, margins[1] - left, top, margins[0] - top))
-        z, (down, right) = _highest(
-            correlate(frame[None], self.layout.pilot[None], self.layout)[0, 0]
-        )
-        log_p = log_p_value(abs(z), math.prod(self.frame) / UPRIGHT_SHARE)
+        frames = F.pad(self.views, (left, margins[1] - left, top, margins[0] - top))
+        surfaces = correlate(frames, self.layout.pilot[None], self.layout)[:, 0]
+        z, (_, down, right) = _highest(surfaces)
+        log_p = log_p_value(abs(z), surfaces.numel() / UPRIGHT_SHARE)
         return Peak(
             z, log_p, (0.0, 1.0, 1.0), (down + margins[0] % 2 / 2, right + margins[1] % 2 / 2)
         )
@@ -162,8 +165,7 @@ class Search:
         frames = self._frames(source, steps)
         surfaces = correlate(frames, self.layout.pilot[None], self.layout, oversample)[:, 0]
         heights = surfaces.abs().amax((1, 2))
-        best = int(heights.argmax())
-        z, lags = _highest(surfaces[best])
+        z, (best, *lags) = _highest(surfaces)
         down, right = (
             (lag / oversample + 0.5) * side / samples - 0.5
             for lag, side, samples in zip(lags, self.frame, self.grid, strict=True)
@@ -174,7 +176,7 @@ class Search:
         return Peak(z, log_p, (angle, zoom, mirror), (down, right)), heights
 
 
-def _highest(surface: Tensor) -> tuple[float, tuple[int, int]]:
-    """The value of largest magnitude in a surface (h, w), and its place."""
-    place = divmod(int(surface.abs().argmax()), surface.shape[1])
-    return float(surface[place]), place
+def _highest(surfaces: Tensor) -> tuple[float, tuple[int, ...]]:
+    """The value of largest magnitude, and its index."""
+    place = tuple(map(int, np.unravel_index(int(surfaces.abs().argmax()), surfaces.shape)))
+    return float(surfaces[place]), place

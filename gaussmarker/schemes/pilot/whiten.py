@@ -8,17 +8,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# A weak mix of channels is raised only as if it had this share of the strongest one's power:
-# after compression, what is left of the colour channels is mostly damage.
-CHANNEL_FLOOR = 0.15
 LOCAL_FLOOR = 0.1
 LOCAL_SIGMA = 1.5
 TINY = 1e-12
 
 
 def whiten(estimate: Tensor) -> Tensor:
-    """Whiten each of a batch (B, C, h, w) by its own statistics."""
-    return torch.stack([_level_locally(_flatten_spectrum(row)) for row in estimate])
+    """Whiten (C, h, w) by its own statistics, into two views (2, C, h, w).
+
+    The first raises everything faint, which suits an intact picture. After compression or noise,
+    faint channels and high frequencies are mostly damage, so the second leaves them low.
+    """
+    keen = _level_locally(_flatten_spectrum(estimate, channel_floor=0.15, tilt=0))
+    return torch.stack([keen, _flatten_spectrum(estimate, channel_floor=10, tilt=0.7)])
 
 
 def _gaussian(distance: Tensor, sigma: float) -> Tensor:
@@ -26,8 +28,11 @@ def _gaussian(distance: Tensor, sigma: float) -> Tensor:
     return weights / weights.sum(-1, keepdim=True)
 
 
-def _flatten_spectrum(image: Tensor) -> Tensor:
-    """Decorrelate the channels of (C, h, w) in each ring of frequencies."""
+def _flatten_spectrum(image: Tensor, channel_floor: float, tilt: float) -> Tensor:
+    """Decorrelate the channels of (C, h, w) in each ring of frequencies f, and scale by f^-tilt.
+
+    Each mix of channels is taken to have `channel_floor` times the strongest one's power more.
+    """
     channels, height, width = image.shape
     # Mirroring leaves no step at the borders to leak into every frequency. About the mirror's
     # axes the spectrum is real, so only real covariances are needed.
@@ -50,9 +55,9 @@ def _flatten_spectrum(image: Tensor) -> Tensor:
     )
     covariance = (nearby @ sums / (nearby @ counts)[:, None]).view(-1, channels, channels)
     power, mixes = torch.linalg.eigh(covariance)
-    gain = (power.clamp(min=0) + CHANNEL_FLOOR * power[:, -1:] + TINY).rsqrt()
+    gain = (power.clamp(min=0) + channel_floor * power[:, -1:] + TINY).rsqrt()
     white = ((mixes * gain[:, None]) @ mixes.mT)[ring] @ cells
-    spectrum = torch.view_as_complex(white).T.reshape(spectrum.shape)
+    spectrum = torch.view_as_complex(white).T.reshape(spectrum.shape) * (radius + 1) ** -tilt
     return torch.fft.irfft2(spectrum, norm="ortho")[:, :height, :width]
 
 
