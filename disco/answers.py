@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path
 
 import pandas as pd
 
@@ -25,17 +24,15 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     failed. A refusal in words is an answer, and a wrong one.
     """
     source = os.fspath(path)
-    table = read_table(Path(path), [*QUESTION, "answer"], ["status"])
-    table = table.reindex(columns=COLUMNS, fill_value="")
+    table = read_table(path, [*QUESTION, "answer"], ["status"])[COLUMNS].copy()
     if table.empty:
         raise UserError(f"There are no rows in {source}; give it one row for each answer.")
     for column in "work", "model":
-        table[column] = table[column].str.strip()
         _refuse(table, table[column] == "", column, "a name", source)
     for column in CHOICES:
-        table[column] = table[column].str.strip().str.lower().str.replace("[ -]", "_", regex=True)
+        table[column] = table[column].str.lower().str.replace("[ -]", "_", regex=True)
     for column in "scene", "shot":
-        digits = table[column].str.extract(r"^\s*([0-9]{1,9})(?:[.,]0{1,2})?\s*$")[0]
+        digits = table[column].str.extract(r"^([0-9]{1,9})(?:[.,]0{1,2})?$")[0]
         _refuse(table, digits.isna(), column, "a whole number", source)
         table[column] = digits.astype(int)
     empty = table["answer"].str.strip() == ""
@@ -46,19 +43,22 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def check_answers(table: pd.DataFrame, source: str = "the answers") -> None:
+def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:
     """Refuse a table that would be scored wrongly: absent columns, unknown values, repeats."""
     if absent := [column for column in COLUMNS if column not in table]:
-        raise UserError(f"There is no column {absent[0]!r} in {source}; add it.")
+        raise UserError(f"{source}: there is no column named {absent[0]}; add it.")
     for column in QUESTION:
         _refuse(table, table[column].isna(), column, "a value", source)
     for column, choices in CHOICES.items():
         _refuse(table, ~table[column].isin(choices), column, " or ".join(choices), source)
     repeated = table[table.duplicated(QUESTION)]
     if len(repeated):
+        question = repeated[QUESTION].iloc[0]
+        first = (table[QUESTION] == question).all(axis="columns").idxmax()
+        described = ", ".join(f"{column} {value}" for column, value in question.items())
         raise UserError(
-            f"There is more than one row for {_question(repeated.iloc[0])} in {source}; "
-            "keep one answer to each question."
+            f"{source}, row {question.name}: it answers the same question as row {first} "
+            f"({described}); keep one of them."
         )
 
 
@@ -74,12 +74,6 @@ def check_works(table: pd.DataFrame, ids: Collection[str]) -> None:
 
 def _refuse(table: pd.DataFrame, bad: pd.Series, column: str, wanted: str, source: str) -> None:
     if bad.any():
-        row = table[bad].iloc[0]
-        raise UserError(
-            f"Cannot read the {column} {row[column]!r} in {source} ({_question(row)}); "
-            f"write {wanted} there."
-        )
-
-
-def _question(row: pd.Series) -> str:
-    return ", ".join(f"{column} {row[column]}" for column in QUESTION)
+        number, value = next(table[column][bad].items())
+        found = "empty" if pd.isna(value) or value == "" else repr(str(value)[:60])
+        raise UserError(f"{source}, row {number}: the {column} is {found}; write {wanted}.")

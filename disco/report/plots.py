@@ -63,7 +63,12 @@ def _accuracies(works: Sequence[WorkScore]) -> Plot:
     )
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", color=RULE)
-    caption = "Each mark is a work. Image evidence is strong where it is well above the baselines."
+    for row in range(0, len(probes), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
+    caption = (
+        "Each mark is a work. Images are telling where they do much better than captions and "
+        "blind guesses."
+    )
     return Plot("Accuracy and its baselines", caption, _svg(figure, axes))
 
 

@@ -1,0 +1,55 @@
+import pytest
+
+from disco.answers import read_answers
+from gaussmarker.errors import UserError
+
+HEADER = "work,model,frame_type,input,scene,shot,answer"
+
+
+def read(folder, *lines):
+    path = folder / "answers.csv"
+    path.write_text("\n".join(lines))
+    return read_answers(path)
+
+
+def test_answers_that_look_like_numbers_or_gaps_stay_text(tmp_path):
+    table = read(tmp_path, HEADER, "1917,m,main,image,1,1,1917", "1917,m,main,image,1,2,N/A")
+    assert table["work"].tolist() == ["1917", "1917"]
+    assert table["answer"].tolist() == ["1917", "N/A"]
+    assert set(table["status"]) == {"answered"}
+
+
+def test_an_empty_answer_is_missing_unless_its_status_says_otherwise(tmp_path):
+    cells = [" ,", ",answered", "Up,Set aside", "Up,missing"]
+    rows = [f"up,m,main,image,1,{shot},{cell}" for shot, cell in enumerate(cells)]
+    table = read(tmp_path, f"{HEADER},status", *rows)
+    assert table["status"].tolist() == ["missing", "answered", "set_aside", "missing"]
+    assert set(table["answer"]) == {""}
+
+
+def test_a_spreadsheets_spellings_read_like_the_plain_ones(tmp_path):
+    plain = read(tmp_path, HEADER, "up,m,neutral,caption,2,10,Up")
+    header = "Work;Model;Frame Type;Input;Scene;Shot;Answer"
+    assert read(tmp_path, header, "", "up;m;Neutral;CAPTION;02;10,0;Up").equals(plain)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("up,m,side,image,1,2,Up,", "row 3: the frame_type is 'side'; write main or neutral"),
+        ("up,m,main,video,1,2,Up,", "row 3: the input is 'video'"),
+        ("up,m,main,image,1.5,2,Up,", "row 3: the scene is '1.5'; write a whole number"),
+        ("up,m,main,image,1,,Up,", "row 3: the shot is empty"),
+        (",m,main,image,1,2,Up,", "row 3: the work is empty"),
+        ("up,m,main,image,1,2,Up,failed", "row 3: the status is 'failed'"),
+        ("up,m,Main,image,01,1,Cars,", "row 3: it answers the same question as row 2"),
+    ],
+)
+def test_a_bad_row_is_refused_by_its_number_and_value(tmp_path, row, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, f"{HEADER},status", "up,m,main,image,1,1,Up,", row)
+
+
+def test_a_table_without_rows_is_refused(tmp_path):
+    with pytest.raises(UserError, match="no rows"):
+        read(tmp_path, HEADER)
