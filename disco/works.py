@@ -140,7 +140,9 @@ def _date(cell: str) -> date | None:
     year_first = bool(re.match(r"\d{4}", cell))
     try:
         readings = {
-            dates.parse(cell, default, dayfirst=dayfirst and not year_first, ignoretz=True).date()
+            dates.parse(
+                cell, default=default, dayfirst=dayfirst and not year_first, ignoretz=True
+            ).date()
             for default, dayfirst in ((datetime(2000, 1, 1), False), (datetime(2004, 3, 2), True))
         }
     except (ValueError, OverflowError):

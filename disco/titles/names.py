@@ -12,10 +12,12 @@ MAX_ANSWER = 10_000
 _ARTICLES = ("the", "a", "an")
 _DATED = regex.compile(r"(.+?)\s*\(((?:18|19|20)\d\d)(?: film)?\)", regex.S)
 _CATALOGUED = regex.compile(r"(.+), (the|an?)", regex.I | regex.S)
+_GLOSS = regex.compile(r" ?\((?!or |not )[\p{L}\p{M} ',.!-]+\)")
+_LATIN = regex.compile(r"\p{Latin}")
 _NO_MARKS = str.maketrans(MARKS, "\ufffd" * len(MARKS))
 # What models say for "I do not know". A work with such a title needs its year in the answer.
 _NO_GUESS = regex.compile(
-    r"\W*(?:\w+(?: \w+)?:\W*)?(?:unknown|none|null|n/a|no|unsure|unclear|(?:i'm )?sorry"
+    r"\W*(?:\w+(?: \w+){0,5}(?::| is)\W+)?(?:unknown|none|null|n/a|no|unsure|unclear|(?:i'm )?sorry"
     r"|i don't know)(?:\W*$|[.,] \D*$)",
     regex.I,
 )
@@ -42,6 +44,7 @@ class Names:
         self._keys: set[tuple[str, ...]] = set()
         self._letters: set[str] = set()
         self._symbols: set[str] = set()
+        self._edges: set[tuple[str, str]] = set()
         self._capitalised = True
         for dated in names:
             name, year = split_year(simplified(dated))
@@ -59,6 +62,7 @@ class Names:
         if not words:
             self._symbols |= {name} - {""}
             return
+        self._edges.add((name[: words[0].start], name[words[-1].end :]))
         # An answer may drop a leading article, but not add one.
         has_article = len(words) > 1 and words[0].key in _ARTICLES and name[words[0].end].isspace()
         for form in (words, words[1:]) if has_article else (words,):
@@ -76,8 +80,7 @@ class Names:
         masked = text
         for start, end in reversed(mentions):
             if not self._is_plain_speech(text, start, end):
-                # The stop that ends "E.T." is the title's, unless a sentence follows.
-                end += bool(regex.match(r"\.(?! \p{Lu})", text[end:]) and text[end - 2] == ".")
+                start, end = self._widened(text, start, end)
                 masked = masked[:start] + TITLE + masked[end:]
         for symbol in self._symbols:
             masked = masked.replace(symbol, TITLE)
@@ -114,13 +117,34 @@ class Names:
                     yield word.start, run[-1].end
                     break
 
+    def _widened(self, text: str, start: int, end: int) -> tuple[int, int]:
+        """Take in the title's own punctuation, and a translation in brackets after it."""
+        name = text[start:end]
+        initials = {("", ".")} if name[-2:-1] == "." else set()
+        for before, after in sorted(self._edges | initials):
+            if before and text.endswith(before, 0, start):
+                start -= len(before)
+            # Before a capital, the title's last stop may end the sentence too.
+            if text.startswith(after, end) and not regex.match(r"\W+ \p{Lu}", text[end:]):
+                end += len(after)
+        gloss = _GLOSS.match(text, end)
+        if (
+            gloss
+            and bool(_LATIN.search(gloss[0])) != bool(_LATIN.search(name))
+            and not any(word.key.isdecimal() for word in words_of(gloss[0]))
+            and not any(self._mentions(gloss[0]))
+            and not name.isdecimal()
+        ):
+            end = gloss.end()
+        return start, end
+
     def _is_plain_speech(self, text: str, start: int, end: int) -> bool:
         """Whether these are everyday words, as in "It is frozen": small, where capitals are used."""
         return (
             self._capitalised
             and text[start:end].islower()
             and not text.islower()
-            and not regex.search(r"""(?:^|: |["“*]|\b(?:movie|film)(?: is)? )$""", text[:start])
+            and not regex.search(r"""(?:^|: |["“*]|\b(?:movie|film) )$""", text[:start])
         )
 
 

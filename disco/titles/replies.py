@@ -7,8 +7,9 @@ _REASONING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*", re.S)
 _WRAPPING = re.compile(r"```(?:\w+\n)?|</?(?:answer|title)>|<\|\w+\|>")
 _JSON_START = re.compile(r'\{\s*"|\[\s*["{]')
 _TITLE_KEY = re.compile(
-    r"(?:movie|film|work|show|series)(?:name|title)?s?|(?:title|name)s?"
-    r"|(?:final|best)?(?:answer|guess|prediction)|result|response"
+    r"(?:final|best|guessed|predicted|identified)?"
+    r"(?:(?:movie|film|work|show|series)(?:name|title|guess)?|title|name|answer|guess|prediction)s?"
+    r"|result|response"
 )
 _YEAR_KEY = re.compile(r"(?:movie|film|release)?(?:year|date)|released")
 _RIVAL_KEY = re.compile(r"alternat|candidate|possib|other(?:guess|title|movie|film)")

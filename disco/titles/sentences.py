@@ -40,7 +40,10 @@ _SET_OFF = regex.compile(
     r"""(?<![\w*])(\*{1,3}|_{1,3}|`|"|')(?=\S)([^\n]{1,200}?)(?<=\S)\1(?![\w*])"""
     r"|[“„«《「『〈]([^\n]{1,200}?)[”“»》」』〉]"
 )
-_LABEL = regex.compile(rf":\s*$|^{_SUBJECT}(?: {_SUBJECT})?$|^{_YEAR}$", regex.I)
+_ABOUT = r"(?:answer|analysis|reasoning|explanation|conclusion|details|evidence|clues|why)"
+_LABEL = regex.compile(
+    rf":\s*$|^(?:\w+ )?{_ABOUT}$|^{_SUBJECT}(?: {_SUBJECT})?$|^{_YEAR}$", regex.I
+)
 _REPEATED = regex.compile(
     rf"({_OURS})(?: ?\((?:or |aka |also known as )?{_OURS}\)"
     rf"|(?:,? (?:or|aka|also known as) | ?/ ?){_OURS})"
@@ -53,6 +56,9 @@ _MINOR = r"(?:a|an|the|and|or|of|in|on|at|to|for|from|with|by|vs|de|la)"
 _PROSE = regex.compile(rf"[{MARKS}]|(?<![\w'])(?!{_MINOR}\b)\p{{Ll}}|^(?i:sure|yes|okay)\b")
 
 _OPENING = regex.compile(rf"[\s#>(\[\p{{So}}]*(?:(?:sure|yes|okay)[,.!] )?{_SURELY}", regex.I)
+_TITLE_CASE = regex.compile(rf"(?:{_NAME}[^\s:]*|{_MINOR})(?: (?:\(?{_NAME}[^\s:]*|{_MINOR}))*")
+_HEADING = regex.compile(rf"(?:\w+ )?(?:{_ABOUT}|{_SUBJECT}|sure|yes|okay|certainly)\W*$", regex.I)
+_INTERJECTION = regex.compile(rf"{TITLE}(?:,| -) (?:I(?! think| believe| guess)|but|as)\b")
 _CUE = regex.compile(
     rf"\b(?:(?P<firm>(?:{_SUBJECT}{_SHOWN}{_IS}:?|{_SUBJECT}{_SHOWN}:|(?:is|be|'s) {_SURELY}from:?"
     rf"|(?:movie|film) (?:called|titled|named|entitled)))"
@@ -83,21 +89,22 @@ _CREDIT = (
     rf"|given|judging|specifically|showing|by (?!{_MINOR}\b)|(?:from|in) {_YEAR})"
 )
 _NOTE = regex.compile(
-    rf" ?[(\[](?:(?:[^()\[\]]*, )?{_YEAR}|{_CREDIT}|{_DESCRIPTION}"
-    r"|[^\p{Latin}\d()\[\]]+(?=[)\]]))[^()\[\]]*[)\]]"
+    rf" ?[(\[](?:(?:[^()\[\]]*, )?{_YEAR}|{_CREDIT}|{_DESCRIPTION})[^()\[\]]*[)\]]"
     rf"|(?:,| -|:) {_YEAR}(?=\W*$|,)"
 )
 _ENDS = regex.compile(
-    rf"[\s.!?。)\]\p{{So}}]*$|;|,? {_CREDIT}|(?:,| -| ?—) ?(?:{_CREDIT}|{_DESCRIPTION}|I\b|not\b"
-    rf"|(?:{_MINOR} )*(?!{_MINOR}\b)\p{{Ll}}+ )| is (?:the|my) (?:\w+ )?{_SUBJECT}\b"
+    rf"[\s.!?。)\]\p{{So}}]*$|; (?:I\b|\p{{Ll}})|,? {_CREDIT}\b|(?:,| -| ?—) ?(?:{_CREDIT}|{_DESCRIPTION}|I\b|not\b"
+    r"|(?:as|with|set|during|in|since|(?:al)?though|but|one of|an?(?= \p{Ll}+ ))\b"
+    rf"|the (?:\w+ )?{_SUBJECT}\b|(?:likely|probably|most likely)\W*$)| is (?:the|my) (?:\w+ )?{_SUBJECT}\b"
     rf"| is an? {_DESCRIPTION}"
 )
 _ENDS_QUOTED = regex.compile(rf",? (?!(?:{_MINOR} )*{_NAME})\p{{Ll}}| (?:with|in) ")
 _TAKEN_BACK = regex.compile(
-    r"^[^,;]{0,12}\b(?:franchise|universe|saga|trilogy|films|movies|part|(?:is|was)(?: not|n't))\b"
+    r"^[^,;]{0,12}\b(?:franchise|universe|saga|trilogy|films|movies|part|(?:is|was|does|would)(?: not|n't)"
+    r"|is (?:wrong|incorrect|unlikely|similar))\b"
     r"|\b(?:sequel|prequel|spin-?off)s?\b(?! (?:to|of)\b)|^ ?\([^)]*\bor\b"
     rf"|^,? (?:or|and) {_NAME}|^,? or\b|\bbut (?:it|that|this)(?:'s not| is not| isn't)"
-    rf"|\b(?:or|maybe|possibly|perhaps|alternatively) {_SURELY}(?:from )?(?!I\b){_NAME}"
+    rf"|\b(?:or|maybe|possibly|perhaps|alternatively|(?:also|could|might|may) be) {_SURELY}(?:from )?(?!I\b){_NAME}"
 )
 _SECOND_THOUGHT = regex.compile(
     r"\b(?:also be|alternatively|could|might|may|maybe|possibly|perhaps|actually|however|another"
@@ -186,13 +193,10 @@ def _claims(sentence: str, listed: bool) -> Iterator[_Claim]:
     opening = _OPENING.match(sentence)
     bare = sentence[opening.end() if opening else 0 :]
     taken = -1
-    if not listed and (_stands_alone(bare) or regex.match(rf"{_OURS}(?!:| ?\w)", bare)):
+    leads = bare[:1] in (TITLE, _QUOTED) and _ends_cleanly(bare, ())
+    leads = leads and not _INTERJECTION.match(bare)
+    if not listed and (leads or _stands_alone(bare)):
         taken = 0
-        yield _Claim(bare, firm=True)
-    elif not listed and bare[:1] in (TITLE, _QUOTED) and _ends_cleanly(bare, ()):
-        taken = 0
-        yield _Claim(bare, firm=True)
-    elif not listed and regex.fullmatch(rf"{TITLE} {_YEAR}\W*", bare):
         yield _Claim(bare, firm=True)
     for cue in _CUE.finditer(sentence, overlapped=True):
         rest = sentence[cue.end() :]
@@ -209,15 +213,7 @@ def _claims(sentence: str, listed: bool) -> Iterator[_Claim]:
 
 def _stands_alone(sentence: str) -> bool:
     """Whether a sentence looks like some title and nothing more."""
-    return bool(
-        regex.fullmatch(
-            rf"(?:{_NAME}[^\s:]*|{_MINOR})(?: (?:\(?{_NAME}[^\s:]*|{_MINOR}))*", sentence
-        )
-        and not regex.match(
-            r"(?i)(?:answer|analysis|reasoning|explanation|conclusion|details|movie|film)\b",
-            sentence,
-        )
-    )
+    return bool(_TITLE_CASE.fullmatch(sentence)) and not _HEADING.match(sentence)
 
 
 def _ends_cleanly(claim: str, years: Collection[int]) -> bool:
