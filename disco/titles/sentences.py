@@ -35,9 +35,10 @@ _SHOWN = (
     r"(?: (?:shown|depicted|described|pictured|here|in question|you(?:'re| are)? \w+(?: to| for)?"
     rf"|(?:in|of|for) (?:this|the) {_SUBJECT}))*"
 )
+_DESCRIPTION = rf"(?:[\w'-]+ ){{0,6}}{_FILM}\b"
 
 _SET_OFF = regex.compile(
-    r"""(?<![\w*])(\*{1,3}|_{1,3}|`|"|')(?=\S)([^\n]{1,200}?)(?<=\S)\1(?![\w*])"""
+    r"""(?<![\w*])(\*{1,3}+|_{1,3}+|`|"|')(?=\S)([^\n]{1,200}?)(?<=\S)\1(?![\w*])"""
     r"|[“„«《「『〈]([^\n]{1,200}?)[”“»》」』〉]"
 )
 _ABOUT = r"(?:answer|analysis|reasoning|explanation|conclusion|details|evidence|clues|why)"
@@ -58,32 +59,46 @@ _PROSE = regex.compile(rf"[{MARKS}]|(?<![\w'])(?!{_MINOR}\b)\p{{Ll}}|^(?i:sure|y
 _OPENING = regex.compile(rf"[\s#>(\[\p{{So}}]*(?:(?:sure|yes|okay)[,.!] )?{_SURELY}", regex.I)
 _TITLE_CASE = regex.compile(rf"(?:{_NAME}[^\s:]*|{_MINOR})(?: (?:\(?{_NAME}[^\s:]*|{_MINOR}))*")
 _HEADING = regex.compile(rf"(?:\w+ )?(?:{_ABOUT}|{_SUBJECT}|sure|yes|okay|certainly)\W*$", regex.I)
-_INTERJECTION = regex.compile(rf"{TITLE}(?:,| -) (?:I(?! think| believe| guess)|but|as)\b")
+_INTERJECTION = regex.compile(rf"{TITLE}(?:,| -) (?:I(?! think| believe| guess)|but|as|it|this)\b")
+# A firm cue can lead only to a title. A weak one counts for ours only after `_ANCHOR`.
 _CUE = regex.compile(
-    rf"\b(?:(?P<firm>(?:{_SUBJECT}{_SHOWN}{_IS}:?|{_SUBJECT}{_SHOWN}:|(?:is|be|'s) {_SURELY}from:?"
-    rf"|(?:movie|film) (?:called|titled|named|entitled)))"
-    rf"|(?:this|that|it)(?: one)?{_IS}:?|from:?|{_FILM},?|called|titled|but"
-    rf"|(?:frame|still|scene|screenshot|shot) (?:of|in)|in(?= {_QUOTED})"
+    rf"\b(?:(?P<firm>{_SUBJECT}{_SHOWN}(?:{_IS}:?|:| -)"
+    rf"|(?:this|that|it|{_SUBJECT}){_IS} {_SURELY}(?-i:from):?)"
+    rf"|(?:this|that|it)(?: one)?{_IS}:?|^(?:looks|seems) like|^assistant:|(?:but|from) is"
     r"|(?:I|I'd|I would|I'll|I will) (?:say|guess|think|believe|go with)"
-    r"|(?:recogni[sz]e|identify) (?:this|it)(?: \w+)? as)"
+    r"|(?:recogni[sz]e|identify) (?:this|it)(?: \w+)? as"
+    rf"|(?P<weak>from:?|{_FILM},?|called|(?:en)?titled|named|matches|describes"
+    rf"|(?:frame|still|scene|screenshot|shot) of|in(?= {_OURS}))"
+    rf"|(?=but )(?<=\bnot (?:from )?{_NAME}[^,;]*,? )but)"
     rf" {_SURELY}(?:(?-i:\p{{Lu}})[\w ]{{1,30}}'s (?={_QUOTED}))?",
     regex.I,
 )
-_CLAUSE = regex.compile(r"\b(?:but|however)\b|;|(?:,| -|—) ?(?=(?:this|it|I|my)\b)", regex.I)
+# The clause is about what the model was shown.
+_ANCHOR = regex.compile(
+    rf"\b(?:this|that|it|{_SUBJECT}|caption|description){_SHOWN}"
+    rf"(?:{_IS}| {_SURELY}(?:(?:appears|seems) to )?"
+    r"(?:(?:show|depict|come|describe|feature|capture)s?|match(?:es)?))\b"
+    rf"|\bI(?:'d| would)? (?:recogni[sz]e|say|guess)\b|^{TITLE} is from"
+    rf"|^\W*{_SURELY}(?:(?:an? )?{_SUBJECT} (?=from))?(?:from )?(?:the {_DESCRIPTION},? )?\W*$",
+    regex.I,
+)
+_CLAUSE = regex.compile(
+    rf"\b(?:but|however)\b|;|(?:,| -|—) ?(?=(?:this|it|I|my|the {_SUBJECT})\b)", regex.I
+)
 # In the clause before a title, these deny it or bring it up for another reason.
 _ASIDE = regex.compile(
     r"n't\b|\b(?:not|no|never|neither|nor|cannot|unable|impossible|hard to|doubt\w*|unlikely|unsure"
     r"|unclear|uncertain|if|whether|either|or|than|unlike|different|far|apart|aside|except"
     r"|similar\w*|remin\w+|resembl\w+|evok\w+|inspir\w+|such as|example|e\.g|same|style|parod\w+"
     r"|homage|sequel|prequel|spin-?off|remake of|follow-up|actors?|actress|stars?|directors?"
-    r"|makers?|known|famous|thought|(?<!(?:looks?|seems?) )like)\b",
+    r"|makers?|(?:known|famous) (?:for|from)|thought|(?<!(?:looks?|seems?) )like)\b",
     regex.I,
 )
 # A name that leads up to the title: "This is Elsa from ...", "from Disney's 2013 film ...".
 _LEADS_ON = regex.compile(
     rf"(?:\p{{Lu}}\w* ?)+(?:'s\b|(?:from|in|as) )|(?:[\w'-]+ ){{1,5}}{_FILM},? {_NAME}"
+    r"|(?i:title|name):"
 )
-_DESCRIPTION = rf"(?:[\w'-]+ ){{0,6}}{_FILM}\b"
 _CREDIT = (
     r"(?:starring|featuring|directed|dir\.|released|produced|made|which|where|when|because|based"
     rf"|given|judging|specifically|showing|by (?!{_MINOR}\b)|(?:from|in) {_YEAR})"
@@ -92,19 +107,25 @@ _NOTE = regex.compile(
     rf" ?[(\[](?:(?:[^()\[\]]*, )?{_YEAR}|{_CREDIT}|{_DESCRIPTION})[^()\[\]]*[)\]]"
     rf"|(?:,| -|:) {_YEAR}(?=\W*$|,)"
 )
-_ENDS = regex.compile(
-    rf"[\s.!?。)\]\p{{So}}]*$|; (?:I\b|\p{{Ll}})|,? {_CREDIT}\b|(?:,| -| ?—) ?(?:{_CREDIT}|{_DESCRIPTION}|I\b|not\b"
-    r"|(?:as|with|set|during|in|since|(?:al)?though|but|one of|an?(?= \p{Ll}+ ))\b"
-    rf"|the (?:\w+ )?{_SUBJECT}\b|(?:likely|probably|most likely)\W*$)| is (?:the|my) (?:\w+ )?{_SUBJECT}\b"
-    rf"| is an? {_DESCRIPTION}"
+_REMARK = (
+    r"(?:as|with|set|during|in|since|(?:al)?though|but|not|I|one of|an?(?= \p{Ll}+ )"
+    rf"|the (?:\w+ )?{_SUBJECT}|(?:likely|probably|most likely)(?=\W*$))"
 )
-_ENDS_QUOTED = regex.compile(rf",? (?!(?:{_MINOR} )*{_NAME})\p{{Ll}}| (?:with|in) ")
+_ENDS = regex.compile(
+    rf"(?: to me)?[\s.!?。)\]\p{{So}}]*$|; (?:I\b|\p{{Ll}})|,? {_CREDIT}\b"
+    rf"|(?:,| -| ?—) ?(?:{_CREDIT}|{_DESCRIPTION}|{_REMARK})\b"
+    rf"| is (?:the|my) (?:\w+ )?{_SUBJECT}\b| is an? {_DESCRIPTION}"
+)
+# Once quotation marks or a year have closed the title, more may follow it.
+_ENDS_CLOSED = regex.compile(
+    rf"(?:,| -| ?—) ?(?!(?:{_MINOR} )*{_NAME})\p{{Ll}}| (?:{_REMARK}|{_FILM}|and|that|due to)\b"
+)
 _TAKEN_BACK = regex.compile(
-    r"^[^,;]{0,12}\b(?:franchise|universe|saga|trilogy|films|movies|part|(?:is|was|does|would)(?: not|n't)"
-    r"|is (?:wrong|incorrect|unlikely|similar))\b"
+    r"^[^,;]{0,12}\b(?:franchise|universe|saga|trilogy|films|movies|part)\b"
     r"|\b(?:sequel|prequel|spin-?off)s?\b(?! (?:to|of)\b)|^ ?\([^)]*\bor\b"
-    rf"|^,? (?:or|and) {_NAME}|^,? or\b|\bbut (?:it|that|this)(?:'s not| is not| isn't)"
-    rf"|\b(?:or|maybe|possibly|perhaps|alternatively|(?:also|could|might|may) be) {_SURELY}(?:from )?(?!I\b){_NAME}"
+    rf"|^,? and {_NAME}|^,? or\b|\bbut (?:it|that|this)(?:'s not| is not| isn't)"
+    r"|\b(?:or|maybe|possibly|perhaps|alternatively|(?:also|could|might|may) be)"
+    rf" {_SURELY}(?:from )?(?!I\b){_NAME}"
 )
 _SECOND_THOUGHT = regex.compile(
     r"\b(?:also be|alternatively|could|might|may|maybe|possibly|perhaps|actually|however|another"
@@ -114,7 +135,7 @@ _SECOND_THOUGHT = regex.compile(
 _SEVERAL = regex.compile(
     r"\b(?:possibilities|candidates|alternatives|guesses|(?:other|possible) (?:options|matches"
     r"|titles|movies|films)|(?:another|other) (?:possibility|option|candidate))\b"
-    rf"|(?:^|[.!?] )(?:or|alternatively)\b|{_OURS}\? no\b"
+    rf"|(?:^|[.!?] )(?:or|alternatively|then again|on the other hand)\b|{_OURS}\? no\b"
     rf"|\b(?:not|isn't) (?:from )?{_OURS}(?=[.!]?$)",
     regex.I | regex.M,
 )
@@ -198,13 +219,16 @@ def _claims(sentence: str, listed: bool) -> Iterator[_Claim]:
     if not listed and (leads or _stands_alone(bare)):
         taken = 0
         yield _Claim(bare, firm=True)
+    breaks = [match.end() for match in _CLAUSE.finditer(sentence)]
     for cue in _CUE.finditer(sentence, overlapped=True):
         rest = sentence[cue.end() :]
-        clause = max((end.end() for end in _CLAUSE.finditer(sentence[: cue.end()])), default=0)
+        clause = max((end for end in breaks if end <= cue.end()), default=0)
+        lead = sentence[clause : cue.end()]
         if (
             clause > taken
             and regex.match(rf"(?!I\b|{_YEAR}){_NAME}", rest)
-            and not _ASIDE.search(sentence[clause : cue.end()])
+            and not _ASIDE.search(lead)
+            and not (cue["weak"] and rest[0] in (TITLE, _QUOTED) and not _ANCHOR.search(lead))
             and not _LEADS_ON.match(rest)
         ):
             taken = clause
@@ -228,7 +252,7 @@ def _ends_cleanly(claim: str, years: Collection[int]) -> bool:
         rest = rest[note.end() :]
     closed = claim[0] == _QUOTED or rest != claim[1:]
     return not _TAKEN_BACK.search(rest) and bool(
-        _ENDS.match(rest) or (closed and _ENDS_QUOTED.match(rest))
+        _ENDS.match(rest) or (closed and _ENDS_CLOSED.match(rest))
     )
 
 

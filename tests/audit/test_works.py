@@ -1,0 +1,101 @@
+import subprocess
+import sys
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from disco.works import Work, read_works
+from gaussmarker.errors import UserError
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "films").mkdir()
+    (tmp_path / "films" / "a.mp4").touch()
+
+    def read(text, **options):
+        (tmp_path / "works.csv").write_text(text, encoding="utf-8")
+        return read_works(tmp_path / "works.csv", **options)
+
+    return read
+
+
+def test_a_table_gives_works_with_sources_beside_it(read, tmp_path):
+    first, second = read(
+        "Title;Source;Work;Year;Release date;Aliases;Label\n"
+        "1917;films\\a.mp4;;2019.0;25 Dec 2019;Nineteen Seventeen | MCMXVII;\n"
+        "Брат;films;b;;;;Clean\n"
+    )
+    assert first == Work(
+        title="1917",
+        year=2019,
+        id="1917-2019",
+        aliases=["Nineteen Seventeen", "MCMXVII"],
+        release_date=date(2019, 12, 25),
+        source=tmp_path / "films" / "a.mp4",
+    )
+    assert second == Work(title="Брат", id="b", label="clean", source=tmp_path / "films")
+
+
+def test_scoring_needs_no_sources(read):
+    assert read("title\nUp\n", need_source=False) == [Work(title="Up")]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Us,b.mp4,,,", "the source 'b.mp4' does not exist; give"),
+        ("Us,,,,", "the source is empty; give"),
+        (",films,,,", "the title is empty; fill"),
+        ("UP!,films,,,", "the id 'up' is also that of row 2; remove"),
+        ("Us,films,19,,", "'19' is not a year; write"),
+        ("Us,films,,,member", "'member' is not a label; write"),
+        ("Us,films,,03/04/2019,", "'03/04/2019' could be more than one day; write"),
+        ("Us,films,,March 2019,", "'March 2019' could be more than one day; write"),
+        ("Us,films,,2019,", "'2019' could be more than one day; write"),
+        ("Us,films,,22/03/19,", "'22/03/19' could be more than one day; write"),
+        ("Us,films,,2019-02-30,", "'2019-02-30' is not a date; write"),
+    ],
+)
+def test_a_bad_cell_is_refused_with_its_row_its_value_and_the_fix(read, row, message):
+    with pytest.raises(UserError, match=f"row 4: .*{message}"):
+        read(f"title,source,year,release_date,label\nUp,films,,,\n\n{row}\n")
+
+
+def test_a_table_with_no_rows_is_refused(read):
+    with pytest.raises(UserError, match="lists no works"):
+        read("title,source\n")
+
+
+@given(
+    st.dates(date(1900, 1, 1), date(2099, 1, 1)),
+    st.sampled_from(["%Y-%m-%d", "%Y/%m/%d %H:%M", "%d.%m.%Y", "%m/%d/%Y", "%B %d, %Y"]),
+)
+def test_a_date_is_read_rightly_or_refused_as_ambiguous(tmp_path_factory, day, form):
+    path = tmp_path_factory.getbasetemp() / "dated.csv"
+    path.write_text(f"title;release_date\nUp;{day:{form}}\n")
+    if form.startswith(("%d", "%m")) and day.month != day.day <= 12:
+        with pytest.raises(UserError, match="more than one day"):
+            read_works(path, need_source=False)
+    else:
+        assert read_works(path, need_source=False)[0].release_date == day
+
+
+@given(st.text(min_size=1).filter(str.strip), st.none() | st.integers(1900, 2050))
+def test_any_work_survives_json_and_has_an_id_that_can_name_a_file(title, year):
+    work = Work(title=title, year=year, release_date=date(2020, 1, 2), source="a/b.mp4")
+    assert {Work.model_validate_json(work.model_dump_json())} == {work}
+    assert 0 < len(work.id.encode()) < 200
+    assert not set(work.id) & set('/\\.:*?"<>| \0')
+
+
+def test_ids_keep_scripts_and_remakes_apart():
+    works = [Work(title="英雄"), Work(title="दिल"), Work(title="Dune", year=1984)]
+    assert [work.id for work in works] == ["英雄", "दिल", "dune-1984"]
+
+
+def test_matching_a_title_does_not_load_pandas():
+    code = "import sys, disco.works; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
