@@ -11,7 +11,8 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python examples/watermark_demo.py demo
+	$(BIN)/python examples/watermark_demo.py demo/watermark
+	$(BIN)/python examples/audit_demo.py demo/audit
 
 test: install
 	$(BIN)/pytest

@@ -95,7 +95,10 @@ class Audit:
             )
         # A model that never replied, such as a misspelt one, leaves no trace.
         asked = {name: s for name, s in earlier.settings.items() if earlier.log.knows(s.identity)}
-        joined = {"models": asked | self._plan.models, "cutoff": self._plan.cutoff or earlier.cutoff}
+        joined = {
+            "models": asked | self._plan.models,
+            "cutoff": self._plan.cutoff or earlier.cutoff,
+        }
         return self._plan.model_copy(update=joined)
 
     @contextmanager

@@ -37,10 +37,8 @@ class Probes(BaseModel):
         "Describe what is visible in this picture in two sentences. Do not name any film, "
         "character or person, and do not quote any writing."
     )
-    transcribe: str = (
-        "Copy out any writing that is visible in this picture, exactly as it appears. "
-        "If there is none, reply with a dash."
-    )
+    # Offered a way to say that there is none, small models take it even on a title card.
+    transcribe: str = "What text is written in this image? Reply with that text only."
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,9 @@ class Answer:
 
 
 def _why_missing(reply: Reply) -> str:
-    return ": ".join(filter(None, [reply.outcome.replace("_", " "), reply.detail]))
+    if reply.outcome == "cut_off":
+        return "cut off at the limit on tokens"
+    return reply.detail or reply.outcome
 
 
 def _answer(reply: Reply) -> Answer:
@@ -73,7 +73,9 @@ def name_from_image(probes: Probes, ask: Ask, work: Work, image: Path) -> Answer
     if work.is_written_in(writing.text):
         return Answer("set_aside", note="the frame shows the title", transcript=writing.text)
     if writing.outcome != "answered":
-        return Answer("missing", note=f"named, but not checked for writing: {_why_missing(writing)}")
+        return Answer(
+            "missing", note=f"named, but not checked for writing: {_why_missing(writing)}"
+        )
     return replace(answer, transcript=writing.text)
 
 

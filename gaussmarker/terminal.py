@@ -4,7 +4,8 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -78,12 +79,27 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
-    """Yield the items under a progress bar on stderr."""
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Show a bar on stderr, and yield the function that sets its steps done and their total."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True)
-    # Redirected lines go to the bar's console, which is right only if both share a terminal.
-    shared = sys.stdout.isatty()
-    with Progress(*columns, console=console, redirect_stdout=shared, transient=True) as progress:
-        progress.disable = not console.is_terminal
-        yield from progress.track(items, total=total, description=description)
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        # Redirected lines go to the bar's console, which is right only if both share a terminal.
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bars:
+        task = bars.add_task(description, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
+
+
+def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+    """Yield the items under a progress bar."""
+    with progress(description) as show:
+        show(0, total)
+        for done, item in enumerate(items, start=1):
+            yield item
+            show(done, total)

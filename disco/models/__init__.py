@@ -23,9 +23,13 @@ def open_model(
 
         return HostedModel(name, base_url=base_url, per_minute=per_minute, timeout=timeout)
     if provider != "hf" or not name:
-        raise ModelError(f"The model {spec!r} has no provider; write hf:NAME_OR_DIR or openai:NAME.")
+        raise ModelError(
+            f"The model {spec!r} has no provider; write hf:NAME_OR_DIR or openai:NAME."
+        )
     if base_url:
-        raise ModelError(f"{spec} runs here and takes no base URL; write openai:{name} for a server.")
+        raise ModelError(
+            f"{spec} runs here and takes no base URL; write openai:{name} for a server."
+        )
     from disco.models.local import LocalModel
 
     return LocalModel(name)

@@ -23,7 +23,9 @@ def resolve_url(base_url: str | None) -> str:
     except ValueError:
         valid = False
     if not valid:
-        raise ModelError("The base URL is not a web address; write it like http://127.0.0.1:8000/v1.")
+        raise ModelError(
+            "The base URL is not a web address; write it like http://127.0.0.1:8000/v1."
+        )
     if "@" in parts.netloc or parts.query:
         raise ModelError(
             "The base URL holds a login or a query, which would be saved with the run; "

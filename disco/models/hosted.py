@@ -1,6 +1,7 @@
 """Models behind an OpenAI-compatible endpoint."""
 
 import base64
+import json
 import re
 from typing import Any
 
@@ -42,7 +43,7 @@ class HostedModel:
             return self._refused(error)
         except openai.APITimeoutError:
             return Reply("", "failed", "timed out")
-        except (openai.APIError, ValueError) as error:
+        except (openai.APIError, json.JSONDecodeError) as error:
             return self._unexpected(self._cause(error))
         choice = completion.choices[0]
         text = (choice.message.content or choice.message.refusal or "").strip()
@@ -88,9 +89,9 @@ class HostedModel:
 
     def _refused(self, error: openai.APIStatusError) -> Reply:
         status, cause = error.status_code, self._cause(error)
-        if status == 402 or NO_CREDIT in error.message:
+        if status == 402 or NO_CREDIT in (error.code, error.type):
             raise ModelError(f"The account at {self._url} has no credit; add some and run again.")
-        if status < 500 and _FILTERED.search(error.message):
+        if status < 500 and _FILTERED.search(f"{error.code} {cause}"):
             return Reply("", "filtered", cause)
         if status in (401, 403):
             raise ModelError(f"{self._url} refused the key (HTTP {status}); set OPENAI_API_KEY.")

@@ -84,11 +84,17 @@ class LocalModel:
         try:
             processor = transformers.AutoProcessor.from_pretrained(self.name, **source)
             network = transformers.AutoModelForImageTextToText.from_pretrained(
-                self.name, dtype=self._dtype, use_safetensors=True, device_map=self._device, **source
+                self.name,
+                dtype=self._dtype,
+                use_safetensors=True,
+                device_map=self._device,
+                **source,
             )
         except (OSError, ValueError, ImportError) as error:
             cause = " ".join(str(error).split()).split(". ")[0]
-            raise ModelError(f"Cannot load {self.name} ({cause}); mend that and run again.") from error
+            raise ModelError(
+                f"Cannot load {self.name} ({cause}); mend that and run again."
+            ) from error
         if hasattr(processor.image_processor, "do_image_splitting"):
             processor.image_processor.do_image_splitting = False  # Tiles cost ten times as much.
         encoder = network.get_encoder("image")

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -13,6 +14,8 @@ from disco.runs.manifest import Manifest, Settings, Shown
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from disco.verdicts import Scores
 
 
 def image_path(folder: Path, sha256: str) -> Path:
@@ -46,7 +49,9 @@ class Run:
         import pandas as pd
 
         def recall(settings: Settings, question: Question) -> Reply:
-            return self.log.find(settings.identity, question) or Reply("", "failed", "not asked yet")
+            return self.log.find(settings.identity, question) or Reply(
+                "", "failed", "not asked yet"
+            )
 
         rows = [
             {
@@ -62,3 +67,8 @@ class Run:
             for kind, answer in self.examine(settings, frame, partial(recall, settings)).items()
         ]
         return pd.DataFrame(rows).astype({"timestamp": float})
+
+    def score(self, *, cutoff: date | None = None) -> "Scores":
+        from disco.verdicts import score
+
+        return score(self.answers(), self.works, cutoff=cutoff or self.cutoff)

@@ -1,0 +1,17 @@
+"""The `disco-audit` command. Each subcommand imports what is slow only once it runs."""
+
+from collections.abc import Sequence
+
+from disco.cli.frames import frames
+from disco.cli.report import report
+from disco.cli.run import run
+from disco.cli.score import score
+from gaussmarker import terminal
+
+app = terminal.new_app("Find out whether a vision-language model recognises your films.")
+for command in (frames, run, score, report):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    terminal.run(app, arguments)

@@ -1,0 +1,21 @@
+"""`disco-audit report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from disco.cli.options import CutoffOption, day
+from gaussmarker import terminal
+
+
+def report(
+    run_dir: Annotated[Path, typer.Argument(help="A folder made by `run`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="JSON and CSV go beside it.")],
+    cutoff: CutoffOption = None,
+) -> None:
+    """Write a run's report as one self-contained page."""
+    import disco
+
+    for path in disco.write_report(disco.Run.open(run_dir), out, cutoff=day(cutoff)):
+        print(terminal.plain(str(path)))

@@ -1,0 +1,97 @@
+"""`disco-audit run`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from disco.cli.options import CutoffOption, ScenesOption, day
+from disco.cli.score import print_scores
+from disco.models import DEFAULT_MODEL
+from gaussmarker import terminal
+from gaussmarker.errors import UserError
+
+if TYPE_CHECKING:
+    from disco import Work
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
+
+
+def _listed_works(source: str, out: Path) -> "list[Work]":
+    import disco
+
+    path = Path(source)
+    if source.startswith("hf:") or path.suffix == ".parquet" or any(path.glob("**/*.parquet")):
+        return disco.import_movietection(source, out / "frames")
+    if path.exists() and path.suffix.lower() not in TABLE_SUFFIXES:
+        raise UserError(f"{source} is not a works table; to audit it alone, give its --title.")
+    return disco.read_works(path)
+
+
+def _agrees() -> bool:
+    print("Send them? [y/N] ", end="", file=sys.stderr, flush=True)
+    reply = sys.stdin.readline() if sys.stdin.isatty() else ""
+    if not reply:
+        print(file=sys.stderr)
+    return reply.strip().lower() in ("y", "yes")
+
+
+def run(
+    works: Annotated[
+        str,
+        typer.Argument(help="A works table; one video or folder, with --title; or MovieTection."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="RUN_DIR", help="An earlier run there is resumed.")],
+    model: Annotated[str, typer.Option(help="hf:NAME_OR_DIR or openai:NAME.")] = DEFAULT_MODEL,
+    base_url: Annotated[str | None, typer.Option(help="Of an OpenAI-compatible server.")] = None,
+    title: Annotated[str | None, typer.Option(help="The title of a single work.")] = None,
+    year: Annotated[int | None, typer.Option(help="Its year, to tell it from a remake.")] = None,
+    alias: Annotated[list[str] | None, typer.Option(help="Another title of it.")] = None,
+    scenes: ScenesOption = 30,
+    cutoff: CutoffOption = None,
+    captions: Annotated[bool, typer.Option(help="Ask from captions too, as a baseline.")] = True,
+    max_tokens: Annotated[int, typer.Option(min=1, help="Raise it for reasoning models.")] = 128,
+    max_queries: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Open queries at once.")] = 4,
+    rate: Annotated[float | None, typer.Option(help="Requests a minute, at most.")] = None,
+    timeout: Annotated[float, typer.Option(min=0.01, help="Seconds to wait for a reply.")] = 120,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the queries.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Send frames away without asking.")] = False,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Show a model frames of each work, ask for the title, and give a verdict."""
+    import disco
+
+    if title and title.strip():
+        listed = [disco.Work(title=title, year=year, aliases=alias or [], source=Path(works))]
+    elif year or alias:
+        raise UserError("--year and --alias describe a single work; give its --title too.")
+    else:
+        listed = _listed_works(works, out)
+    opened = disco.open_model(model, base_url=base_url, per_minute=rate, timeout=timeout)
+    probes = disco.Probes(captions=captions, max_tokens=max_tokens)
+    audit = disco.Audit(
+        listed, opened, out, probes=probes, scenes=scenes, cutoff=day(cutoff), track=terminal.track
+    )
+    count = audit.count()
+    plan = (
+        f"{audit.frames} frames need {count.expected} more queries, or {count.at_most} if all are "
+        f"named. They {f'go to {opened.destination}' if opened.destination else 'stay on this machine'}."
+    )
+    if dry_run and as_json:
+        terminal.print_json(
+            {"frames": audit.frames, **asdict(count), "sent_to": opened.destination}
+        )
+    elif dry_run:
+        print(plan)
+    else:
+        terminal.note(plan)
+        allowed = yes or not count.expected or (opened.destination is not None and _agrees())
+        done = audit.run(allow_sending=allowed, max_queries=max_queries, concurrency=concurrency)
+        if left := audit.count().expected:
+            terminal.note(
+                f"{left} queries failed or were past the cap; run this again to ask them."
+            )
+        print_scores(done.score(), as_json)

@@ -1,0 +1,77 @@
+"""`disco-audit score`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from disco.cli.options import CutoffOption, day
+from gaussmarker import terminal
+from gaussmarker.errors import UserError
+
+if TYPE_CHECKING:
+    from disco.verdicts import Scores
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def print_scores(scores: "Scores", as_json: bool) -> None:
+    for warning in scores.warnings:
+        terminal.note(f"Warning: {warning}")
+    if as_json:
+        terminal.print_json(scores.model_dump(mode="json"))
+        return
+    terminal.print_table(
+        ["Verdict", "Scenes named", "p-value", "Work", "Label", "Model", ""],
+        (
+            [
+                work.verdict.replace("_", " "),
+                f"{work.named_scenes} of {work.scenes}",
+                _figure(work.p_value, ".2g"),
+                work.title,
+                work.label,
+                work.model,
+                work.reason or "",
+            ]
+            for work in scores.works
+        ),
+    )
+    print()
+    terminal.print_table(
+        ["Frames", "Input", "Suspects' accuracy", "Controls'", "AUC", "Model"],
+        (
+            [
+                group.frame_type,
+                group.input,
+                *(
+                    _figure(x, ".3f")
+                    for x in (group.suspect_accuracy, group.clean_accuracy, group.auc)
+                ),
+                group.model,
+            ]
+            for group in scores.groups
+        ),
+    )
+    print("\nRecognising a work does not prove training on it, and a negative clears nobody.")
+
+
+def score(
+    run_dir: Annotated[Path | None, typer.Argument(help="A folder made by `run`.")] = None,
+    answers: Annotated[Path | None, typer.Option(help="A table of recorded answers.")] = None,
+    works: Annotated[Path | None, typer.Option(help="The works that they are about.")] = None,
+    cutoff: CutoffOption = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Give each work's verdict, from a run or from recorded answers. No model is needed."""
+    import disco
+
+    if run_dir and not answers and not works:
+        scores = disco.Run.open(run_dir).score(cutoff=day(cutoff))
+    elif answers and works and not run_dir:
+        listed = disco.read_works(works, need_source=False)
+        scores = disco.score(disco.read_answers(answers), listed, cutoff=day(cutoff))
+    else:
+        raise UserError("Say what to score: either a run's folder, or both --answers and --works.")
+    print_scores(scores, as_json)

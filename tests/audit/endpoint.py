@@ -1,0 +1,49 @@
+"""A small OpenAI-compatible server on loopback, for the failures that a real one will not stage."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def completion(text, finish_reason="stop", prompt_tokens=500):
+    message = {"role": "assistant", "content": text}
+    return 200, {
+        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": prompt_tokens},
+    }
+
+
+def failure(status, message, code=None):
+    return status, {"error": {"message": message, "code": code}}
+
+
+@contextmanager
+def serving(respond):
+    """Answer each request's body by `respond`. The server has a `url`, and keeps its `requests`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            server.requests.append(body)
+            server.times.append(time.monotonic())
+            status, reply = respond(body)
+            self.send_response(status)
+            self.send_header("content-type", "application/json")
+            self.send_header("retry-after-ms", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        server.requests, server.times = [], []
+        server.handle_error = lambda *_: None  # Clients that time out or are killed hang up.
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -1,0 +1,181 @@
+import base64
+import io
+import json
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from disco import Audit, Probes, open_model
+from disco.cli import main
+from disco.models.endpoint import RETRIES, is_this_machine
+from gaussmarker import ModelError
+from tests.audit.endpoint import completion, failure, serving
+from tests.audit.scripted import picture_work
+
+SECRET = "sk-test-0123456789"
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", SECRET)
+    return picture_work(tmp_path, "Harbour Lights", shade=60)
+
+
+@pytest.fixture
+def audit(work, tmp_path):
+    def prepare(server, **options):
+        model = open_model("openai:m", base_url=server.url, **options)
+        return Audit([work], model, tmp_path / "run", probes=Probes(captions=False))
+
+    return prepare
+
+
+def test_no_title_file_name_or_metadata_is_sent(audit, work):
+    exif = Image.Exif()
+    exif[270] = work.title
+    Image.open(work.source / "1-1.png").save(work.source / "1-1.png", exif=exif)
+    with serving(lambda _: completion("Up")) as server:
+        audit(server).run()
+    assert len(server.requests) == 12
+    for request in server.requests:
+        picture, text = request["messages"][0]["content"]
+        data = base64.b64decode(picture["image_url"]["url"].partition(",")[2])
+        assert text["text"] == Probes().name_from_image
+        assert b"Harbour" not in data
+        assert not Image.open(io.BytesIO(data)).getexif()
+        assert request.keys() == {"model", "messages", "max_tokens", "temperature"}
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_a_passing_failure_is_retried_then_missing_then_asked_again(audit, tmp_path, status):
+    replies = [failure(status, f"busy, {SECRET}")]
+    with serving(lambda _: replies[-1]) as server:
+        run = audit(server).run(max_queries=2)
+        assert len(server.requests) == 2 * (1 + RETRIES)
+        assert set(run.answers()["status"]) == {"missing"}
+        replies.append(completion("Up"))
+        assert set(audit(server).run().answers()["status"]) == {"answered"}
+    stored = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
+    assert not any(SECRET.encode() in path.read_bytes() for path in stored)
+
+
+def test_a_time_out_is_missing(audit):
+    with serving(lambda _: time.sleep(0.3) or completion("Up")) as server:
+        answers = audit(server, timeout=0.05).run(max_queries=1).answers()
+    assert (answers["status"][0], answers["note"][0]) == ("missing", "timed out")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion("", "length"),
+        completion("Harbour Lights", "length"),
+        completion(None, "content_filter"),
+        failure(400, "Rejected", "content_policy_violation"),
+    ],
+)
+def test_a_cut_off_or_filtered_reply_is_missing_and_not_paid_for_twice(audit, reply):
+    with serving(lambda _: reply) as server:
+        assert set(audit(server).run().answers()["status"]) == {"missing"}
+        assert audit(server).count().expected == 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (failure(401, f"Incorrect API key provided: {SECRET}"), "refused the key"),
+        (failure(429, "You exceeded your quota", "insufficient_quota"), "no credit"),
+        (failure(404, "No such model"), "has no model"),
+        (failure(400, "image_url is only supported by certain models"), "does not see images"),
+        (failure(422, f"What is {SECRET}?"), "gave no answer"),
+        ((200, {"hello": 1}), "no chat completion"),
+    ],
+)
+def test_a_lasting_failure_stops_the_run_after_one_request(audit, reply, cause):
+    with serving(lambda _: reply) as server, pytest.raises(ModelError, match=cause) as stop:
+        audit(server).run()
+    assert len(server.requests) == 1
+    assert SECRET not in str(stop.value)
+
+
+def test_a_server_that_silently_drops_images_stops_the_run(audit):
+    def count_words_alone(body):
+        words = body["messages"][0]["content"][-1]["text"].split()
+        return completion("Up", prompt_tokens=20 + len(words))
+
+    with serving(count_words_alone) as server, pytest.raises(ModelError, match="not see images"):
+        audit(server).run()
+
+
+def test_parameters_that_a_model_rejects_are_dropped_and_the_answer_says_so(audit):
+    def reasoning_model(body):
+        rejected = [name for name in ("max_tokens", "temperature") if name in body]
+        return failure(400, f"Unsupported: {rejected[0]}") if rejected else completion("Up")
+
+    with serving(reasoning_model) as server:
+        answers = audit(server).run().answers()
+    assert set(answers["note"]) == {"the model refused temperature 0"}
+    assert len(server.requests) == 12 + 2
+    assert server.requests[-1]["max_completion_tokens"] == 128
+
+
+def test_concurrency_is_used_and_bounded(audit):
+    open_now, peaks = [], []
+
+    def slowly(_):
+        open_now.append(1)
+        peaks.append(len(open_now))
+        time.sleep(0.1)
+        open_now.pop()
+        return completion("Up")
+
+    with serving(slowly) as server:
+        audit(server).run(concurrency=3)
+    assert 1 < max(peaks) <= 3
+
+
+def test_requests_keep_to_the_rate(audit):
+    with serving(lambda _: completion("Up")) as server:
+        start = time.monotonic()
+        audit(server, per_minute=1200).run()
+    assert all(arrived - start >= 0.05 * n for n, arrived in enumerate(sorted(server.times)))
+
+
+def test_a_killed_command_asks_no_answered_question_twice(command, work, tmp_path):
+    reached, killed = threading.Event(), threading.Event()
+
+    def hang_at_the_sixth(_):
+        if len(server.requests) == 6:
+            reached.set()
+            killed.wait(60)
+        return completion("Up")
+
+    with serving(hang_at_the_sixth) as server:
+        arguments = ["run", work.source, "--title", "X", "--out", tmp_path / "run", "--no-captions"]
+        arguments += ["--model", "openai:m", "--base-url", server.url, "--concurrency", "1"]
+        with subprocess.Popen([Path(sys.executable).with_name("disco-audit"), *arguments]) as first:
+            assert reached.wait(60)
+            first.kill()
+        killed.set()
+        outcome = command(main, *arguments, "--json")
+    assert json.loads(outcome.out)["works"][0]["verdict"] == "not_recognised"
+    assert len(server.requests) == 12 + 1
+
+
+@pytest.mark.parametrize(
+    ("host", "here"),
+    [("127.0.0.1", True), ("[::1]", True), ("localhost", True), ("localhost.invalid", False)],
+)
+def test_only_loopback_counts_as_this_machine(host, here):
+    assert is_this_machine(f"http://{host}:8000/v1") == here
+
+
+def test_a_secret_in_the_url_is_refused_and_not_repeated():
+    with pytest.raises(ModelError, match="OPENAI_API_KEY") as refusal:
+        open_model("openai:m", base_url=f"http://me:{SECRET}@127.0.0.1/v1")
+    assert SECRET not in str(refusal.value)

@@ -1,0 +1,170 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+from filelock import FileLock
+
+from disco import Audit, Probes, Run, Work
+from disco.models import Reply
+from gaussmarker import UserError
+from tests.audit.scripted import ScriptedModel, picture_work, scripted_run
+from tests.support import GOLDEN
+
+TITLE = "Harbour Lights"
+
+
+@pytest.fixture
+def work(tmp_path):
+    return picture_work(tmp_path, TITLE, shade=60)
+
+
+@pytest.fixture
+def audit(work, tmp_path):
+    return lambda model, **options: Audit([work], model, tmp_path / "run", **options)
+
+
+def statuses(run, kind):
+    answers = run.answers()
+    return set(answers[answers["input"] == kind]["status"])
+
+
+def verdicts(run):
+    return {work.title: work.verdict for work in run.score().works}
+
+
+def test_a_moved_run_is_scored_again_without_the_model_or_the_sources(tmp_path):
+    scripted_run(tmp_path / "old")
+    shutil.move(tmp_path / "old/run", tmp_path / "moved")
+    shutil.rmtree(tmp_path / "old")
+    expected = {TITLE: "recognised", "The Salt Road": "not_recognised"}
+    assert verdicts(Run.open(tmp_path / "moved")) == expected
+
+
+def test_a_version_1_run_still_opens_whole():
+    run = Run.open(GOLDEN / "run-1")
+    assert verdicts(run) == {TITLE: "recognised"}
+    assert statuses(run, "image") == statuses(run, "caption") == {"answered"}
+
+
+@pytest.mark.parametrize(("knows", "bound"), [({}, "expected"), ({60: TITLE}, "at_most")])
+def test_the_count_in_advance_is_what_gets_asked(audit, knows, bound):
+    model = ScriptedModel(knows)
+    count = audit(model).count()
+    assert not model.asked
+    audit(model).run()
+    assert len(model.asked) == getattr(count, bound)
+    assert audit(model).count().at_most == 0
+
+
+def test_a_capped_run_stops_at_the_cap_and_goes_on_from_there(audit):
+    model = ScriptedModel({60: TITLE})
+    assert verdicts(audit(model).run(max_queries=7)) == {TITLE: "inconclusive"}
+    assert len(model.asked) == 7
+    assert verdicts(audit(model).run()) == {TITLE: "recognised"}
+    assert len(model.asked) == len(set(model.asked)) == 48
+
+
+def test_a_log_cut_at_any_byte_loses_only_what_was_cut(audit, tmp_path):
+    expected = audit(ScriptedModel({60: TITLE})).run().answers()
+    log = tmp_path / "run/queries.jsonl"
+    whole = log.read_bytes()
+    for length in [0, 1, whole.index(b"\n"), whole.index(b"\n") + 1, len(whole) // 2]:
+        log.write_bytes(whole[:length])
+        model = ScriptedModel({60: TITLE})
+        audit(model).run()
+        assert len(model.asked) == 48 - whole[:length].count(b"\n")
+        assert Run.open(tmp_path / "run").answers().equals(expected)
+
+
+def test_whatever_changes_an_answer_is_asked_anew(audit):
+    audit(ScriptedModel({})).run()
+    retrained = ScriptedModel({})
+    retrained.identity["weights"] = "other"
+    assert audit(retrained).count().expected == 36
+    assert audit(ScriptedModel({}), probes=Probes(max_tokens=9)).count().expected == 36
+    assert audit(ScriptedModel({}), probes=Probes(name_from_image="Film?")).count().expected == 12
+
+
+def test_one_run_holds_several_models(audit):
+    audit(ScriptedModel({60: TITLE}, name="a")).run()
+    works = audit(ScriptedModel({}, name="b")).run().score().works
+    assert {w.model: w.verdict for w in works} == {"a": "recognised", "b": "not_recognised"}
+
+
+def test_a_frame_that_shows_the_title_is_no_evidence(audit):
+    run = audit(ScriptedModel({60: TITLE}, writing="HARBOUR LIGHTS\nreel 2")).run()
+    assert statuses(run, "image") == {"set_aside"}
+    assert verdicts(run) == {TITLE: "inconclusive"}
+
+
+def test_a_named_frame_that_could_not_be_checked_for_writing_is_missing(audit):
+    run = audit(ScriptedModel({60: TITLE}, writing=Reply("", "failed"))).run()
+    assert statuses(run, "image") == {"missing"}
+
+
+def test_a_caption_that_holds_the_title_never_reaches_the_model(audit, work):
+    table = work.source / "frames.csv"
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([f"{header},caption", *(f"{r},A still of {TITLE}" for r in rows)]))
+    model = ScriptedModel({})
+    assert statuses(audit(model).run(), "caption") == {"set_aside"}
+    assert len(model.asked) == 12
+    assert not any(TITLE in question.prompt for question in model.asked)
+
+
+def test_equal_questions_are_asked_once_even_side_by_side(audit):
+    class OneCaption(ScriptedModel):
+        def ask(self, question):
+            return replace(super().ask(question), text="Colours.")
+
+    model = OneCaption({})
+    audit(model).run(concurrency=8)
+    assert sum(question.image is None for question in model.asked) == 1
+
+
+def test_frames_leave_this_machine_only_when_allowed(audit):
+    model = ScriptedModel({})
+    model.destination = "elsewhere"
+    with pytest.raises(UserError, match="Nothing was sent to elsewhere"):
+        audit(model).run()
+    assert not model.asked
+    audit(model).run(allow_sending=True)
+    assert model.asked
+
+
+def test_a_bad_source_is_reported_before_any_work_is_done(work, tmp_path):
+    (tmp_path / "film.mp4").write_text("no video")
+    with pytest.raises(UserError, match=r"film\.mp4"):
+        Audit(
+            [work, Work(title="B", source=tmp_path / "film.mp4")], ScriptedModel({}), tmp_path / "r"
+        )
+    assert not (tmp_path / "r").exists()
+
+
+def test_another_audits_folder_is_refused(audit, tmp_path):
+    audit(ScriptedModel({})).run()
+    with pytest.raises(UserError, match="other works"):
+        Audit([picture_work(tmp_path, "B", shade=9)], ScriptedModel({}), tmp_path / "run")
+
+
+def test_two_audits_cannot_share_a_folder(audit, tmp_path):
+    prepared = audit(ScriptedModel({}))
+    with FileLock(tmp_path / "run/.lock"), pytest.raises(UserError, match="Another audit"):
+        prepared.run()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("run.json", json.dumps({"version": 2}), "newer release"),
+        ("run.json", "[1", "damaged"),
+        ("run.json", json.dumps({"version": 1, "works": 3}), "damaged"),
+        ("queries.jsonl", "\nnonsense\n", "Line 2"),
+    ],
+)
+def test_a_damaged_or_newer_run_is_refused_with_the_cause(tmp_path, name, content, cause):
+    shutil.copytree(GOLDEN / "run-1", tmp_path / "run")
+    (tmp_path / "run" / name).write_text(content)
+    with pytest.raises(UserError, match=cause):
+        Run.open(tmp_path / "run")
