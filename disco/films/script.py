@@ -13,7 +13,7 @@ from gaussmarker.errors import UserError
 FADE = 0.75  # to black, and as long again back from it
 BLACK = 0.5  # held between the two
 
-_ONSETS = ("b", "br", "d", "dr", "f", "g", "k", "l", "m", "n", "p", "qu", "s", "t", "v", "z")
+_ONSETS = ("b", "br", "d", "dr", "f", "g", "k", "l", "m", "n", "p", "r", "s", "t", "v", "z")
 _ENDINGS = ("dor", "lith", "mere", "nock", "rast", "sk", "thorn", "vane", "wick", "x")
 _NOUNS = (
     *("Almanac", "Bargain", "Crossing", "Ferry", "Harvest", "Inquest", "Lantern", "Meridian"),

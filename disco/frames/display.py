@@ -7,12 +7,14 @@ import numpy as np
 from av.filter import Graph
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]  # RGB, of shape (height, width, 3)
+from disco.frames.measures import Pixels
 
 LONGEST_SIDE = 1280
 
 # Code points of ITU-T H.273.
 _UNSPECIFIED, _BT2020, _PQ, _HLG = 2, 9, 16, 18
+# The signal from which highlights are compressed, and that of reference white (203 nits).
+_SHOULDER = {_PQ: (0.45, 0.58), _HLG: (0.55, 0.75)}
 
 
 class Display:
@@ -47,15 +49,26 @@ class Display:
 
 
 def _filters(frame: av.VideoFrame, pixel_aspect: Fraction) -> list[tuple[str, str]]:
-    width = frame.width * pixel_aspect
+    width = float(frame.width * pixel_aspect)
     zoom = min(1, LONGEST_SIDE / max(width, frame.height))
     scale = f"w={round(width * zoom)}:h={round(frame.height * zoom)}"
     filters = [("field", "top")] if frame.interlaced_frame else []
-    if frame.color_trc in (_PQ, _HLG) or frame.color_primaries == _BT2020:
-        scale += ":out_transfer=bt709:out_primaries=bt709:intent=perceptual"
+    if frame.color_trc in _SHOULDER:
+        filters.append(("lutyuv", _roll_off(*_SHOULDER[frame.color_trc])))
+    if frame.color_trc in _SHOULDER or frame.color_primaries == _BT2020:
+        scale += ":out_transfer=bt709:out_primaries=bt709:intent=relative_colorimetric"
     elif frame.colorspace == _UNSPECIFIED and (frame.width >= 1280 or frame.height > 576):
         scale += ":in_color_matrix=bt709"  # what players assume of high definition
     return [*filters, ("scale", scale), ("format", "rgb24")]
+
+
+def _roll_off(knee: float, white: float) -> str:
+    """Bend luma above the knee so that it nears white, at which the conversion would clip it.
+
+    FFmpeg's own perceptual intent dims the whole picture to leave room for 10,000 nits.
+    """
+    start, room = f"(minval+{knee}*(maxval-minval))", f"({white - knee}*(maxval-minval))"
+    return f"y=min(val,{start})+{room}*tanh(max(val-{start},0)/{room})"
 
 
 def _graph(frame: av.VideoFrame, filters: list[tuple[str, str]]) -> Graph:

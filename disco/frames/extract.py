@@ -82,7 +82,7 @@ def extract_frames(
             "give another video, or a folder of images."
         )
     write_table(out / TABLE, frames)
-    files.replace(out / SHEET, encode_image(_sheet(tiles), "JPEG", quality=85))
+    files.replace(out / SHEET, encode_image(_sheet(tiles), compress_level=3))
     manifest.model_copy(update={"frames": origins}).write(out)
     return frames
 

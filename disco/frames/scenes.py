@@ -12,10 +12,11 @@ import numpy as np
 from disco.frames.measures import SAME_PICTURE, Vector
 from disco.frames.survey import Sample
 
-SAME_PLACE = 0.75  # the product of two `colours` from which they are taken for one setting
+SAME_PLACE = 0.8  # the product of two `colours` from which they are taken for one setting
+FAINT = 0.6  # the share of its neighbours' sharpness under which a sample is faded or blurred
 REACH = 10  # seconds over which a scene may cut away and come back
 SHORTEST = 4  # seconds; anything shorter is an insert or a transition
-LONGEST = 240  # seconds, after which shared colours are the film's and not the scene's
+LONGEST = 180  # seconds, after which shared colours are the film's and not the scene's
 
 Scene = list[Sample]
 
@@ -27,10 +28,10 @@ def find_scenes(samples: Sequence[Sample]) -> list[Scene]:
     for _, episode in groupby(samples, lambda sample: sample.episode):
         found: list[Scene] = []
         # A string of brief runs is one quickly cut sequence.
-        for brief, group in groupby(_runs(list(episode)), lambda run: _length(run) < SHORTEST):
+        for brief, group in groupby(_runs(_without_fades(list(episode))), _is_brief):
             runs = list(group)
             found += [[sample for run in runs for sample in run]] if brief else runs
-        lasting = [scene for scene in found if _length(scene) >= SHORTEST]
+        lasting = [scene for scene in found if not _is_brief(scene)]
         scenes += [part for scene in lasting or found for part in _parts(scene)]
     return scenes
 
@@ -60,7 +61,7 @@ def choose(
             layouts = _layouts(scenes[index])
             repeats = (layouts @ seen.T >= SAME_PICTURE).any(axis=1)
             if repeats.mean() < 0.25:
-                fresh = [s for s, repeat in zip(scenes[index], repeats, strict=True) if not repeat]
+                fresh = [scenes[index][place] for place in np.flatnonzero(~repeats)]
                 chosen[index], seen = _best_shots(fresh, shots), np.concatenate([seen, layouts])
                 break
     return [chosen[index] for index in sorted(chosen)]
@@ -74,12 +75,29 @@ def _length(scene: Scene) -> float:
     return scene[-1].time - scene[0].time
 
 
+def _is_brief(scene: Scene) -> bool:
+    return _length(scene) < SHORTEST
+
+
+def _without_fades(samples: Sequence[Sample]) -> list[Sample]:
+    """Drop faint copies of a neighbour. All fades look alike, and would join unrelated scenes."""
+    return [
+        sample
+        for index, sample in enumerate(samples)
+        if not any(
+            sample.sharpness < FAINT * other.sharpness
+            and sample.layout @ other.layout >= SAME_PICTURE
+            for other in samples[max(0, index - 3) : index + 4]
+        )
+    ]
+
+
 def _without_title_sequence(samples: Sequence[Sample]) -> Sequence[Sample]:
     """Drop what is shown again in another episode, unless the episodes are copies of each other."""
     if len({sample.episode for sample in samples}) < 2:
         return samples
     layouts, episodes = _layouts(samples), np.array([sample.episode for sample in samples])
-    own = [s for s in samples if (layouts[episodes != s.episode] @ s.layout).max() < 0.9]
+    own = [s for s in samples if (layouts @ s.layout)[episodes != s.episode].max() < 0.9]
     return own if len(own) > len(samples) / 2 else samples
 
 
@@ -108,7 +126,7 @@ def _parts(scene: Scene) -> list[Scene]:
 
 def _best_shots(scene: Scene, count: int) -> list[Sample]:
     """The sharpest sample of each distinct picture; of those, the least alike."""
-    floor = 0.6 * np.median([sample.sharpness for sample in scene])
+    floor = FAINT * np.median([sample.sharpness for sample in scene])
     distinct: list[Sample] = []
     for sample in sorted(scene, key=lambda sample: -sample.sharpness):
         new = all(sample.layout @ other.layout < SAME_PICTURE for other in distinct)

@@ -9,7 +9,7 @@ from gaussmarker.images import SUFFIX
 
 MANIFEST = "frames.json"
 TABLE = "frames.csv"
-SHEET = "contact-sheet.jpg"
+SHEET = "contact-sheet.png"
 
 _VIDEO = re.compile(
     r"\.(mp4|m4v|mov|mkv|webm|avi|mxf|m2?ts|ts|mpe?g|vob|wmv|flv|ogv|3gp|dv|y4m)$", re.I

@@ -107,10 +107,8 @@ class Video:
         if ticks:
             return ((stream.start_time or 0) + ticks) * self._tick - self._origin
         length = (self._reader.duration or 0) / av.time_base
-        # Matroska states where it ends, and the others how long they last.
-        return (
-            length - self._origin if length and "matroska" in self._reader.format.name else length
-        )
+        # Matroska and FLV give the time at which they end as their duration.
+        return length - self._origin if length > self._origin else length
 
     def _time(self, item: "av.Packet[Any] | av.VideoFrame") -> float | None:
         ticks = item.dts if item.pts is None else item.pts
