@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
-from disco.verdicts import score
+from disco.verdicts import inference, score
 from disco.verdicts.rules import FDR, MAX_SHOTS, TOLERANCE, USUAL_SCENES
 from disco.works import Work
 from gaussmarker import terminal
@@ -81,7 +81,7 @@ def simulate(setting: Setting, audits: int, draws: np.random.Generator) -> pd.Da
     results = score(answers, works).works
 
     def field(name: str, dtype: type = float) -> np.ndarray:
-        values = np.array([getattr(each, name) for each in results], dtype=dtype)
+        values: np.ndarray = np.array([getattr(each, name) for each in results], dtype=dtype)
         return values.reshape(audits, WORKS, -1).squeeze()
 
     def misses(name: str, truth: np.ndarray) -> np.ndarray:
@@ -102,6 +102,13 @@ def simulate(setting: Setting, audits: int, draws: np.random.Generator) -> pd.Da
             "power": (flagged & known).sum(1) / (setting.known or np.nan),
         }
     )
+
+
+def any_false_verdict(audits: int) -> float:
+    """The false discovery rate with no known work. Counts of scenes allow far more audits."""
+    named = np.random.default_rng(0).binomial(USUAL_SCENES, TOLERANCE, (WORKS, audits))
+    p_values = inference.scene_p_value(np.arange(USUAL_SCENES + 1), USUAL_SCENES, TOLERANCE)
+    return float((inference.adjust(p_values[named]) <= FDR).any(0).mean())
 
 
 SETTINGS = [
@@ -135,6 +142,7 @@ def main() -> None:
         f"Per cent, ± one standard error, over {10 * batches} audits of {WORKS} works for each row; "
         f"{time.process_time() - start:.0f} s of processor time."
     )
+    print(f"With no known work, {any_false_verdict(200_000):.2%} of 200,000 audits flag any.")
 
 
 if __name__ == "__main__":

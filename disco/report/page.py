@@ -13,6 +13,7 @@ from disco.works import Work
 
 UNDEFINED = "–"
 LONGEST_TEXT = 300  # Of an answer or a caption on the page. The CSV has all of it.
+MOST_CAPTIONS = 3000  # Each is a fold-out, and tens of thousands slow a browser down.
 
 
 def render(
@@ -43,6 +44,7 @@ def render(
         models=models,
         plots={model: list(plots(each, scores.tolerance)) for model, each in models.items()},
         gallery=arrange(marked),
+        with_captions=(marked["input"] == "caption").sum() <= MOST_CAPTIONS,
         settings=settings,
         companions=companions,
         rules=rules,

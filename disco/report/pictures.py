@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from gaussmarker.errors import ImageError
-from gaussmarker.images import encode_image, read_image
+from gaussmarker.images import FORMATS, encode_image, read_image
 
 WIDEST, NARROWEST = 320, 112
 _PIXELS = 1000 * WIDEST**2  # Up to a thousand frames get the full width.
@@ -25,8 +25,10 @@ def thumbnail_width(frames: int) -> int:
 def thumbnail(path: Path, width: int) -> str | None:
     """None if the frame's file is gone or damaged: its answers still stand."""
     try:
-        image = read_image(path)
-    except ImageError:
+        with Image.open(path, formats=FORMATS) as file:
+            # Before loading, so that a JPEG is decoded at a fraction of its size.
+            file.thumbnail((width, width), Image.Resampling.BILINEAR)
+            image = read_image(file)
+    except (OSError, ImageError, Image.DecompressionBombError):
         return None
-    image.thumbnail((width, width), Image.Resampling.BILINEAR)
     return data_uri(encode_image(image, "WEBP", quality=55, method=2), "image/webp")

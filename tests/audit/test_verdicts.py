@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.verdict_errors import Setting, simulate
+from benchmarks.verdict_errors import Setting, any_false_verdict, simulate
 from disco.answers import read_answers
 from disco.verdicts import inference, score
 from disco.works import Work, read_works
@@ -219,6 +219,10 @@ def test_with_correlated_shots_no_error_is_more_frequent_than_stated(setting):
         assert rates[name].mean() <= rate + 2 * rates[name].sem(), name
     assert rates["by frames"].mean() > 0.03
     assert rates["power"].mean() > 0.8
+
+
+def test_with_no_known_work_about_one_audit_in_a_hundred_flags_any():
+    assert 0.007 < any_false_verdict(100_000) <= 0.0106  # Two standard errors above 1%.
 
 
 @pytest.fixture(scope="module")
