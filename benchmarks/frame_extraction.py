@@ -52,7 +52,7 @@ def cost(minutes: float = 120, width: int = 640, height: int = 360, fps: int = 4
         pool.submit(int).result()  # Started now, it does not inherit the renderer's peak memory.
         video, size, start = Path(name, "film.mp4"), (width, height), time.process_time()
         film = films.render_film(
-            video, seed=200, seconds=60 * minutes, size=size, fps=fps, scene_seconds=45
+            video, seed=400, seconds=60 * minutes, size=size, fps=fps, scene_seconds=45
         )
         megabytes = video.stat().st_size / 1e6
         print(f"rendering: {time.process_time() - start:.0f} s of CPU, {megabytes:.0f} MB")
@@ -62,13 +62,14 @@ def cost(minutes: float = 120, width: int = 640, height: int = 360, fps: int = 4
 
 
 @app.command()
-def choices(first_seed: int = 100, count: int = 12) -> None:
-    """Ask for more scenes than each five-minute film has, so that one counted twice shows."""
+def choices(first_seed: int = 300, count: int = 10) -> None:
+    """Ask for more scenes than each film has, so that one counted twice shows."""
     totals: Counter[str] = Counter()
     for seed in range(first_seed, first_seed + count):
         with TemporaryDirectory() as name:
             video = Path(name, "film.mp4")
-            film = films.render_film(video, seed=seed, seconds=300, fps=4)
+            scene = (15, 45)[seed % 2]
+            film = films.render_film(video, seed=seed, seconds=360, fps=2, scene_seconds=scene)
             totals.update(judge(film, frames.extract_frames(video, Path(name, "frames"))))
     terminal.print_json(totals)
 

@@ -14,7 +14,7 @@ from disco.frames.survey import Sample
 
 SAME_PLACE = 0.8  # the product of two `colours` from which they are taken for one setting
 FAINT = 0.6  # the share of its neighbours' sharpness under which a sample is faded or blurred
-REACH = 10  # seconds over which a scene may cut away and come back
+REACH = 20  # seconds over which a scene may cut away and come back
 SHORTEST = 4  # seconds; anything shorter is an insert or a transition
 LONGEST = 180  # seconds, after which shared colours are the film's and not the scene's
 
