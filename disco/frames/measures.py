@@ -10,6 +10,8 @@ Pixels = NDArray[np.uint8]  # RGB, of shape (height, width, 3)
 Vector = NDArray[np.float32]
 
 SAME_PICTURE = 0.8  # the product of two layouts from which they are near-duplicates
+LAYOUT_SIZE = 20, 12
+COLOUR_BINS = 6, 15, 15  # of luma and the two chromas
 BAR = 10  # the brightest level of a black bar
 
 
@@ -26,7 +28,7 @@ def thumbnail(pixels: Pixels) -> Pixels:
 
 def layout(pixels: Pixels) -> Vector:
     """Where the shapes are, as a unit vector that ignores exposure and broad gradients."""
-    small = _resized(pixels, 20, 12).astype(np.float32)
+    small = _resized(pixels, *LAYOUT_SIZE).astype(np.float32)
     shapes = (small - cv2.GaussianBlur(small, (0, 0), 2.5)).ravel()
     return (shapes / max(float(np.linalg.norm(shapes)), 1)).astype(np.float32)
 
@@ -34,7 +36,7 @@ def layout(pixels: Pixels) -> Vector:
 def colours(pixels: Pixels) -> Vector:
     """The root of a colour histogram: the product of two is their Bhattacharyya coefficient."""
     ycc = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
-    counts = cv2.calcHist([ycc], [0, 1, 2], None, [6, 15, 15], [0, 256] * 3).ravel()
+    counts = cv2.calcHist([ycc], [0, 1, 2], None, COLOUR_BINS, [0, 256] * 3).ravel()
     return np.sqrt(counts / counts.sum()).astype(np.float32)
 
 

@@ -16,6 +16,15 @@ BURST = 20  # samples in a row, where the running time is too long to cover
 
 Crop = tuple[slice, slice]
 
+_MEASURES = np.dtype(
+    [
+        ("time", np.float64),
+        ("layout", np.float32, math.prod(measures.LAYOUT_SIZE) * 3),
+        ("colours", np.float32, math.prod(measures.COLOUR_BINS)),
+        ("sharpness", np.float64),
+    ]
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -58,7 +67,9 @@ def survey(
     crop: Crop,
     advance: Callable[[], None],
 ) -> list[Sample]:
-    samples, cards, damaged, latest = [], [], 0, -math.inf
+    # Small arrays kept between large ones fragment the heap by a picture for each sample.
+    table, kept = np.empty(len(times), _MEASURES), 0
+    cards, damaged, latest = [], 0, -math.inf
     for shown in video.frames(times, slack):
         advance()
         damaged += shown is None
@@ -70,11 +81,12 @@ def survey(
             cards.append(latest)
         elif not measures.is_blank(small):
             looks = measures.layout(small), measures.colours(small), measures.sharpness(small)
-            samples.append(Sample(episode, latest, *looks))
+            table[kept] = latest, *looks
+            kept += 1
     if damaged > len(times) / 10:
         raise video.refusal(f"{damaged / len(times):.0%} of it is damaged; get a new copy")
     start, end = _story(video.seconds, cards)
-    return [sample for sample in samples if start <= sample.time <= end]
+    return [Sample(episode, *row) for row in table[:kept].tolist() if start <= row[0] <= end]
 
 
 def _story(seconds: float, cards: list[float]) -> tuple[float, float]:
