@@ -46,7 +46,7 @@ class Audit:
             raise UserError("An audit needs one work or more, each with an id of its own.")
         sources = [(work, source_of(work)) for work in works]
         settings = Settings(identity=model.identity, probes=probes or Probes())
-        self._plan = Manifest(works=works, frames=[], models={model.name: settings}, cutoff=cutoff)
+        self._plan = Manifest(works=list(works), frames=[], models={model.name: settings}, cutoff=cutoff)
         with self._locked():
             self._manifest()  # Refuse another audit's folder before any work is done.
             for work, source in track(sources, "Taking frames", len(sources)):

@@ -50,7 +50,7 @@ class Pace:
             raise ModelError(f"A rate of {per_minute} a minute sends nothing; give one above 0.")
         self._interval, self._next, self._lock = 60 / per_minute, 0.0, threading.Lock()
 
-    def __call__(self, _request: object) -> None:
+    def wait(self, _request: object) -> None:
         with self._lock:
             time.sleep(max(0.0, self._next - time.monotonic()))
             self._next = time.monotonic() + self._interval
@@ -68,7 +68,7 @@ def connect(url: str, per_minute: float | None, timeout: float) -> openai.OpenAI
         follow_redirects=False,
         trust_env=not is_this_machine(url),
         event_hooks={
-            "request": [] if per_minute is None else [Pace(per_minute)],
+            "request": [] if per_minute is None else [Pace(per_minute).wait],
             "response": [_give_up_without_credit],
         },
     )
