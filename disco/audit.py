@@ -1,7 +1,7 @@
 """The front door: works, a model and a folder make an audit."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -15,6 +15,7 @@ from disco.runs import Run, Settings
 from disco.runs.asking import Asker, QueryCount, count_queries
 from disco.runs.manifest import NAME, Manifest
 from disco.runs.staging import source_of, stage
+from disco.verdicts.rules import MIN_SCENES
 from disco.works import Work
 from gaussmarker.errors import UserError
 from gaussmarker.progress import Track, untracked
@@ -44,9 +45,9 @@ class Audit:
         self.model, self.folder, self._track = model, Path(folder), track
         if not works or len({work.id for work in works}) < len(works):
             raise UserError("An audit needs one work or more, each with an id of its own.")
-        sources = [(work, source_of(work)) for work in works]
-        settings = Settings(identity=model.identity, probes=probes or Probes())
-        self._plan = Manifest(works=list(works), frames=[], models={model.name: settings}, cutoff=cutoff)
+        sources = [(work, source_of(work, self.folder)) for work in works]
+        self._settings = Settings(identity=model.identity, probes=probes or Probes())
+        self._plan = Manifest(works=list(works), frames=[], models={}, cutoff=cutoff)
         with self._locked():
             self._manifest()  # Refuse another audit's folder before any work is done.
             for work, source in track(sources, "Taking frames", len(sources)):
@@ -56,9 +57,15 @@ class Audit:
     def frames(self) -> int:
         return len(self._plan.frames)
 
+    @property
+    def too_short(self) -> list[Work]:
+        """The works with too few scenes for any verdict."""
+        scenes = Counter(work for work, _ in {(f.work, f.scene) for f in self._plan.frames})
+        return [work for work in self._plan.works if scenes[work.id] < MIN_SCENES]
+
     def count(self) -> QueryCount:
         """How many queries `run` would make."""
-        return count_queries(Run(self.folder, self._manifest()), self.model)
+        return count_queries(Run(self.folder, self._manifest()), self.model, self._settings)
 
     def run(
         self, *, allow_sending: bool = False, max_queries: int | None = None, concurrency: int = 4
@@ -79,26 +86,32 @@ class Audit:
             manifest = self._manifest()
             run = Run(self.folder, manifest)
             manifest.save(self.folder)
-            examined = Asker(run, self.model, max_queries).examine_all(concurrency)
+            examined = Asker(run, self.model, max_queries).examine_all(self._settings, concurrency)
             deque(self._track(examined, "Asking", self.frames), maxlen=0)
         return run
 
     def _manifest(self) -> Manifest:
         """The plan, joined with the earlier run in the folder."""
-        if not (self.folder / NAME).exists():
-            return self._plan
-        earlier = Run.open(self.folder)
-        if dropped := {work.id for work in earlier.works} - {work.id for work in self._plan.works}:
-            raise UserError(
-                f"{self.folder} holds an audit of other works, such as {min(dropped)}; "
-                "choose another folder."
-            )
-        # A model that never replied, such as a misspelt one, leaves no trace.
-        asked = {name: s for name, s in earlier.settings.items() if earlier.log.knows(s.identity)}
-        joined = {
-            "models": asked | self._plan.models,
-            "cutoff": self._plan.cutoff or earlier.cutoff,
-        }
+        models, cutoff = {}, self._plan.cutoff
+        if (self.folder / NAME).exists():
+            earlier = Run.open(self.folder)
+            ids = {work.id for work in self._plan.works}
+            sources = {work.source for work in self._plan.works}
+            for work in earlier.works:  # One may be renamed, or its source moved.
+                if work.id not in ids and work.source not in sources:
+                    raise UserError(
+                        f"{self.folder} holds an audit of other works, such as {work.title}; "
+                        "choose another folder."
+                    )
+            # A model that never replied, such as a misspelt one, leaves no trace.
+            models = {n: s for n, s in earlier.settings.items() if earlier.log.knows(s.identity)}
+            cutoff = cutoff or earlier.cutoff
+        # Other settings get a name of their own, so that a second try never hides the first.
+        name, tries = self.model.name, 1
+        while name in models and not models[name].asks_as(self._settings):
+            tries += 1
+            name = f"{self.model.name} ({tries})"
+        joined = {"models": models | {name: self._settings}, "cutoff": cutoff}
         return self._plan.model_copy(update=joined)
 
     @contextmanager

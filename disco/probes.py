@@ -54,12 +54,14 @@ class Answer:
 
 def _why_missing(reply: Reply) -> str:
     if reply.outcome == "cut_off":
-        return "cut off at the limit on tokens"
+        return "cut off at the limit on tokens, which --max-tokens raises"
+    if reply.outcome == "answered":
+        return "the reply was empty"
     return reply.detail or reply.outcome
 
 
 def _answer(reply: Reply) -> Answer:
-    if reply.outcome == "answered":
+    if reply.outcome == "answered" and reply.text:
         return Answer("answered", reply.text, reply.detail)
     return Answer("missing", note=_why_missing(reply))
 

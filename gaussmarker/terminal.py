@@ -38,6 +38,8 @@ def quieten_libraries() -> None:
     """Turn off the model libraries' telemetry and advice. Call it before they are imported."""
     for name, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     warnings.filterwarnings("ignore", module="huggingface_hub")
 
 

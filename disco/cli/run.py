@@ -1,6 +1,9 @@
 """`disco-audit run`."""
 
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,6 +27,7 @@ def _listed_works(source: str, out: Path) -> "list[Work]":
 
     path = Path(source)
     if source.startswith("hf:") or path.suffix == ".parquet" or any(path.glob("**/*.parquet")):
+        terminal.note("Unpacking MovieTection's frames.")
         return disco.import_movietection(source, out / "frames")
     if path.exists() and path.suffix.lower() not in TABLE_SUFFIXES:
         raise UserError(f"{source} is not a works table; to audit it alone, give its --title.")
@@ -38,6 +42,23 @@ def _agrees() -> bool:
     return reply.strip().lower() in ("y", "yes")
 
 
+@contextmanager
+def _patient_interrupt() -> Iterator[None]:
+    """A first Ctrl-C waits for replies that are paid for. A second ends at once, losing only those."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        terminal.note("Saving the replies on their way; press Ctrl-C again to stop now.")
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGINT) is interrupt:
+            signal.signal(signal.SIGINT, previous)
+
+
 def run(
     works: Annotated[
         str,
@@ -47,7 +68,9 @@ def run(
     model: Annotated[str, typer.Option(help="hf:NAME_OR_DIR or openai:NAME.")] = DEFAULT_MODEL,
     base_url: Annotated[str | None, typer.Option(help="Of an OpenAI-compatible server.")] = None,
     title: Annotated[str | None, typer.Option(help="The title of a single work.")] = None,
-    year: Annotated[int | None, typer.Option(help="Its year, to tell it from a remake.")] = None,
+    year: Annotated[
+        int | None, typer.Option(min=1800, max=2099, help="Its year, to tell it from a remake.")
+    ] = None,
     alias: Annotated[list[str] | None, typer.Option(help="Another title of it.")] = None,
     scenes: ScenesOption = 30,
     cutoff: CutoffOption = None,
@@ -64,6 +87,8 @@ def run(
     """Show a model frames of each work, ask for the title, and give a verdict."""
     import disco
 
+    if title and Path(works).suffix.lower() in TABLE_SUFFIXES:
+        raise UserError(f"{works} is a table, which has titles of its own; leave --title out.")
     if title and title.strip():
         listed = [disco.Work(title=title, year=year, aliases=alias or [], source=Path(works))]
     elif year or alias:
@@ -75,6 +100,8 @@ def run(
     audit = disco.Audit(
         listed, opened, out, probes=probes, scenes=scenes, cutoff=day(cutoff), track=terminal.track
     )
+    for work in audit.too_short:
+        terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
     count = audit.count()
     plan = (
         f"{audit.frames} frames need {count.expected} more queries, or {count.at_most} if all are "
@@ -89,7 +116,14 @@ def run(
     else:
         terminal.note(plan)
         allowed = yes or not count.expected or (opened.destination is not None and _agrees())
-        done = audit.run(allow_sending=allowed, max_queries=max_queries, concurrency=concurrency)
+        with _patient_interrupt():
+            done = audit.run(
+                allow_sending=allowed, max_queries=max_queries, concurrency=concurrency
+            )
+        answers = done.answers()
+        causes = answers["note"][answers["status"] == "missing"].value_counts()
+        for cause, number in causes.head(3).items():
+            terminal.note(f"{number} answers are missing: {cause}.")
         if left := audit.count().expected:
             terminal.note(
                 f"{left} queries failed or were past the cap; run this again to ask them."

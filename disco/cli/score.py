@@ -24,7 +24,7 @@ def print_scores(scores: "Scores", as_json: bool) -> None:
         terminal.print_json(scores.model_dump(mode="json"))
         return
     terminal.print_table(
-        ["Verdict", "Scenes named", "p-value", "Work", "Label", "Model", ""],
+        ["Verdict", "Scenes named", "p-value", "Work", "Label", "Model"],
         (
             [
                 work.verdict.replace("_", " "),
@@ -33,11 +33,13 @@ def print_scores(scores: "Scores", as_json: bool) -> None:
                 work.title,
                 work.label,
                 work.model,
-                work.reason or "",
             ]
             for work in scores.works
         ),
     )
+    for work in scores.works:
+        if work.reason:
+            print(terminal.plain(f"{work.title}, {work.model}: {work.reason}"))
     print()
     terminal.print_table(
         ["Frames", "Input", "Suspects' accuracy", "Controls'", "AUC", "Model"],

@@ -46,10 +46,12 @@ class HostedModel:
         except (openai.APIError, json.JSONDecodeError) as error:
             return self._unexpected(self._cause(error))
         choice = completion.choices[0]
-        text = (choice.message.content or choice.message.refusal or "").strip()
+        content: Any = (choice.message and (choice.message.content or choice.message.refusal)) or ""
+        if isinstance(content, list):  # Some servers send parts, among them the model's thinking.
+            content = "".join(part.get("text", "") for part in content)
         outcome = _OUTCOMES.get(choice.finish_reason, "answered")
         sampled = "temperature" in self._rejected
-        return Reply(text, outcome, "the model refused temperature 0" if sampled else "")
+        return Reply(content.strip(), outcome, "the model refused temperature 0" if sampled else "")
 
     def _complete(self, question: Question) -> ChatCompletion:
         """Send a question, without the parameters that this model turns out to reject."""
@@ -97,7 +99,8 @@ class HostedModel:
             raise ModelError(f"{self._url} refused the key (HTTP {status}); set OPENAI_API_KEY.")
         if status == 404 and not _IMAGES.search(cause):
             raise ModelError(f"{self._url} has no model {self.name}; check the name and the URL.")
-        if _IMAGES.search(cause) and (status == 404 or _UNSUPPORTED.search(cause)):
+        no_images = _IMAGES.search(cause) and (status == 404 or _UNSUPPORTED.search(cause))
+        if no_images and not self._has_seen:
             raise self._text_only()
         if status in (408, 409, 429) or status >= 500:
             return Reply("", "failed", cause)

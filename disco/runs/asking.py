@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from disco.models import Model, Question, Reply
 from disco.runs.folder import Run
-from disco.runs.manifest import Shown
+from disco.runs.manifest import Settings, Shown
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ def _settled(run: Run, model: Model, question: Question) -> Reply | None:
     return reply if reply and reply.outcome != "failed" else None
 
 
-def count_queries(run: Run, model: Model) -> QueryCount:
-    settings = run.settings[model.name]
+def count_queries(run: Run, model: Model, settings: Settings) -> QueryCount:
     wanted: dict[Question, Reply] = {}
 
     def imagine(question: Question) -> Reply:
@@ -63,11 +62,11 @@ class Asker:
                 raise
             return reply
 
-    def examine_all(self, concurrency: int) -> Iterator[Shown]:
+    def examine_all(self, settings: Settings, concurrency: int) -> Iterator[Shown]:
         """Yield each frame once its questions are done."""
 
         def examine(frame: Shown) -> Shown:
-            self._run.examine(self._run.settings[self._model.name], frame, self)
+            self._run.examine(settings, frame, self)
             return frame
 
         # Until the model has been reached once, go singly: a wrong set-up then costs one query.

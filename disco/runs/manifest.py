@@ -35,6 +35,11 @@ class Settings(BaseModel, frozen=True):
     identity: dict[str, str]
     probes: Probes
 
+    def asks_as(self, other: Self) -> bool:
+        """Whether both put the same questions to the same model, captions aside."""
+        captions = {"probes": {"captions"}}
+        return self.model_dump(exclude=captions) == other.model_dump(exclude=captions)
+
 
 class Manifest(BaseModel):
     format: Literal["disco-run"] = "disco-run"

@@ -1,12 +1,13 @@
 """Bring each work's frames into a run, as the very bytes that the model will be shown."""
 
 import hashlib
-import re
 from pathlib import Path
 
 from PIL import Image
 
 from disco import frames
+from disco.frames.manifest import fingerprint
+from disco.frames.sources import find_videos
 from disco.runs.folder import image_path
 from disco.runs.manifest import Shown
 from disco.works import Work
@@ -18,28 +19,34 @@ LONGEST_SIDE = 1280
 JPEG_QUALITY = 92
 
 
-def source_of(work: Work) -> Path:
+def source_of(work: Work, folder: Path) -> Path:
     """A work's source, once it is known to be readable."""
     if work.source is None:
         raise UserError(f"{work.title} has no source; give it a video or a folder of images.")
     frames.check_source(work.source)
+    if folder.resolve().is_relative_to(work.source.resolve()) and not frames.holds_video(
+        work.source
+    ):
+        raise UserError(f"{folder} lies among the frames of {work.title}; put the run elsewhere.")
     return work.source
 
 
 def stage(work: Work, source: Path, folder: Path, scenes: int) -> list[Shown]:
     """Take a work's frames, from its video if need be, and store each under its hash."""
     if frames.holds_video(source):
-        readable = re.sub(r"\W+", "-", work.id)[:40]
-        name = f"{readable}-{hashlib.sha256(work.id.encode()).hexdigest()[:6]}"
+        # Named by content, so that the user's masks still apply when the title or path changes.
+        name = f"{fingerprint(find_videos(source))[:12]}-{scenes}-scenes"
         chosen = frames.extract_frames(source, folder / "frames" / name, scenes=scenes)
     else:
         chosen = frames.read_frames(source)
     if not chosen:
         raise UserError(f"{source} gives no frames of {work.title}; give another source.")
+    # Verdicts count main and neutral scenes apart, so one with both kinds of shot must be one kind.
+    main = {frame.scene for frame in chosen if frame.frame_type == "main"}
     return [
         Shown(
             work=work.id,
-            frame_type=frame.frame_type,
+            frame_type="main" if frame.scene in main else "neutral",
             scene=frame.scene,
             shot=frame.shot,
             sha256=_store(frame.load(), folder),

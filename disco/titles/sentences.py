@@ -49,6 +49,8 @@ _REPEATED = regex.compile(
     rf"({_OURS})(?: ?\((?:or |aka |also known as )?{_OURS}\)"
     rf"|(?:,? (?:or|aka|also known as) | ?/ ?){_OURS})"
 )
+# Models echo a question's "film or series", which is no hedge.
+_EITHER_KIND = regex.compile(rf"\b({_FILM})(?: or | ?/ ?)(?:TV |television )?{_FILM}\b", regex.I)
 _BULLET = regex.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
 _STOP = regex.compile(
     r"(?<!\b(?i:mr|mrs|ms|dr|st|vs|v|vol|pt|jr|sr|bros|dir|e\.g|i\.e)\.|\b\p{Lu}\.)(?<=[.!?。]) "
@@ -156,7 +158,8 @@ class _Claim(NamedTuple):
 
 def puts_forward(text: str, years: Collection[int]) -> bool:
     """Whether the text gives `TITLE` as its one guess, with no year other than one of `years`."""
-    text = _REPEATED.sub(r"\1", _marked(regex.sub(r"[^\S\n]+", " ", text)))
+    text = _EITHER_KIND.sub(r"\1", regex.sub(r"[^\S\n]+", " ", text))
+    text = _REPEATED.sub(r"\1", _marked(text))
     if _SEVERAL.search(text):
         return False
     named = False

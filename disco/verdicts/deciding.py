@@ -47,7 +47,7 @@ def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
         if hoped[family.index.get_loc(work)] <= fdr:
             reasons[work] = (
                 f"{silent} of {row['scenes']} scenes got no answer, enough to change the verdict; "
-                "ask the missing questions again."
+                "mend the cause and run again."
             )
 
     controls = most[tallies["control"] & (tallies["scenes"] >= MIN_SCENES)]
@@ -75,7 +75,7 @@ def _obstacle(scenes: int, missing: int, frames: int, tolerance: float, fdr: flo
     if missing / frames > MAX_MISSING:
         return (
             f"{missing} of {frames} image answers are missing, more than the {MAX_MISSING:.0%} "
-            "that a verdict allows; ask the missing questions again."
+            "that a verdict allows; mend the cause and run again."
         )
     return None
 

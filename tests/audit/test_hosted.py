@@ -75,7 +75,9 @@ def test_a_time_out_is_missing(audit):
     [
         completion("", "length"),
         completion("Harbour Lights", "length"),
+        completion(""),
         completion(None, "content_filter"),
+        (200, {"choices": [{"finish_reason": "content_filter"}]}),
         failure(400, "Rejected", "content_policy_violation"),
     ],
 )
@@ -122,6 +124,12 @@ def test_parameters_that_a_model_rejects_are_dropped_and_the_answer_says_so(audi
     assert set(answers["note"]) == {"the model refused temperature 0"}
     assert len(server.requests) == 12 + 2
     assert server.requests[-1]["max_completion_tokens"] == 128
+
+
+def test_an_answer_sent_in_parts_is_read_without_the_thinking(audit):
+    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Up"}]
+    with serving(lambda _: completion(parts)) as server:
+        assert set(audit(server).run().answers()["answer"]) == {"Up"}
 
 
 def test_concurrency_is_used_and_bounded(audit):

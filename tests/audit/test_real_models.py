@@ -14,7 +14,6 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 from PIL import Image, ImageDraw, ImageFont
-
 from torch.nn.modules.module import register_module_forward_hook
 
 from disco import Probes, Run, open_model
@@ -105,7 +104,14 @@ def test_an_audit_through_a_real_server_sets_a_burned_in_title_aside(command, se
     ImageDraw.Draw(still).text((20, 20), "THE SALT ROAD", "white", ImageFont.load_default(26))
     (tmp_path / "stills").mkdir()
     still.save(tmp_path / "stills/1.png")
-    work = tmp_path / "stills", "--title", "The Salt Road", "--out", tmp_path / "run", "--no-captions"
+    work = (
+        tmp_path / "stills",
+        "--title",
+        "The Salt Road",
+        "--out",
+        tmp_path / "run",
+        "--no-captions",
+    )
     outcome = command(main, "run", *work, "--model", server[0], "--base-url", server[1], "--json")
     assert json.loads(outcome.out)["works"][0]["verdict"] == "inconclusive"
     assert Run.open(tmp_path / "run").answers()["status"][0] == "set_aside"

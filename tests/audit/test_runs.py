@@ -92,6 +92,39 @@ def test_one_run_holds_several_models(audit):
     assert {w.model: w.verdict for w in works} == {"a": "recognised", "b": "not_recognised"}
 
 
+def test_a_second_try_with_other_settings_does_not_hide_the_first(audit):
+    audit(ScriptedModel({})).run()
+    audit(ScriptedModel({60: TITLE}), probes=Probes(max_tokens=9)).run()
+    works = audit(ScriptedModel({}), probes=Probes(captions=False)).run().score().works
+    assert [(w.model, w.verdict) for w in works] == [
+        ("scripted", "not_recognised"),
+        ("scripted (2)", "recognised"),
+    ]
+
+
+def test_mending_a_title_asks_only_for_the_checks_that_it_makes_necessary(work, tmp_path):
+    model, probes = ScriptedModel({60: TITLE}), Probes(captions=False)
+    Audit(
+        [Work(title="Harbor Lihgts", source=work.source)], model, tmp_path / "r", probes=probes
+    ).run()
+    assert verdicts(Audit([work], model, tmp_path / "r", probes=probes).run()) == {
+        TITLE: "recognised"
+    }
+    assert len(model.asked) == len(set(model.asked)) == 24
+
+
+def test_a_scene_with_main_and_neutral_shots_counts_once(tmp_path):
+    work = picture_work(tmp_path, TITLE, shade=60, shots=2)
+    table = work.source / "frames.csv"
+    table.write_text(table.read_text().replace(",2,main", ",2,neutral"))
+    assert Audit([work], ScriptedModel({}), tmp_path / "r").run().score().works[0].scenes == 12
+
+
+def test_a_run_cannot_lie_among_its_own_frames(work):
+    with pytest.raises(UserError, match="elsewhere"):
+        Audit([work], ScriptedModel({}), work.source / "run")
+
+
 def test_a_frame_that_shows_the_title_is_no_evidence(audit):
     run = audit(ScriptedModel({60: TITLE}, writing="HARBOUR LIGHTS\nreel 2")).run()
     assert statuses(run, "image") == {"set_aside"}

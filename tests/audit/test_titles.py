@@ -69,6 +69,8 @@ Spirited Away | 2001 | Spirited Away (千と千尋の神隠し)
 SENTENCES = r"""
 Heat | 1995 | Heat 1995
 Heat | 1995 | Heat, 1995
+Heat | 1995 | The film or series is "Heat".
+Heat | 1995 | The title of the movie or TV show is "Heat".
 Heat | 1995 | Heat (1995 film)
 Heat | 1995 | Heat - 1995
 Heat | 1995 | 1. Heat
