@@ -12,9 +12,10 @@ import numpy as np
 import typer
 from PIL import Image
 
+from benchmarks import negatives
 from benchmarks.corpus import MODEL, Corpus, Group, cached, corpus
 from gaussmarker import Key, Marker, terminal
-from gaussmarker.bench import edits, negatives
+from gaussmarker.bench import edits
 from gaussmarker.bench.likeness import pixel_likeness
 from gaussmarker.diffusion import load_pipeline
 from gaussmarker.folders import verify_files
@@ -127,7 +128,10 @@ def main(folder: Path) -> None:
     pipe = load_pipeline(MODEL)
     images = corpus(pipe, folder)
     report_variety(images, folder)
-    report_reading(partial(Marker, pipe), images, folder / "whitening")
+    print("\nWith the restorer")
+    report_reading(partial(Marker, pipe), images, folder / "restorer")
+    print("\nWith whitening alone")
+    report_reading(partial(Marker, pipe, restorer=False), images, folder / "whitening")
 
 
 if __name__ == "__main__":

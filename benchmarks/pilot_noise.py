@@ -3,28 +3,15 @@
 python -m benchmarks.pilot_noise
 """
 
-import time
-from collections.abc import Callable
-from statistics import median
-
 import kornia
 import scipy.stats
 import torch
 from diffusers import UNet2DConditionModel
 
+from benchmarks.timing import seconds
 from gaussmarker import Key, detect, embed, terminal
 
 SHAPE = 4, 64, 64
-
-
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    """The median time of a call, after one to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return median(times[1:])
 
 
 def survival(keys: int = 4, count: int = 50) -> None:

@@ -9,12 +9,18 @@ import numpy as np
 from gaussmarker import Key, terminal
 from gaussmarker.bench import edits
 from gaussmarker.cli.verify import print_results
+from gaussmarker.diffusion import load_pipeline
 from gaussmarker.folders import FileResult, generate_files, verify_files
 from gaussmarker.images import read_image
+from gaussmarker.keys import SchemeName
 from gaussmarker.marker import Marker
 from gaussmarker.sheets import Tile, contact_sheet
 
 MODEL = "google/ddpm-cifar10-32"
+SCHEMES: dict[SchemeName, str] = {
+    "pilot": "our scheme, at one false alarm in a million",
+    "paper": "GaussMarker as published, with a fresh, untrained key, at one in a hundred",
+}
 EDITS = {
     "rotated": edits.rotate(75),
     "cropped": edits.crop(0.75, corner=True),
@@ -49,16 +55,21 @@ def main(out: Path) -> None:
     terminal.quieten_libraries()
     out.mkdir(parents=True, exist_ok=True)
     run = Path(tempfile.mkdtemp(prefix="", dir=out))
-    key = Key.generate()
-    key.save(run / "pilot.key")
-    marker = Marker.from_pretrained(MODEL, key)
-    paths = make_images(marker, run / "marked", 4, mark=True)
-    paths += make_images(marker, run / "unmarked", 2, mark=False)
-    results = list(terminal.track(verify_files(marker, paths), "Verifying", len(paths)))
-    print_results(results)
+    pipe = load_pipeline(MODEL)
+    tiles: list[Tile] = []
+    for scheme, note in SCHEMES.items():
+        key = Key.generate(scheme)
+        key.save(run / f"{scheme}.key")
+        marker = Marker(pipe, key)
+        paths = make_images(marker, run / scheme, 3, mark=True)
+        paths += make_images(marker, run / f"unmarked-{scheme}", 1, mark=False)
+        results = list(terminal.track(verify_files(marker, paths), "Verifying", len(paths)))
+        print(f"\n{scheme}: {note}")
+        print_results(results)
+        tiles += map(tile, results)
     sheet = run / "contact-sheet.png"
-    contact_sheet([tile(result) for result in results], len(EDITS) + 1, (160, 160)).save(sheet)
-    print(f"The key and the images are in {run}. Look at {sheet}.")
+    contact_sheet(tiles, len(EDITS) + 1, (160, 160)).save(sheet)
+    print(f"\nThe keys and the images are in {run}. Look at {sheet}.")
 
 
 if __name__ == "__main__":

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from gaussmarker.lazy import exports
 
 if TYPE_CHECKING:
-    from gaussmarker.errors import ImageError, KeyFileError, ModelError, UserError
+    from gaussmarker.errors import ImageError, KeyFileError, ModelError, RestorerError, UserError
     from gaussmarker.keys import Key
     from gaussmarker.marker import Marker
     from gaussmarker.noise import detect, embed
+    from gaussmarker.paper.importing import import_key
     from gaussmarker.schemes.results import Pose, Reading
+    from gaussmarker.training import train
 
 __all__ = [
     "ImageError",
@@ -19,9 +21,12 @@ __all__ = [
     "ModelError",
     "Pose",
     "Reading",
+    "RestorerError",
     "UserError",
     "detect",
     "embed",
+    "import_key",
+    "train",
 ]
 __getattr__ = exports(
     __name__,
@@ -33,8 +38,11 @@ __getattr__ = exports(
         "ModelError": "errors",
         "Pose": "schemes.results",
         "Reading": "schemes.results",
+        "RestorerError": "errors",
         "UserError": "errors",
         "detect": "noise",
         "embed": "noise",
+        "import_key": "paper.importing",
+        "train": "training",
     },
 )

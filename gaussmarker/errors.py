@@ -15,3 +15,7 @@ class ImageError(UserError):
 
 class ModelError(UserError):
     """A model is missing or unsupported, or cannot serve the request."""
+
+
+class RestorerError(UserError):
+    """A restorer or a checkpoint is damaged, or was made for something else."""

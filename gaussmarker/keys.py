@@ -21,7 +21,16 @@ VERSION = 1
 MAX_PAYLOAD_BITS = 256
 MAX_FILE_BYTES = 1 << 20
 
-SchemeName = Literal["pilot"]
+SchemeName = Literal["pilot", "paper"]
+Domain = Literal["spatial", "frequency"]
+
+_STRICT = ConfigDict(
+    frozen=True,
+    extra="forbid",
+    hide_input_in_errors=True,
+    ser_json_bytes="hex",
+    val_json_bytes="hex",
+)
 
 
 def chacha20(key: bytes, length: int, nonce: bytes = bytes(12)) -> bytes:
@@ -35,33 +44,59 @@ def _checksum(fields: dict[str, Any]) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
+def restorer_beside(keyfile: str | os.PathLike[str]) -> Path:
+    """Where the commands keep a restorer that was trained for a key file."""
+    return Path(f"{os.fspath(keyfile)}.restorer.safetensors")
+
+
+class Imported(BaseModel):
+    """What a key from the GaussMarker authors' files holds in place of derived values."""
+
+    model_config = _STRICT
+
+    message: bytes
+    message_shape: tuple[int, int, int]
+    nonce: bytes = Field(min_length=12, max_length=12)
+    ring: tuple[tuple[float, float], ...] = Field(min_length=49, max_length=49)
+
+
 class Key(BaseModel):
     """A secret, and the settings that marking and verifying must share.
 
     Whoever holds a key can both verify and mark. Its `repr` and `id` reveal nothing of the secret.
     """
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        hide_input_in_errors=True,
-        ser_json_bytes="hex",
-        val_json_bytes="hex",
-    )
+    model_config = _STRICT
 
     scheme: SchemeName = "pilot"
     secret: bytes = Field(min_length=32, max_length=32, repr=False)
     payload_bits: int = Field(default=0, ge=0, le=MAX_PAYLOAD_BITS, multiple_of=8)
+    domain: Domain | None = None
+    shape: tuple[int, int, int] | None = None
+    imported: Imported | None = Field(default=None, repr=False)
 
     @classmethod
-    def generate(cls, scheme: SchemeName = "pilot", *, payload_bits: int = 0) -> Self:
-        """Make a key whose images carry `payload_bits` bits of your own, or a serial alone."""
+    def generate(
+        cls, scheme: SchemeName = "pilot", *, payload_bits: int = 0, domain: Domain | None = None
+    ) -> Self:
+        """Make a key.
+
+        Args:
+            payload_bits: For `pilot`, how many bits of your own its images carry.
+            domain: For `paper`, the one domain to mark, as in the paper's ablations.
+        """
+        if scheme == "paper" and payload_bits:
+            raise KeyFileError("A paper key has one fixed message; leave the payload bits out.")
+        if scheme == "pilot" and domain:
+            raise KeyFileError("A pilot key marks both domains; leave the domain out.")
         if payload_bits not in range(0, MAX_PAYLOAD_BITS + 1, 8):
             raise KeyFileError(
                 f"A key cannot carry {payload_bits} payload bits; "
                 f"choose a multiple of 8, up to {MAX_PAYLOAD_BITS}."
             )
-        return cls(scheme=scheme, secret=secrets.token_bytes(32), payload_bits=payload_bits)
+        return cls(
+            scheme=scheme, secret=secrets.token_bytes(32), payload_bits=payload_bits, domain=domain
+        )
 
     @property
     def id(self) -> str:

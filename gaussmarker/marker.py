@@ -1,6 +1,7 @@
 """The front door: a pipeline joined to a key."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,13 +12,12 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker import diffusion, recovery
-from gaussmarker.errors import ImageError, ModelError, UserError
+from gaussmarker.diffusion import Family, Source
+from gaussmarker.errors import ImageError, UserError
 from gaussmarker.images import ImageSource, read_image
 from gaussmarker.keys import Key
 from gaussmarker.noise import embed, false_positive_rate
-from gaussmarker.schemes.pilot.read import read
-from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.readers import RestorerChoice, reader_for
 from gaussmarker.schemes.results import Reading
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
@@ -46,29 +46,34 @@ class Marker:
     """Generate marked images with a diffusers pipeline, and verify images against the key.
 
     The pipeline and the global random state are left as they were.
+
+    Args:
+        restorer: A file made by `train`. By default a pilot key uses the restorer that ships for
+            the model, if there is one. False uses none.
     """
 
-    def __init__(self, pipe: Any, key: Key) -> None:
+    def __init__(self, pipe: Any, key: Key, *, restorer: RestorerChoice = None) -> None:
         if not isinstance(key, Key):
             raise TypeError("Marker takes a Key; read a key file with Key.load(path).")
         self.key = key
-        self._family = diffusion.adapt(pipe)
+        self._source = Source(pipe)
+        self._reader = reader_for(self._source, key, restorer)
 
     @classmethod
-    def from_pretrained(cls, model: str, key: Key) -> Self:
-        """Load a Hub name or a folder on the best device at hand."""
-        return cls(diffusion.load_pipeline(model), key)
+    def from_pretrained(
+        cls, model: str | os.PathLike[str], key: Key, *, restorer: RestorerChoice = None
+    ) -> Self:
+        """Use a Hub name or a folder. The model is loaded, on the best device, once it is needed."""
+        return cls(os.fspath(model), key, restorer=restorer)
 
     @property
-    def image_size(self) -> tuple[int, int]:
-        """The height and width of the model's images, in pixels."""
-        _, rows, columns = self._family.noise_shape()
-        return rows * self._family.cell_pixels, columns * self._family.cell_pixels
+    def _family(self) -> Family:
+        return self._source.family
 
     @property
     def batch_size(self) -> int:
         """How many images are worth handling at once."""
-        height, width = self.image_size
+        height, width = self._reader.image_size
         return max(1, BATCH_PIXELS // (height * width))
 
     def latents(
@@ -126,8 +131,8 @@ class Marker:
     def verify(self, image: ImageSource, *, fpr: float | None = None) -> Reading:
         """Look for the key's mark in a file or a PIL image.
 
-        An image unrelated to the key is called marked with a chance of at most `fpr` (default
-        1e-6). Raises `ImageError` for a file that cannot be read.
+        An image unrelated to the key is called marked with a chance of at most `fpr` (by default
+        1e-6, or 0.01 for a paper key). Raises `ImageError` for a file that cannot be read.
         """
         [result] = self.verify_all([image], fpr=fpr)
         if isinstance(result, ImageError):
@@ -140,29 +145,22 @@ class Marker:
         """Verify images in batches, yielding in order each one's reading or the reason it has none."""
         if isinstance(images, str):
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
-        rate = false_positive_rate(fpr)
-        shape = self._family.noise_shape()
+        rate = false_positive_rate(fpr, self.key)
         opened = map(self._open, images)
         while batch := list(islice(opened, self.batch_size)):
             pictures = [item for item in batch if isinstance(item, Image)]
-            estimates = iter(self._estimate(pictures) if pictures else [])
+            estimates = iter(self._reader.estimate(pictures) if pictures else [])
             for item in batch:
                 if isinstance(item, ImageError):
                     yield item
                 else:
-                    yield read(next(estimates), self.key, shape, rate)
+                    yield self._reader.read(next(estimates), rate)
 
     def _open(self, source: ImageSource) -> Image | ImageError:
         try:
-            return recovery.fit(read_image(source), *self.image_size)
+            return self._reader.fit(read_image(source))
         except ImageError as error:
             return error
-
-    def _estimate(self, pictures: list[Image]) -> list[Tensor]:
-        inverted = recovery.invert(self._family, pictures)
-        if not all(noise.isfinite().all() for noise in inverted):
-            raise ModelError(f"{self._family.name} gave NaN or infinity; load it in float32.")
-        return [whiten(noise) for noise in inverted]
 
     def _noise(
         self, count: int, height: int | None, width: int | None, generator: Generators

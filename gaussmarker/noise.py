@@ -5,18 +5,20 @@ from torch import Tensor
 
 from gaussmarker.errors import UserError
 from gaussmarker.keys import Key
+from gaussmarker.schemes.paper.inject import inject as inject_paper
+from gaussmarker.schemes.paper.read import read as read_paper
 from gaussmarker.schemes.pilot.inject import inject
 from gaussmarker.schemes.pilot.read import read
 from gaussmarker.schemes.pilot.whiten import whiten
 from gaussmarker.schemes.results import MarkedNoise, Reading
 
-DEFAULT_FPR = 1e-6
+DEFAULT_FPR = {"pilot": 1e-6, "paper": 0.01}
 
 
-def false_positive_rate(fpr: float | None) -> float:
-    """The rate that was asked for, checked, or the default."""
+def false_positive_rate(fpr: float | None, key: Key) -> float:
+    """The rate that was asked for, checked, or the scheme's default."""
     if fpr is None:
-        return DEFAULT_FPR
+        return DEFAULT_FPR[key.scheme]
     if not 0 < fpr < 1:
         raise UserError(f"The false-positive rate is {fpr}; give one between 0 and 1, like 1e-6.")
     return fpr
@@ -58,16 +60,22 @@ def embed(
     if generator is not None:
         draw = torch.randint(256, (16,), generator=generator, device=generator.device)
         context += bytes(draw.tolist())
-    marked = inject(_checked(noise), key, payload, context)
+    if key.scheme == "paper":
+        marked = inject_paper(_checked(noise), key, payload)
+    else:
+        marked = inject(_checked(noise), key, payload, context)
     return MarkedNoise(marked.noise.to(noise.dtype), marked.payloads)
 
 
 def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading]:
     """Read each row of (B, C, H, W): marked noise, or an estimate of it made without the key.
 
-    A row unrelated to the key is called marked with a chance of at most `fpr` (default 1e-6).
+    A row unrelated to the key is called marked with a chance of at most `fpr`: by default 1e-6,
+    or 0.01 for a paper key.
     """
-    rate = false_positive_rate(fpr)
-    estimates = map(whiten, _checked(noise).float())
+    rate = false_positive_rate(fpr, key)
+    rows = _checked(noise).float()
+    if key.scheme == "paper":
+        return [read_paper(row, key, rate) for row in rows]
     _, channels, height, width = noise.shape
-    return [read(estimate, key, (channels, height, width), rate) for estimate in estimates]
+    return [read(whiten(row), key, (channels, height, width), rate) for row in rows]

@@ -9,11 +9,14 @@ from PIL import Image
 from torch import Tensor
 
 from gaussmarker.diffusion import Family
+from gaussmarker.errors import ModelError
 
 # Two steps over the schedule's first fifth recover as much as a full inversion does: later steps
 # mostly add the model's own error.
 INVERSION_STEPS = 2
 INVERSION_DEPTH = 0.2
+# The paper scheme reads the noise at its true scale, so its steps cover the whole schedule.
+FULL_INVERSION_STEPS = 4
 
 
 def to_pixels(images: Sequence[Image.Image]) -> Tensor:
@@ -28,13 +31,25 @@ def fit(image: Image.Image, height: int, width: int) -> Image.Image:
     return image.resize(size, Image.Resampling.LANCZOS)
 
 
-def invert(
-    family: Family,
-    images: Sequence[Image.Image],
-    steps: int = INVERSION_STEPS,
-    depth: float = INVERSION_DEPTH,
+def observe(family: Family, pixels: Tensor, *, inversion: bool) -> Tensor:
+    """Encode pictures (B, 3, h, w). With `inversion`, their inverted noise follows as more channels."""
+    clean = family.encode(pixels)
+    if not inversion:
+        return clean
+    return torch.cat([clean, invert(family, clean, INVERSION_STEPS, INVERSION_DEPTH)], dim=1)
+
+
+def invert(family: Family, clean: Tensor, steps: int, depth: float) -> Tensor:
+    inverted = family.invert(clean, steps, depth)
+    if not inverted.isfinite().all():
+        raise ModelError(f"{family.name} gave NaN or infinity; load it in float32.")
+    return inverted
+
+
+def observe_fitted(
+    family: Family, images: Sequence[Image.Image], *, inversion: bool
 ) -> list[Tensor]:
-    """Invert pictures that `fit` the model's size, in one batch. Each result is (C, h, w)."""
+    """`observe` pictures that `fit` the model's size, in one batch. Each keeps its own aspect."""
     _, rows, columns = family.noise_shape()
     cell = family.cell_pixels
     padded = [
@@ -45,8 +60,9 @@ def invert(
         )
         for image in images
     ]
-    inverted = family.invert(family.encode(torch.cat(padded)), steps, depth)
     return [
-        noise[:, : -(-image.height // cell), : -(-image.width // cell)]
-        for noise, image in zip(inverted, images, strict=True)
+        seen[:, : -(-image.height // cell), : -(-image.width // cell)]
+        for seen, image in zip(
+            observe(family, torch.cat(padded), inversion=inversion), images, strict=True
+        )
     ]

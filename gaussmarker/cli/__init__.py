@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from gaussmarker import terminal
 from gaussmarker.cli.generate import generate
+from gaussmarker.cli.import_key import import_key
 from gaussmarker.cli.keygen import keygen
+from gaussmarker.cli.train import train
 from gaussmarker.cli.verify import verify
 
 app = terminal.new_app("Watermark a diffusion model's images, and find the mark again.")
-for command in (keygen, generate, verify):
+for command in (keygen, generate, verify, train, import_key):
     app.command()(command)
 
 

@@ -56,7 +56,8 @@ def generate(
     from gaussmarker.folders import generate_files
     from gaussmarker.marker import Marker
 
-    made = generate_files(Marker.from_pretrained(model, loaded), out, count, seed=seed, **request)
+    marker = Marker.from_pretrained(model, loaded, restorer=False)
+    made = generate_files(marker, out, count, seed=seed, **request)
     for saved in terminal.track(made, "Generating", count):
         if as_json:
             terminal.print_json(saved.as_json())

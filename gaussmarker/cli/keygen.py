@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gaussmarker.keys import Key, SchemeName
+from gaussmarker.keys import Domain, Key, SchemeName
 
 
 def keygen(
@@ -14,8 +14,11 @@ def keygen(
     payload_bits: Annotated[
         int, typer.Option(help="Bits of your own in each image: a multiple of 8, up to 256.")
     ] = 0,
+    domain: Annotated[
+        Domain | None, typer.Option(help="For the paper's ablations: mark this domain only.")
+    ] = None,
 ) -> None:
     """Make a secret key, readable by you alone."""
-    key = Key.generate(scheme, payload_bits=payload_bits)
+    key = Key.generate(scheme, payload_bits=payload_bits, domain=domain)
     key.save(keyfile)
     print(f"Wrote key {key.id} to {keyfile}. Back it up: without it, no mark can be found.")

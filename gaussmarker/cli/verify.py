@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gaussmarker import terminal
-from gaussmarker.cli.options import KeyOption, ModelOption
+from gaussmarker.cli.options import KeyOption, ModelOption, RestorerOption, chosen_restorer
 from gaussmarker.keys import Key
 
 if TYPE_CHECKING:
@@ -51,8 +51,11 @@ def verify(
     model: ModelOption,
     fpr: Annotated[
         float | None,
-        typer.Option(help="The chance of a false alarm, per image.", show_default="1e-6"),
+        typer.Option(
+            help="The chance of a false alarm, per image.", show_default="1e-6, or 0.01 for paper"
+        ),
     ] = None,
+    restorer: RestorerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Look for a key's mark. Exits 0 if all are marked, 1 if some are not, 2 on any error."""
@@ -70,7 +73,8 @@ def verify(
         found += within
     if not found:
         raise typer.Exit(2)
-    verified = verify_files(Marker.from_pretrained(model, loaded), found, fpr=fpr)
+    marker = Marker.from_pretrained(model, loaded, restorer=chosen_restorer(restorer, key))
+    verified = verify_files(marker, found, fpr=fpr)
     results = []
     for result in terminal.track(verified, "Verifying", len(found)):
         results.append(result)

@@ -17,7 +17,7 @@ class Family(Protocol):
 
     @property
     def name(self) -> str:
-        """The Hub name or folder that the model came from."""
+        """The Hub name that the model came from, or its folder's name."""
 
     @property
     def device(self) -> torch.device: ...

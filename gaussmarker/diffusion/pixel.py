@@ -8,6 +8,7 @@ from diffusers.utils import pt_to_pil
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker.diffusion.source import model_name
 from gaussmarker.errors import ModelError
 from gaussmarker.schemes.results import Shape
 
@@ -23,7 +24,7 @@ class PixelFamily:
 
     def __init__(self, pipe: Any) -> None:
         self._unet, self._schedule = pipe.unet, pipe.scheduler.config
-        self.name: str = pipe.name_or_path or type(pipe).__name__
+        self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
         config = self._unet.config
         if (config.in_channels, config.out_channels) != (3, 3) or "beta_end" not in self._schedule:
             raise ModelError(

@@ -7,7 +7,13 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Shape = tuple[int, int, int]
-Basis = Literal["payload", "pilot"]
+Basis = Literal["payload", "pilot", "score"]
+
+SMALLEST_P = 1e-300
+
+
+def shape_text(shape: Shape) -> str:
+    return "×".join(map(str, shape))
 
 
 @dataclass(frozen=True)
@@ -45,13 +51,14 @@ class Reading:
     Attributes:
         marked: Whether `p_value` is within the false-positive rate that was asked for.
         p_value: A bound on the chance that an image unrelated to the key scores as high.
-        score: The statistic behind `p_value`.
+        score: The statistic behind `p_value`. It ranks one key's readings; higher is stronger.
         basis: What the mark rests on. The pilot alone is weaker evidence than a payload, since
             someone with several marked images can copy it.
         payload: The key holder's own bytes, or else the serial. Only given if its tag holds.
         serial: The image's serial, given with the payload.
         pose: What was done to the image, if it is marked.
         scheme, key_id: Of the key, if the image is marked.
+        bit_accuracy, ring_score: The `paper` scheme's score in each domain.
     """
 
     marked: bool
@@ -63,6 +70,8 @@ class Reading:
     pose: Pose | None = None
     scheme: str | None = None
     key_id: str | None = None
+    bit_accuracy: float | None = None
+    ring_score: float | None = None
 
     def __bool__(self) -> bool:
         return self.marked

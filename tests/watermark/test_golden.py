@@ -8,6 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from gaussmarker import Key, Marker, detect, embed
+from gaussmarker.keys import restorer_beside
+from gaussmarker.paper.trained import PaperRestorer
+from gaussmarker.schemes.paper.read import read as read_paper
 from tests.support import GOLDEN
 from tests.watermark import second_injector
 
@@ -35,6 +38,24 @@ def test_an_injector_written_from_the_specification_gives_the_golden_vectors(nam
 
 
 @pytest.mark.parametrize(("name", "expected"), EXPECTED["images"].items())
-def test_the_golden_images_still_verify(pipe, name, expected):
-    reading = Marker(pipe, Key.load(FOLDER / expected["key"])).verify(FOLDER / name)
-    assert reading.payload.hex() == expected["payload"]
+@pytest.mark.parametrize("restorer", [None, False], ids=["restorer", "whitening"])
+def test_the_golden_images_still_verify(pipe, restorer, name, expected):
+    marker = Marker(pipe, Key.load(FOLDER / expected["key"]), restorer=restorer)
+    assert marker.verify(FOLDER / name).payload.hex() == expected["payload"]
+
+
+@pytest.mark.parametrize("name", ["fresh", "imported"])
+def test_a_golden_paper_key_marks_as_ever(name):
+    marked = embed(VECTORS["noise"], Key.load(GOLDEN / f"paper-1/{name}.key")).noise
+    expected = load_file(GOLDEN / "paper-1/vectors.safetensors")[name]
+    torch.testing.assert_close(marked, expected, atol=1e-4, rtol=0)
+
+
+def test_a_golden_paper_restorer_scores_as_ever():
+    key = Key.load(GOLDEN / "paper-1/fresh.key")
+    stored = PaperRestorer.load(
+        restorer_beside(GOLDEN / "paper-1/fresh.key"), key, torch.device("cpu")
+    )
+    vectors = load_file(GOLDEN / "paper-1/vectors.safetensors")
+    reading = read_paper(vectors["fresh"][0], key, 0.5, stored.detector)
+    assert [reading.score, reading.p_value] == pytest.approx(vectors["reading"].tolist(), rel=1e-3)

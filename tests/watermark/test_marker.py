@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +8,8 @@ import torch
 
 from gaussmarker import ImageError, Marker, ModelError, detect
 from gaussmarker.bench import edits
-from tests.support import key_number, seeded
+from gaussmarker.restorer.trained import Restorer, shipped
+from tests.support import DDPM, gaussian, key_number, seeded
 
 
 @pytest.mark.parametrize(
@@ -22,7 +25,11 @@ from tests.support import key_number, seeded
         (lambda image, _: image.crop((0, 7, 32, 32)), 0, 1, False),
     ],
 )
-def test_an_edited_image_is_found_with_its_pose(marker, made, edit, rotation, zoom, mirrored):
+@pytest.mark.parametrize("restorer", [None, False], ids=["restorer", "whitening"])
+def test_an_edited_image_is_found_with_its_pose(
+    pipe, made, restorer, edit, rotation, zoom, mirrored
+):
+    marker = Marker(pipe, key_number(0), restorer=restorer)
     edited = [edit(image, np.random.default_rng(0)) for image in made.images]
     for reading, payload in zip(marker.verify_all(edited), made.payloads, strict=True):
         assert reading.marked
@@ -77,8 +84,34 @@ def test_the_pipeline_and_global_random_state_are_left_alone(pipe):
 def test_a_full_search_takes_at_most_four_denoiser_calls(pipe, made):
     calls = []
     with pipe.unet.register_forward_hook(lambda *_: calls.append(1)):
-        Marker(pipe, key_number(1)).verify(made.images[0])
-    assert len(calls) <= 4
+        Marker(pipe, key_number(1), restorer=False).verify(made.images[0])
+    assert 0 < len(calls) <= 4
+
+
+def test_the_shipped_restorer_verifies_without_the_model_or_diffusers(made, tmp_path):
+    made.images[0].save(tmp_path / "a.png")
+    key_number(0).save(tmp_path / "a.key")
+    program = (
+        "import sys; from gaussmarker import Key, Marker;"
+        f"reading = Marker.from_pretrained({DDPM!r}, Key.load('a.key')).verify('a.png');"
+        "print(reading.payload.hex(), 'diffusers' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == [made.payloads[0].hex(), "False"]
+
+
+def test_the_restorer_takes_any_size():
+    restorer = Restorer.load(shipped(DDPM), torch.device("cpu"))
+    assert restorer(gaussian(1, 3, 45, 71)).shape == (1, 3, 45, 71)
+
+
+def test_a_fresh_paper_key_finds_its_own_images_and_no_others(pipe, made):
+    marker = Marker(pipe, key_number(0, scheme="paper"))
+    ours, other = marker.verify_all(
+        [marker.generate(generator=seeded(0)).images[0], made.images[0]]
+    )
+    assert (ours.marked, ours.basis, ours.scheme) == (True, "score", "paper")
+    assert not other.marked
 
 
 def test_a_file_that_cannot_be_read_raises(marker, tmp_path):

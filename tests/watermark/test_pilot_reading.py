@@ -7,8 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import negatives
 from gaussmarker import UserError, detect, embed
-from gaussmarker.bench import negatives
 from gaussmarker.recovery import to_pixels
 from gaussmarker.schemes.pilot.inject import write_pilot
 from gaussmarker.schemes.pilot.layout import layout_for

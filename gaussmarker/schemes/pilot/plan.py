@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaussmarker.errors import UserError
-from gaussmarker.schemes.results import Shape
+from gaussmarker.schemes.results import Shape, shape_text
 
 MIN_SIDE = 8
 MIN_VALUES = 768
@@ -66,7 +66,7 @@ def plan_for(shape: Shape, payload_bits: int) -> Plan:
     """Apply the rule to noise of `shape`, for a key with `payload_bits` bits of its holder's own."""
     _, height, width = shape
     values = math.prod(shape)
-    name = "×".join(map(str, shape))
+    name = shape_text(shape)
     if min(height, width) < MIN_SIDE or values < MIN_VALUES:
         raise UserError(
             f"Noise of {name} is too small to mark; use at least {MIN_VALUES} values "

@@ -11,12 +11,11 @@ from gaussmarker.schemes.pilot.layout import Layout, band_window, layout_for
 from gaussmarker.schemes.pilot.payload import Message, unseal
 from gaussmarker.schemes.pilot.search import Peak, Search
 from gaussmarker.schemes.pilot.warp import unwarp
-from gaussmarker.schemes.results import Pose, Reading, Shape
+from gaussmarker.schemes.results import SMALLEST_P, Pose, Reading, Shape
 
 # A reading decodes at three peaks at most, so it tries under 3 * 257 tags. With the shortest tag, of
 # 24 bits, a wrong payload passes with a chance under 5e-5.
 LIST_SIZES = (1, 256)
-SMALLEST_P = 1e-300
 
 
 def soft_bits(estimate: Tensor, layout: Layout, peak: Peak) -> Tensor:
@@ -78,15 +77,15 @@ def read(views: Tensor, key: Key, shape: Shape, fpr: float) -> Reading:
     if message is None:
         # A slight turn or crop leaves the pilot visible upright, but not the payload.
         posed = search.posed()
-        best = min(upright, *posed, key=lambda peak: (peak.log_p, -abs(peak.z)))
+        best = min(upright, *posed, key=lambda peak: peak.log_p)
         if not marked(best):
-            return Reading(marked=False, p_value=_p_value(best), score=abs(best.z))
+            return Reading(marked=False, p_value=_p_value(best), score=-best.log_p)
         untried = dict.fromkeys(peak for peak in (best, posed[-1]) if peak is not upright)
         message = next(filter(None, map(message_at, untried)), None)
     return Reading(
         marked=True,
         p_value=_p_value(best),
-        score=abs(best.z),
+        score=-best.log_p,
         basis="payload" if message else "pilot",
         payload=message.payload if message else None,
         serial=message.serial if message else None,
@@ -97,4 +96,4 @@ def read(views: Tensor, key: Key, shape: Shape, fpr: float) -> Reading:
 
 
 def _p_value(peak: Peak) -> float:
-    return max(math.exp(peak.log_p), SMALLEST_P)
+    return max(math.exp(min(peak.log_p, 0)), SMALLEST_P)

@@ -31,9 +31,9 @@ def log_p_value(peak: float, hypotheses: float) -> float:
 
     A correlation is a sum of a_k cos(φ_k) with fixed a_k and the key's uniform phases φ_k. Divided
     by its standard deviation it is sub-Gaussian, so
-    P(max |z| >= peak) <= 2 * hypotheses * exp(-peak**2 / 2).
+    P(max |z| >= peak) <= 2 * hypotheses * exp(-peak**2 / 2). The bound may exceed 1.
     """
-    return min(0.0, math.log(2 * hypotheses) - peak**2 / 2)
+    return math.log(2 * hypotheses) - peak**2 / 2
 
 
 @dataclass(frozen=True)

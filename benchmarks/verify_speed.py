@@ -1,0 +1,52 @@
+"""The time to verify a clean DDPM image from its file, beside a 50-step inversion of it.
+
+python -m benchmarks.verify_speed
+"""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.corpus import MODEL
+from benchmarks.timing import seconds
+from gaussmarker import Key, Marker, terminal
+from gaussmarker.diffusion import adapt, load_pipeline
+from gaussmarker.folders import generate_files
+from gaussmarker.images import read_image
+from gaussmarker.recovery import to_pixels
+
+COUNT = 8
+
+
+def verify_singly(marker: Marker, paths: list[Path]) -> None:
+    for path in paths:
+        marker.verify(path)
+
+
+def main(folder: Path) -> None:
+    pipe, key = load_pipeline(MODEL), Key.generate()
+    paths = [saved.path for saved in generate_files(Marker(pipe, key), folder, COUNT)]
+    pixels, family = to_pixels([read_image(path) for path in paths]), adapt(pipe)
+    jobs: dict[str, tuple[Callable[[], object], int, int]] = {
+        "50-step inversion, singly": (lambda: family.invert(pixels[:1], 50, 1), 1, 3),
+        f"50-step inversion, {COUNT} at once": (lambda: family.invert(pixels, 50, 1), COUNT, 1),
+        "whitening": (partial(verify_singly, Marker(pipe, key, restorer=False), paths), COUNT, 3),
+        "restorer": (partial(verify_singly, Marker(pipe, key), paths), COUNT, 20),
+        "restorer, not found": (
+            partial(verify_singly, Marker(pipe, Key.generate()), paths),
+            COUNT,
+            3,
+        ),
+    }
+    times = {name: seconds(job, repeats) / count for name, (job, count, repeats) in jobs.items()}
+    terminal.print_table(
+        ["Per image", "ms", "times the restorer's"],
+        ([name, f"{1e3 * t:.1f}", f"{t / times['restorer']:.0f}"] for name, t in times.items()),
+    )
+
+
+if __name__ == "__main__":
+    terminal.quieten_libraries()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,55 @@
+"""`gaussmarker train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaussmarker import terminal
+from gaussmarker.cli.options import ModelOption
+from gaussmarker.errors import UserError
+from gaussmarker.keys import Key, restorer_beside
+
+BOTH, PILOT, PAPER = "Either scheme", "The pilot scheme's restorer", "A paper key's restorer"
+
+
+def _setting(help: str, panel: str) -> object:
+    return typer.Option(help=help, rich_help_panel=panel, show_default=False)
+
+
+def train(
+    model: ModelOption,
+    key: Annotated[
+        Path | None, typer.Option(metavar="KEYFILE", help="Needed for the paper scheme.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default beside the key.")
+    ] = None,
+    steps: Annotated[int | None, _setting("Training steps.", BOTH)] = None,
+    width: Annotated[int | None, _setting("The network's width.", BOTH)] = None,
+    batch: Annotated[int | None, _setting("Samples in a step.", BOTH)] = None,
+    learning_rate: Annotated[float | None, _setting("For Adam.", BOTH)] = None,
+    seed: Annotated[int | None, _setting("For the weights and the samples.", BOTH)] = None,
+    pairs: Annotated[int | None, _setting("Images to generate and train on.", PILOT)] = None,
+    inversion: Annotated[bool | None, _setting("Show it the inverted noise too.", PILOT)] = None,
+    angle: Annotated[float | None, _setting("The largest rotation, in degrees.", PAPER)] = None,
+    easing: Annotated[float | None, _setting("The share of steps that start easy.", PAPER)] = None,
+    examples: Annotated[int | None, _setting("Marked images for the fuser.", PAPER)] = None,
+    negatives: Annotated[int | None, _setting("N of them support a rate of 1/N.", PAPER)] = None,
+    inversion_steps: Annotated[int | None, _setting("When verifying.", PAPER)] = None,
+) -> None:
+    """Train a noise restorer. Run it again to resume."""
+    given = {name: value for name, value in locals().items() if value is not None}
+    settings = {name: given[name] for name in given.keys() - {"model", "key", "out"}}
+    loaded = Key.load(key) if key else None
+    path = out or (restorer_beside(key) if key else None)
+    if path is None:
+        raise UserError("Say where the restorer goes: give --out, or --key to put it beside a key.")
+
+    from gaussmarker.training import train
+
+    train(model, path, key=loaded, track=terminal.track, report=terminal.note, **settings)
+    use = (
+        f"Give it to `verify` as --restorer {path}." if out else "`verify` finds it beside the key."
+    )
+    print(f"Wrote {path}. {use} {path}.work can now be deleted.")

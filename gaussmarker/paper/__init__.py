@@ -1,0 +1,1 @@
+"""What surrounds the `paper` scheme's maths: the authors' files, training, and what it stores."""

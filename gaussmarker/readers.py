@@ -1,0 +1,114 @@
+"""Each scheme's way from pictures to readings, with the restorer that it uses, if any."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Protocol
+
+from PIL import Image
+from torch import Tensor
+
+from gaussmarker import recovery
+from gaussmarker.diffusion import Source
+from gaussmarker.errors import RestorerError
+from gaussmarker.keys import Key
+from gaussmarker.paper.trained import PaperRestorer
+from gaussmarker.restorer.trained import Restorer, shipped
+from gaussmarker.schemes.paper.read import read as read_paper
+from gaussmarker.schemes.pilot.read import read as read_pilot
+from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.results import Reading, Shape, shape_text
+
+# A restorer's file; None for the one that ships for the model, if any; False for none.
+RestorerChoice = str | os.PathLike[str] | Literal[False] | None
+
+
+class Reader(Protocol):
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """The height and width of the model's images, in pixels."""
+
+    def fit(self, image: Image.Image) -> Image.Image:
+        """Bring a picture down to the model's size."""
+
+    def estimate(self, pictures: Sequence[Image.Image]) -> list[Tensor]:
+        """Recover what `read` needs from fitted pictures. It does not depend on the key."""
+
+    def read(self, estimate: Tensor, fpr: float) -> Reading: ...
+
+
+def _check_made_for(path: Path, model: str | None, shape: Shape, source: Source) -> None:
+    if model not in (None, source.name):
+        raise RestorerError(f"{path} was made for {model}, not {source.name}; train one for it.")
+    if source.is_loaded and shape != source.family.noise_shape():
+        raise RestorerError(
+            f"{path} was made for noise of {shape_text(shape)}, not "
+            f"{shape_text(source.family.noise_shape())}; train one for this model."
+        )
+
+
+class PilotReader:
+    def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
+        self._source, self._key, self._restorer = source, key, None
+        path = Path(restorer) if restorer else shipped(source.name) if restorer is None else None
+        if path:
+            self._restorer = Restorer.load(path, source.device)
+            _check_made_for(path, self._restorer.card.model, self._restorer.card.shape, source)
+
+    @property
+    def _shape(self) -> Shape:
+        return self._restorer.card.shape if self._restorer else self._source.family.noise_shape()
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        cell = (self._restorer.card if self._restorer else self._source.family).cell_pixels
+        return self._shape[1] * cell, self._shape[2] * cell
+
+    def fit(self, image: Image.Image) -> Image.Image:
+        return recovery.fit(image, *self.image_size)
+
+    def estimate(self, pictures: Sequence[Image.Image]) -> list[Tensor]:
+        restorer = self._restorer
+        if restorer is None:
+            observed = recovery.observe_fitted(self._source.family, pictures, inversion=True)
+            return [whiten(both[self._shape[0] :]) for both in observed]
+        if not restorer.needs_model:
+            return [restorer(recovery.to_pixels([picture])) for picture in pictures]
+        family, inversion = self._source.family, restorer.card.inversion
+        observed = recovery.observe_fitted(family, pictures, inversion=inversion)
+        return [restorer(inputs[None]) for inputs in observed]
+
+    def read(self, estimate: Tensor, fpr: float) -> Reading:
+        return read_pilot(estimate, self._key, self._shape, fpr)
+
+
+class PaperReader:
+    """Without a calibrated restorer, it falls to the exact test that any paper key allows."""
+
+    def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
+        self._family, self._key, self._detector = source.family, key, None
+        self.inversion_steps = recovery.FULL_INVERSION_STEPS
+        if restorer:
+            loaded = PaperRestorer.load(Path(restorer), key, source.device)
+            _check_made_for(Path(restorer), loaded.card.model, loaded.card.shape, source)
+            self._detector = loaded.detector
+            self.inversion_steps = loaded.card.inversion_steps or self.inversion_steps
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        _, rows, columns = self._family.noise_shape()
+        return rows * self._family.cell_pixels, columns * self._family.cell_pixels
+
+    def fit(self, image: Image.Image) -> Image.Image:
+        return image.resize(self.image_size[::-1], Image.Resampling.LANCZOS)
+
+    def estimate(self, pictures: Sequence[Image.Image]) -> list[Tensor]:
+        clean = self._family.encode(recovery.to_pixels(pictures))
+        return list(recovery.invert(self._family, clean, self.inversion_steps, depth=1))
+
+    def read(self, estimate: Tensor, fpr: float) -> Reading:
+        return read_paper(estimate, self._key, fpr, self._detector)
+
+
+def reader_for(source: Source, key: Key, restorer: RestorerChoice) -> Reader:
+    return (PaperReader if key.scheme == "paper" else PilotReader)(source, key, restorer)

@@ -1,0 +1,37 @@
+"""A model's own (noise, picture) pairs, made in shards that a later run finds again."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from gaussmarker import weights
+from gaussmarker.diffusion import Family
+from gaussmarker.errors import RestorerError
+
+KIND = "shard of training pairs"
+SHARD_PAIRS = 16
+# A restorer must not rely on one sampler setting, so shards take these in turn.
+STEPS = (12, 8, 20, 10)
+
+
+class _Shard(BaseModel):
+    model: str
+
+
+def load_shard(family: Family, folder: Path, index: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Unmarked noise (N, C, H, W), and the 8-bit pictures (N, h, w, 3) that it gave."""
+    path = folder / f"pairs-{seed}-{index:05}.safetensors"
+    if not path.exists():
+        draws = np.random.default_rng([seed, index])
+        shape = SHARD_PAIRS, *family.noise_shape()
+        noise = torch.from_numpy(draws.standard_normal(shape, dtype=np.float32))
+        images = family.draw(noise, None, num_inference_steps=STEPS[index % len(STEPS)])
+        tensors = {"noise": noise, "images": torch.from_numpy(np.array(images))}
+        weights.save(path, KIND, _Shard(model=family.name), tensors)
+    shard, tensors = weights.load(path, KIND, _Shard)
+    if shard.model != family.name:
+        raise RestorerError(f"{folder} holds pairs of {shard.model}; train in another folder.")
+    return tensors["noise"], tensors["images"]

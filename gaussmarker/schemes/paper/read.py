@@ -1,0 +1,111 @@
+"""From inverted noise to a reading."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gaussmarker.errors import UserError
+from gaussmarker.keys import Key
+from gaussmarker.schemes.paper.fuser import Fuser, rank_p_value
+from gaussmarker.schemes.paper.inject import shifted_spectrum
+from gaussmarker.schemes.paper.material import (
+    RADIUS,
+    Material,
+    as_embedded,
+    disc,
+    material_for,
+    ring_patterns,
+)
+from gaussmarker.schemes.paper.network import SignRestorer
+from gaussmarker.schemes.results import SMALLEST_P, Reading
+
+DECOY_RINGS = 9999
+
+
+@dataclass(frozen=True)
+class Detector:
+    """What training adds to a key. `negatives` holds the fused scores (N,) of unmarked images."""
+
+    restorer: SignRestorer
+    fuser: Fuser
+    negatives: Tensor
+
+
+def bit_accuracy(signs: Tensor, material: Material) -> Tensor:
+    """Decrypt sign maps (B, C, H, W), take each bit's majority (a tie is 0), and compare: (B,)."""
+    copies = (signs ^ material.keystream).flatten(1) * 2.0 - 1
+    votes = copies.new_zeros(len(signs), material.message.numel())
+    votes.index_add_(1, material.slots, copies)
+    return ((votes > 0) == material.message.flatten()).float().mean(1)
+
+
+def ring_score(noise: Tensor, patterns: Tensor) -> Tensor:
+    """-0.01 times the mean distance of the ring's cells from patterns (P, 49): (B, P)."""
+    spectrum = shifted_spectrum(noise)
+    return -0.01 * (spectrum[:, disc(*spectrum.shape[1:])][:, None] - patterns).abs().mean(2)
+
+
+@torch.no_grad()
+def domain_scores(noise: Tensor, material: Material, restorer: SignRestorer | None) -> Tensor:
+    """The bit accuracy and the ring score (B, 2) of inverted noise (B, C, H, W)."""
+    signs = noise > 0
+    if restorer is not None:
+        signs = restorer(signs.float()) > 0
+    ring = ring_score(noise, material.ring[None])[:, 0]
+    return torch.stack([bit_accuracy(signs, material), ring], dim=1)
+
+
+def smallest_rate(key: Key, material: Material, detector: Detector | None) -> tuple[float, str]:
+    """The lowest false-positive rate that a reading can support, and what sets it."""
+    if detector:
+        count = len(detector.negatives)
+        return 1 / (count + 1), f"was calibrated on {count} negatives"
+    if key.domain == "frequency":
+        return 1 / (DECOY_RINGS + 1), f"is ranked among {DECOY_RINGS} other rings"
+    return 0.5 ** material.message.numel(), f"has {material.message.numel()} message bits"
+
+
+def read(noise: Tensor, key: Key, fpr: float, detector: Detector | None = None) -> Reading:
+    """Read one float32 row (C, H, W) of inverted noise.
+
+    With a detector, the p-value holds for images like its negatives. Without one it is exact for
+    any image unrelated to the key: the message and the ring are then independent of what is read.
+    """
+    channels, height, width = noise.shape
+    material = material_for(key, (channels, height, width), noise.device)
+    floor, reason = smallest_rate(key, material, detector)
+    if fpr < floor:
+        raise UserError(
+            f"This key {reason}, which cannot support a false-positive rate of {fpr:g}; "
+            f"ask for {floor * 1.05:.2g} or more, or use a pilot key."
+        )
+    scores = domain_scores(noise[None], material, detector.restorer if detector else None)
+    accuracy, ring = scores[0].tolist()
+    if detector:
+        score = float(detector.fuser(scores))
+        p_value = rank_p_value(score, detector.negatives)
+    elif key.domain == "frequency":
+        stream = key.stream("paper/1/decoys", 8 * RADIUS * DECOY_RINGS)
+        patterns = torch.cat(
+            [material.ring[None], ring_patterns(stream, height, width).to(noise.device)]
+        )
+        nearness = ring_score(noise[None], as_embedded(patterns))[0]
+        score, p_value = float(nearness[0]), rank_p_value(float(nearness[0]), nearness[1:])
+    else:
+        from scipy.stats import binom
+
+        bits = material.message.numel()
+        tail = float(binom.sf(round(accuracy * bits) - 1, bits, 0.5))
+        score, p_value = accuracy, max(tail, SMALLEST_P)
+    marked = p_value <= fpr
+    return Reading(
+        marked=marked,
+        p_value=p_value,
+        score=score,
+        basis="score" if marked else None,
+        scheme=key.scheme if marked else None,
+        key_id=key.id if marked else None,
+        bit_accuracy=accuracy,
+        ring_score=ring,
+    )

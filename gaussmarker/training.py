@@ -1,0 +1,77 @@
+"""The front door to training: a model, and for `paper` a key, give a restorer's file."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from gaussmarker.diffusion import Source
+from gaussmarker.errors import RestorerError, UserError
+from gaussmarker.fitting import Workshop
+from gaussmarker.keys import Key
+from gaussmarker.paper import sign_maps
+from gaussmarker.paper.calibration import Calibration, calibrate
+from gaussmarker.paper.trained import PaperRestorer
+from gaussmarker.progress import Track, untracked
+from gaussmarker.restorer.training import Recipe, train_restorer
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def _changed(defaults: Settings, settings: dict[str, Any]) -> Settings:
+    try:
+        return defaults.model_validate(defaults.model_dump() | settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"Cannot train with that {first['loc'][0]}: {first['msg']}.") from None
+
+
+def _refuse_unknown(settings: dict[str, Any], *known: type[BaseModel]) -> None:
+    if unknown := set(settings).difference(*(each.model_fields for each in known)):
+        raise UserError(f"This scheme's training has no setting {min(unknown)}; leave it out.")
+
+
+def train(
+    model: Any,
+    out: str | os.PathLike[str],
+    *,
+    key: Key | None = None,
+    track: Track = untracked,
+    report: Callable[[str], None] = lambda _: None,
+    **settings: Any,
+) -> None:
+    """Train a restorer for a pipeline, a Hub name or a folder, and save it to `out`.
+
+    A paper key gets its own restorer, fuser and calibration; a restorer that `out` already holds
+    for it is kept and calibrated anew. Otherwise the result is the `pilot` scheme's, for any key.
+    Work is kept in the folder `out.work`, and the same call resumes it. docs/restorers.md and
+    docs/paper.md list the settings.
+    """
+    path, source = Path(out), Source(model)
+    workshop = Workshop(path.with_name(f"{path.name}.work"), track, report)
+    if key is None or key.scheme == "pilot":
+        _refuse_unknown(settings, Recipe)
+        if path.exists():
+            raise RestorerError(f"{path} already exists; delete it, or choose another name.")
+        recipe = _changed(Recipe(), settings)
+        train_restorer(source.family, recipe, workshop).save(path)
+        return
+    if key.domain:
+        raise UserError(f"A {key.domain}-only key has nothing to train; use it as it is.")
+    _refuse_unknown(settings, sign_maps.Recipe, Calibration)
+    calibration = _changed(Calibration(), settings)
+    schedule = _changed(sign_maps.Recipe.suited_to(source.device), settings)
+    family = source.family
+    if path.exists():
+        restorer = PaperRestorer.load(path, key, family.device)
+        if restorer.card.shape != family.noise_shape() or set(settings) - set(
+            Calibration.model_fields
+        ):
+            raise RestorerError(f"{path} holds a trained restorer; delete it to train another.")
+    else:
+        restorer = sign_maps.train_sign_restorer(
+            key, family.noise_shape(), schedule, family.device, workshop
+        )
+    calibrate(family, key, restorer, calibration, workshop).save(path)

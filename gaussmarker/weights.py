@@ -1,0 +1,66 @@
+"""Files of tensors with a versioned header and a checksum: restorers and training checkpoints."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import safetensors.torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from gaussmarker import files
+from gaussmarker.errors import RestorerError
+
+VERSION = 1
+Header = TypeVar("Header", bound=BaseModel)
+
+
+def _checksum(header: str, tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(name.encode() + tensor.numpy().tobytes())
+    return digest.hexdigest()
+
+
+def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+
+
+def save(path: Path, kind: str, header: BaseModel, tensors: Mapping[str, Tensor]) -> None:
+    """Write for the owner alone, since weights trained on a key give its mark away."""
+    stored = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    text = header.model_dump_json()
+    metadata = {"kind": kind, "version": str(VERSION), "header": text}
+    data = safetensors.torch.save(stored, metadata | {"checksum": _checksum(text, stored)})
+    files.replace(path, data, private=True)
+
+
+def load(path: Path, kind: str, header: type[Header]) -> tuple[Header, dict[str, Tensor]]:
+    if not path.is_file():
+        raise RestorerError(f"There is no {kind} at {path}; check the path.")
+    damaged = RestorerError(
+        f"{path} is damaged or is no {kind}; restore it, or delete it and train."
+    )
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+        found, version, text = metadata["kind"], int(metadata["version"]), metadata["header"]
+        tensors = safetensors.torch.load_file(path)
+        whole = metadata["checksum"] == _checksum(text, tensors)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        raise damaged from None
+    if version > VERSION:
+        raise RestorerError(f"{path} was made by a newer release; upgrade gaussmarker.")
+    if found != kind:
+        raise RestorerError(f"{path} is a {found}; give a {kind}.")
+    if not whole:
+        raise damaged
+    return header.model_validate(json.loads(text)), tensors
