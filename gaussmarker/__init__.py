@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from gaussmarker.lazy import exports
 
 if TYPE_CHECKING:
+    from gaussmarker.bench.runner import run_bench
     from gaussmarker.errors import ImageError, KeyFileError, ModelError, RestorerError, UserError
     from gaussmarker.keys import Key
     from gaussmarker.marker import Marker
@@ -26,6 +27,7 @@ __all__ = [
     "detect",
     "embed",
     "import_key",
+    "run_bench",
     "train",
 ]
 __getattr__ = exports(
@@ -43,6 +45,7 @@ __getattr__ = exports(
         "detect": "noise",
         "embed": "noise",
         "import_key": "paper.importing",
+        "run_bench": "bench.runner",
         "train": "training",
     },
 )

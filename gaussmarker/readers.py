@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
 from PIL import Image
 from torch import Tensor
 
-from gaussmarker import recovery
+from gaussmarker import recovery, weights
 from gaussmarker.diffusion import Source
 from gaussmarker.errors import RestorerError
 from gaussmarker.keys import Key
 from gaussmarker.paper.trained import PaperRestorer
 from gaussmarker.restorer.trained import Restorer, shipped
+from gaussmarker.schemes.paper.material import material_for
 from gaussmarker.schemes.paper.read import read as read_paper
+from gaussmarker.schemes.paper.read import smallest_rate
 from gaussmarker.schemes.pilot.read import read as read_pilot
 from gaussmarker.schemes.pilot.whiten import whiten
 from gaussmarker.schemes.results import Reading, Shape, shape_text
@@ -24,6 +27,18 @@ RestorerChoice = str | os.PathLike[str] | Literal[False] | None
 
 
 class Reader(Protocol):
+    @property
+    def method(self) -> str:
+        """How it reads, in words."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the trained parts that it reads with do."""
+
+    @property
+    def full_inversion_steps(self) -> int | None:
+        """If its estimate is a plain inversion over the whole schedule, in how many steps."""
+
     @property
     def image_size(self) -> tuple[int, int]:
         """The height and width of the model's images, in pixels."""
@@ -48,27 +63,37 @@ def _check_made_for(path: Path, model: str | None, shape: Shape, source: Source)
 
 
 class PilotReader:
+    full_inversion_steps = None
+
     def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
-        self._source, self._key, self._restorer = source, key, None
+        self._source, self.key, self.restorer = source, key, None
         path = Path(restorer) if restorer else shipped(source.name) if restorer is None else None
         if path:
-            self._restorer = Restorer.load(path, source.device)
-            _check_made_for(path, self._restorer.card.model, self._restorer.card.shape, source)
+            self.restorer = Restorer.load(path, source.device)
+            _check_made_for(path, self.restorer.card.model, self.restorer.card.shape, source)
+
+    @property
+    def method(self) -> str:
+        return "a learned restorer" if self.restorer else "inversion and whitening"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.restorer.fingerprint if self.restorer else ""
 
     @property
     def _shape(self) -> Shape:
-        return self._restorer.card.shape if self._restorer else self._source.family.noise_shape()
+        return self.restorer.card.shape if self.restorer else self._source.family.noise_shape()
 
     @property
     def image_size(self) -> tuple[int, int]:
-        cell = (self._restorer.card if self._restorer else self._source.family).cell_pixels
+        cell = (self.restorer.card if self.restorer else self._source.family).cell_pixels
         return self._shape[1] * cell, self._shape[2] * cell
 
     def fit(self, image: Image.Image) -> Image.Image:
         return recovery.fit(image, *self.image_size)
 
     def estimate(self, pictures: Sequence[Image.Image]) -> list[Tensor]:
-        restorer = self._restorer
+        restorer = self.restorer
         if restorer is None:
             observed = recovery.observe_fitted(self._source.family, pictures, inversion=True)
             return [whiten(both[self._shape[0] :]) for both in observed]
@@ -79,20 +104,38 @@ class PilotReader:
         return [restorer(inputs[None]) for inputs in observed]
 
     def read(self, estimate: Tensor, fpr: float) -> Reading:
-        return read_pilot(estimate, self._key, self._shape, fpr)
+        return read_pilot(estimate, self.key, self._shape, fpr)
 
 
 class PaperReader:
     """Without a calibrated restorer, it falls to the exact test that any paper key allows."""
 
     def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
-        self._family, self._key, self._detector = source.family, key, None
-        self.inversion_steps = recovery.FULL_INVERSION_STEPS
+        self._family, self.key, self._detector = source.family, key, None
+        self.full_inversion_steps = recovery.FULL_INVERSION_STEPS
         if restorer:
             loaded = PaperRestorer.load(Path(restorer), key, source.device)
             _check_made_for(Path(restorer), loaded.card.model, loaded.card.shape, source)
             self._detector = loaded.detector
-            self.inversion_steps = loaded.card.inversion_steps or self.inversion_steps
+            self.full_inversion_steps = loaded.card.inversion_steps or self.full_inversion_steps
+
+    @property
+    def method(self) -> str:
+        inversion = f"{self.full_inversion_steps}-step inversion"
+        if not self._detector:
+            return f"{inversion}, with no restorer"
+        return f"{inversion}, a restorer of width {self._detector.restorer.width} and the fuser"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return weights.checksum(
+            "", {"negatives": self._detector.negatives} if self._detector else {}
+        )
+
+    @property
+    def smallest_rate(self) -> float:
+        material = material_for(self.key, self._family.noise_shape(), self._family.device)
+        return smallest_rate(self.key, material, self._detector)[0]
 
     @property
     def image_size(self) -> tuple[int, int]:
@@ -104,10 +147,10 @@ class PaperReader:
 
     def estimate(self, pictures: Sequence[Image.Image]) -> list[Tensor]:
         clean = self._family.encode(recovery.to_pixels(pictures))
-        return list(recovery.invert(self._family, clean, self.inversion_steps, depth=1))
+        return list(recovery.invert(self._family, clean, self.full_inversion_steps, depth=1))
 
     def read(self, estimate: Tensor, fpr: float) -> Reading:
-        return read_paper(estimate, self._key, fpr, self._detector)
+        return read_paper(estimate, self.key, fpr, self._detector)
 
 
 def reader_for(source: Source, key: Key, restorer: RestorerChoice) -> Reader:

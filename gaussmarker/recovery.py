@@ -24,6 +24,12 @@ def to_pixels(images: Sequence[Image.Image]) -> Tensor:
     return torch.from_numpy(np.array(images)).permute(0, 3, 1, 2) / 127.5 - 1
 
 
+def to_images(pixels: Tensor) -> list[Image.Image]:
+    """The inverse of `to_pixels`, rounding to 8 bits."""
+    levels = ((pixels + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1)
+    return [Image.fromarray(picture) for picture in levels.cpu().numpy()]
+
+
 def fit(image: Image.Image, height: int, width: int) -> Image.Image:
     """Scale a picture, keeping its aspect, until it just fits the model's size."""
     scale = min(height / image.height, width / image.width)

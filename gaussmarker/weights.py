@@ -17,10 +17,10 @@ VERSION = 1
 Header = TypeVar("Header", bound=BaseModel)
 
 
-def _checksum(header: str, tensors: Mapping[str, Tensor]) -> str:
+def checksum(header: str, tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256(header.encode())
     for name, tensor in sorted(tensors.items()):
-        digest.update(name.encode() + tensor.numpy().tobytes())
+        digest.update(name.encode() + tensor.cpu().numpy().tobytes())
     return digest.hexdigest()
 
 
@@ -39,7 +39,7 @@ def save(path: Path, kind: str, header: BaseModel, tensors: Mapping[str, Tensor]
     stored = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = header.model_dump_json()
     metadata = {"kind": kind, "version": str(VERSION), "header": text}
-    data = safetensors.torch.save(stored, metadata | {"checksum": _checksum(text, stored)})
+    data = safetensors.torch.save(stored, metadata | {"checksum": checksum(text, stored)})
     files.replace(path, data, private=True)
 
 
@@ -54,7 +54,7 @@ def load(path: Path, kind: str, header: type[Header]) -> tuple[Header, dict[str,
             metadata = file.metadata() or {}
         found, version, text = metadata["kind"], int(metadata["version"]), metadata["header"]
         tensors = safetensors.torch.load_file(path)
-        whole = metadata["checksum"] == _checksum(text, tensors)
+        whole = metadata["checksum"] == checksum(text, tensors)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise damaged from None
     if version > VERSION:

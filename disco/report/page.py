@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from disco.report.gallery import arrange
 from disco.report.plots import plots
 from disco.verdicts import Scores, rules
 from disco.works import Work
+from gaussmarker import pages
 
 UNDEFINED = "–"
 LONGEST_TEXT = 300  # Of an answer or a caption on the page. The CSV has all of it.
@@ -23,13 +23,7 @@ def render(
     settings: Mapping[str, Mapping[str, Any]],
     companions: Sequence[str],
 ) -> str:
-    environment = Environment(
-        loader=PackageLoader("disco.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = pages.environment("disco.report")
     environment.filters.update(
         percent=percent, p_value=p_value, decimal=decimal, clock=clock, excerpt=excerpt
     )

@@ -1,6 +1,5 @@
 """Pictures as `data:` addresses, so that the page needs no other file."""
 
-import base64
 import math
 from pathlib import Path
 
@@ -8,13 +7,10 @@ from PIL import Image
 
 from gaussmarker.errors import ImageError
 from gaussmarker.images import FORMATS, encode_image, read_image
+from gaussmarker.pages import data_uri
 
 WIDEST, NARROWEST = 320, 112
 _PIXELS = 1000 * WIDEST**2  # Up to a thousand frames get the full width.
-
-
-def data_uri(data: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def thumbnail_width(frames: int) -> int:

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import stats
 
-from disco.report.pictures import data_uri
 from disco.verdicts import WorkScore
+from gaussmarker.pages import data_uri
 
 INK, GREY, RULE = "#1d2430", "#5b6472", "#d9dde3"
 ORANGE, BLUE, GREEN = "#b4480b", "#22609e", "#23775c"

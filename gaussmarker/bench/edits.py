@@ -7,7 +7,7 @@ from collections.abc import Callable
 import kornia
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
 from gaussmarker.images import encode_image
@@ -60,9 +60,9 @@ def crop(area: float, *, corner: bool = False) -> Edit:
     return edit
 
 
-def compress(format: str, quality: int) -> Edit:
+def compress(format: str, quality: float) -> Edit:
     return lambda image, _: Image.open(
-        io.BytesIO(encode_image(image, format, quality=quality))
+        io.BytesIO(encode_image(image, format, quality=round(quality)))
     ).convert("RGB")
 
 
@@ -79,3 +79,67 @@ def noise(sigma: float) -> Edit:
     return lambda image, draws: _on_pixels(
         image, lambda x: x + sigma * torch.from_numpy(draws.standard_normal(x.shape, np.float32))
     )
+
+
+def brighten(most: float) -> Edit:
+    """Multiply by a factor drawn uniformly from 0 to `most`."""
+    return lambda image, draws: _on_pixels(
+        image, lambda x: kornia.enhance.adjust_brightness_accumulative(x, draws.uniform(0, most))
+    )
+
+
+def salt_and_pepper(share: float) -> Edit:
+    def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
+        speckle = kornia.augmentation.RandomSaltAndPepperNoise((share, share), (0.5, 0.5), p=1.0)
+        with torch.random.fork_rng(devices=[]):  # kornia draws from the global generator.
+            torch.default_generator.manual_seed(int(draws.integers(2**32)))
+            return _on_pixels(image, speckle)
+
+    return edit
+
+
+def drop(side: float) -> Edit:
+    """Blacken a square, of this share of each side, at a random place."""
+
+    def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
+        width, height = (round(extent * side) for extent in image.size)
+        left, top = draws.integers([image.width - width + 1, image.height - height + 1]).tolist()
+        covered = image.copy()
+        covered.paste("black", (left, top, left + width, top + height))
+        return covered
+
+    return edit
+
+
+def _on_screen(image: Image.Image) -> Image.Image:
+    """Tiny pictures are shown enlarged."""
+    return ImageOps.scale(image, max(1, 256 // image.width))
+
+
+def caption_bar() -> Edit:
+    """Add a white bar with a line of text above the picture, a fifth of its height."""
+
+    def edit(image: Image.Image, _: np.random.Generator) -> Image.Image:
+        shown = _on_screen(image)
+        bar = shown.height // 5
+        framed = ImageOps.expand(shown, (0, bar, 0, 0), "white")
+        middle, font = (shown.width / 2, bar / 2), ImageFont.load_default(bar / 2)
+        ImageDraw.Draw(framed).text(middle, "Look at this", "black", font, "mm")
+        return framed
+
+    return edit
+
+
+def screenshot() -> Edit:
+    """Frame the picture in uneven grey margins, which add a quarter to each side."""
+
+    def edit(image: Image.Image, _: np.random.Generator) -> Image.Image:
+        shown = _on_screen(image)
+        shares = zip((0.08, 0.17, 0.17, 0.08), shown.size * 2, strict=True)
+        return ImageOps.expand(shown, tuple(round(a * side) for a, side in shares), (232, 234, 237))
+
+    return edit
+
+
+def chain(first: Edit, second: Edit) -> Edit:
+    return lambda image, draws: second(first(image, draws), draws)

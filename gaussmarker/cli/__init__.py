@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gaussmarker import terminal
+from gaussmarker.cli.bench import bench
 from gaussmarker.cli.generate import generate
 from gaussmarker.cli.import_key import import_key
 from gaussmarker.cli.keygen import keygen
@@ -10,7 +11,7 @@ from gaussmarker.cli.train import train
 from gaussmarker.cli.verify import verify
 
 app = terminal.new_app("Watermark a diffusion model's images, and find the mark again.")
-for command in (keygen, generate, verify, train, import_key):
+for command in (keygen, generate, verify, train, bench, import_key):
     app.command()(command)
 
 

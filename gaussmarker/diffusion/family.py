@@ -35,6 +35,9 @@ class Family(Protocol):
     def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         """Generate an image from each row, with a sampler that adds no noise of its own."""
 
+    def redraw(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
+        """Mix noise into encoded images, as at the share `depth` of the schedule, and denoise them."""
+
     def encode(self, pixels: Tensor) -> Tensor:
         """Images (B, 3, h, w) in [-1, 1] as the denoiser sees them: (B, C, H, W)."""
 

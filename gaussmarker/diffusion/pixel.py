@@ -59,6 +59,13 @@ class PixelFamily:
         scheduler.set_timesteps(steps)
         return pt_to_pil(self._follow(scheduler, scheduler.timesteps, noise))
 
+    def redraw(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
+        scheduler = DDIMScheduler.from_config(self._schedule, timestep_spacing="trailing")
+        scheduler.set_timesteps(round(steps / depth))
+        timesteps = scheduler.timesteps[-steps:]
+        noisy = scheduler.add_noise(clean, noise.to(clean), timesteps[0])
+        return pt_to_pil(self._follow(scheduler, timesteps, noisy))
+
     def encode(self, pixels: Tensor) -> Tensor:
         return pixels.to(self.device)
 

@@ -41,7 +41,10 @@ class Restorer:
     def needs_model(self) -> bool:
         return self.card.inversion or self.card.cell_pixels > 1
 
-    @torch.no_grad()
+    @property
+    def fingerprint(self) -> str:
+        return weights.checksum("", self.network.state_dict())
+
     def __call__(self, inputs: Tensor) -> Tensor:
         """Estimate the noise (B, C, h, w) from encoded pictures, joined to their inversion if used."""
         return self.network(inputs.to(next(self.network.parameters()).device))
@@ -55,7 +58,7 @@ class Restorer:
         card, tensors = weights.load(path, KIND, Card)
         network = card.build()
         network.load_state_dict(tensors)
-        return cls(card, network.to(device).eval())
+        return cls(card, network.to(device).eval().requires_grad_(False))
 
 
 def shipped(model: str) -> Path | None:

@@ -1,0 +1,93 @@
+"""Every attack that the bench runs, as a function from one scheme's images to altered ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker.bench.attacks import averaging, spectral
+from gaussmarker.bench.attacks.compressors import compressor
+from gaussmarker.bench.attacks.reuse import with_new_content
+from gaussmarker.bench.contenders import Lab
+from gaussmarker.bench.results import Size
+from gaussmarker.bench.store import digest, draws_for
+from gaussmarker.recovery import to_images, to_pixels
+from gaussmarker.restorer.trained import Restorer
+
+REGENERATION_DEPTHS = (0.05, 0.2)
+REGENERATION_STEPS = 4
+# The pictures that an attacker starts from, and what they become.
+Change = tuple[Sequence[Image], Sequence[Image]]
+
+
+@dataclass(frozen=True)
+class Attack:
+    name: str
+    aim: Literal["removal", "forgery"]
+    run: Callable[[Sequence[Image]], Change]
+
+
+def attacks(
+    lab: Lab,
+    size: Size,
+    unmarked: Sequence[Image],
+    autoencoders: Sequence[str],
+    restorer: Restorer | None,
+) -> Iterator[Attack]:
+    """Targets are a set's first images. Those that an attacker has collected are its last."""
+
+    def altered(name: str, images: Sequence[Image], change: Callable[[Tensor], Tensor]) -> Change:
+        def make() -> list[Image]:
+            return to_images(
+                torch.cat([change(rows) for rows in to_pixels(images).split(lab.batch)])
+            )
+
+        return images, lab.store.images(digest(name, images=images), make)
+
+    def removal(name: str, change: Callable[[Tensor], Tensor], depends_on: str = "") -> Attack:
+        return Attack(
+            name, "removal", lambda own: altered(name + depends_on, own[: size.few], change)
+        )
+
+    def regenerate(depth: float, pixels: Tensor) -> Tensor:
+        clean = lab.family.encode(pixels)
+        fresh = draws_for("regenerate", float(pixels.sum())).standard_normal(clean.shape, "f4")
+        images = lab.family.redraw(clean, torch.from_numpy(fresh), REGENERATION_STEPS, depth)
+        return to_pixels(images)
+
+    def average(aim: str, align: bool, own: Sequence[Image]) -> Change:
+        known = own[-size.collected :]
+        template = averaging.Template.learn(to_pixels(known), align=align)
+        name = digest("average", aim, align, images=known)
+        if aim == "removal":
+            return altered(name, own[: size.few], template.remove)
+        return altered(name, unmarked[: size.few], template.forge)
+
+    def reuse(own: Sequence[Image]) -> Change:
+        inverted = lab.inverted(own[: size.checked], size.check_steps)[0]
+        return [own[0]] * size.few, lab.draw(
+            with_new_content(inverted, size.few, draws_for("reuse"))
+        )
+
+    for index, name in enumerate([*autoencoders, None, None][: max(2, len(autoencoders))]):
+        found = compressor(index, name, to_pixels(unmarked), size.compressor_steps, lab.store)
+        yield removal(found.name, found.apply)
+    for depth in REGENERATION_DEPTHS:
+        yield removal(f"regeneration from {depth:.0%} of the schedule", partial(regenerate, depth))
+    optimise = partial(spectral.decorrelate, steps=size.attack_steps)
+    yield removal(
+        "optimised against the spectrum's phases", partial(optimise, view=spectral.phases)
+    )
+    if restorer and not restorer.needs_model:
+        aimed = partial(optimise, view=spectral.through(restorer))
+        yield removal("optimised against the pilot's public restorer", aimed, restorer.fingerprint)
+    aims: tuple[Literal["removal", "forgery"], ...] = "removal", "forgery"
+    for aim in aims:
+        for align in False, True:
+            name = f"average of {size.collected} images{', aligned' if align else ''}"
+            yield Attack(name, aim, partial(average, aim, align))
+    yield Attack("one image's inverted noise, reused", "forgery", reuse)

@@ -1,0 +1,22 @@
+"""Forgery by generating again from a marked image's inverted noise."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+REDRAWN_CYCLES = 3
+
+
+def with_new_content(inverted: Tensor, count: int, draws: np.random.Generator) -> Tensor:
+    """Copies (count, C, H, W) of one noise (C, H, W), each with its lowest frequencies redrawn.
+
+    Those set the composition. Without the redraw, the model would return the same picture.
+    """
+    _, height, width = inverted.shape
+    fresh = torch.from_numpy(draws.standard_normal((count, *inverted.shape), np.float32))
+    radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
+    low = radius * math.sqrt(height * width) < REDRAWN_CYCLES
+    kept = torch.fft.rfft2(inverted.cpu() / inverted.std().cpu())
+    return torch.fft.irfft2(torch.where(low, torch.fft.rfft2(fresh), kept), s=(height, width))

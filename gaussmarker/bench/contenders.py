@@ -1,0 +1,151 @@
+"""The schemes under test: how each one's images are made and read, nothing being done twice."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker import recovery
+from gaussmarker.bench.store import Store, digest, draws_for
+from gaussmarker.diffusion import Family
+from gaussmarker.keys import Key
+from gaussmarker.noise import embed
+from gaussmarker.readers import Reader
+from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.results import Reading
+
+# A pilot reading tries for its payload only if the image is marked at this rate.
+READING_RATE = 0.01
+FIELDS = ("score", "p_value", "payload", "bits", "ring")
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`smallest_rate` is the lowest false-positive rate that its p-values can support."""
+
+    name: str
+    key: Key
+    reader: Reader
+    smallest_rate: float
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Arrays (N,), with NaN where a scheme has no such thing.
+
+    Attributes:
+        payload: 1 if the whole payload was read, 0 if it was not, and -1 if a wrong one was given.
+        bits: The share of the payload's bits that were right. An unread one counts a half.
+        seconds: The time that all of them took.
+    """
+
+    score: np.ndarray
+    p_value: np.ndarray
+    payload: np.ndarray
+    bits: np.ndarray
+    ring: np.ndarray
+    seconds: float
+
+
+def _figures(reading: Reading, key: Key, sent: bytes | None) -> list[float]:
+    if reading.bit_accuracy is None or reading.ring_score is None:
+        read = 0 if reading.payload is None else 1 if sent in (None, reading.payload) else -1
+        return [reading.score, reading.p_value, read, 1 if read == 1 else 0.5, math.nan]
+    if key.domain == "frequency":  # Ranked by the paper's own score, as Tree-Ring is.
+        return [reading.ring_score, reading.p_value, math.nan, math.nan, reading.ring_score]
+    accuracy = reading.bit_accuracy
+    return [reading.score, reading.p_value, accuracy == 1, accuracy, reading.ring_score]
+
+
+@dataclass(frozen=True)
+class Lab:
+    """A model and a store. Work is cut into batches, each stored under what it depends on."""
+
+    family: Family
+    store: Store
+    batch: int
+    prompt: str | None
+
+    def _batches(self, count: int) -> Iterator[slice]:
+        return (slice(first, first + self.batch) for first in range(0, count, self.batch))
+
+    def draw(self, noise: Tensor) -> list[Image]:
+        def make(rows: Tensor) -> list[Image]:
+            return self.family.draw(rows, [self.prompt] * len(rows) if self.prompt else None)
+
+        return [
+            image
+            for rows in noise.split(self.batch)
+            for image in self.store.images(digest("draw", rows.tolist()), partial(make, rows))
+        ]
+
+    def start(self, key: Key | None, count: int) -> tuple[Tensor, list[bytes | None]]:
+        """A set's noise and payloads. Every set has noise of its own."""
+        draws = draws_for("noise", key.id if key else None, key.domain if key else None)
+        noise = torch.from_numpy(draws.standard_normal((count, *self.family.noise_shape()), "f4"))
+        if key is None:
+            return noise, [None] * count
+        marked = embed(noise, key)
+        return marked.noise, list(marked.payloads)
+
+    def inverted(self, images: Sequence[Image], steps: int) -> Tensor:
+        """The full inversion (N, C, H, W) of pictures of the model's size."""
+        batches = (images[rows] for rows in self._batches(len(images)))
+        return torch.cat([self._inverted(batch, steps)[0] for batch in batches])
+
+    def _inverted(self, images: Sequence[Image], steps: int) -> tuple[Tensor, float]:
+        def make() -> dict[str, Tensor]:
+            clean = self.family.encode(recovery.to_pixels(images))
+            return {"noise": recovery.invert(self.family, clean, steps, depth=1)}
+
+        stored, seconds = self.store.timed(digest("invert", steps, images=images), make)
+        return stored["noise"].to(self.family.device), seconds
+
+    def read(
+        self,
+        contender: Contender,
+        images: Sequence[Image],
+        payloads: Sequence[bytes | None],
+        inversion_steps: int | None = None,
+    ) -> Readings:
+        """Read images as `verify` does, or from a full inversion of so many steps."""
+        fitted = [contender.reader.fit(image) for image in images]
+        parts = [
+            self._read(contender, fitted[rows], payloads[rows], inversion_steps)
+            for rows in self._batches(len(images))
+        ]
+        table = torch.cat([figures for figures, _ in parts]).numpy()
+        columns = dict(zip(FIELDS, table.T, strict=True))
+        return Readings(**columns, seconds=sum(seconds for _, seconds in parts))
+
+    def _read(
+        self,
+        contender: Contender,
+        pictures: Sequence[Image],
+        payloads: Sequence[bytes | None],
+        steps: int | None,
+    ) -> tuple[Tensor, float]:
+        reader, key = contender.reader, contender.key
+        steps = steps or reader.full_inversion_steps
+        # The paper scheme and its ablations share one inversion of a picture.
+        inverted, inverting = self._inverted(pictures, steps) if steps else (None, 0)
+
+        def make() -> dict[str, Tensor]:
+            estimates = reader.estimate(pictures) if inverted is None else list(inverted)
+            if inverted is not None and key.scheme == "pilot":
+                estimates = [whiten(noise) for noise in estimates]
+            rate = max(READING_RATE, contender.smallest_rate)
+            rows = [
+                _figures(reader.read(estimate, rate), key, sent)
+                for estimate, sent in zip(estimates, payloads, strict=True)
+            ]
+            return {"figures": torch.tensor(rows, dtype=torch.float64)}
+
+        name = digest("read", key.id, key.domain, reader.fingerprint, steps, images=pictures)
+        stored, reading = self.store.timed(name, make)
+        return stored["figures"], inverting + reading

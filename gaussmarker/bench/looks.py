@@ -1,0 +1,71 @@
+"""Variety and quality of a set of images, from DINOv2 features, beside unmarked ones."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker.bench.measures import Figure, around
+from gaussmarker.devices import best_device, best_dtype
+from gaussmarker.errors import ModelError
+
+FEATURES = "facebook/dinov2-small"
+
+
+@cache
+def _extractor() -> tuple[Any, Any]:
+    import transformers
+
+    device = best_device()
+    try:
+        return transformers.AutoImageProcessor.from_pretrained(FEATURES), (
+            transformers.AutoModel.from_pretrained(FEATURES, dtype=best_dtype(device)).to(device)
+        )
+    except OSError as error:
+        raise ModelError(f"Cannot download {FEATURES}; connect and run again to resume.") from error
+
+
+@torch.no_grad()
+def features(images: Sequence[Image]) -> Tensor:
+    """Unit vectors (N, D)."""
+    processor, network = _extractor()
+    rows = [
+        network(
+            **processor(images[i : i + 8], return_tensors="pt").to(network.device, network.dtype)
+        )
+        for i in range(0, len(images), 8)
+    ]
+    return F.normalize(torch.cat([row.pooler_output for row in rows]).float()).cpu()
+
+
+def _jackknife(statistic: Callable[[np.ndarray], float], count: int) -> Figure:
+    everything = np.arange(count)
+    left_out = [statistic(np.delete(everything, index)) for index in everything]
+    return around(statistic(everything), float(np.std(left_out) * np.sqrt(count - 1)), count)
+
+
+def _mean_between_others(kernel: np.ndarray, rows: np.ndarray) -> float:
+    kept = kernel[np.ix_(rows, rows)]
+    return float((kept.sum() - kept.trace()) / (len(rows) * (len(rows) - 1)))
+
+
+def variety(vectors: np.ndarray) -> Figure:
+    """The mean cosine distance between two of a set's images."""
+    distance = 1 - vectors @ vectors.T
+    return _jackknife(lambda rows: _mean_between_others(distance, rows), len(vectors))
+
+
+def kernel_distance(vectors: np.ndarray, unmarked: np.ndarray) -> Figure:
+    """The unbiased squared MMD with KID's cubic kernel. It is 0 for sets of one distribution."""
+
+    def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return (left @ right.T + 1) ** 3
+
+    across = kernel(vectors, unmarked)
+    terms = kernel(vectors, vectors) + kernel(unmarked, unmarked) - across - across.T
+    return _jackknife(lambda rows: _mean_between_others(terms, rows), len(vectors))

@@ -1,0 +1,147 @@
+"""The front door to the bench."""
+
+import os
+import platform
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+
+from gaussmarker import files
+from gaussmarker.bench import edits, looks
+from gaussmarker.bench.attacks.catalogue import attacks
+from gaussmarker.bench.conditions import EVERYDAY, distortions
+from gaussmarker.bench.contenders import Contender, Lab
+from gaussmarker.bench.likeness import pixel_likeness
+from gaussmarker.bench.report import render
+from gaussmarker.bench.results import SIZES, Looks, Results, Row
+from gaussmarker.bench.store import Store, digest
+from gaussmarker.bench.trials import Entry, Trials
+from gaussmarker.diffusion import Source
+from gaussmarker.errors import UserError
+from gaussmarker.keys import Key, SchemeName, restorer_beside
+from gaussmarker.marker import BATCH_PIXELS
+from gaussmarker.progress import Track, untracked
+from gaussmarker.readers import PaperReader, PilotReader, RestorerChoice
+
+
+def _own_key(folder: Path, scheme: SchemeName) -> Key:
+    path = folder / f"{scheme}.key"
+    if not path.exists():
+        Key.generate(scheme).save(path)
+    return Key.load(path)
+
+
+def _paper_contenders(source: Source, folder: Path, keyfile: Path | None) -> list[Contender]:
+    key = Key.load(keyfile) if keyfile else _own_key(folder, "paper")
+    if key.scheme != "paper" or key.domain:
+        raise UserError(f"{keyfile} is not a paper key of both domains; give one, or leave it out.")
+    trained = restorer_beside(keyfile or folder / "paper.key")
+    readers = {"paper": PaperReader(source, key, trained if trained.exists() else None)}
+    for domain in "spatial", "frequency":
+        readers[f"{domain} only"] = PaperReader(
+            source, key.model_copy(update={"domain": domain}), None
+        )
+    return [Contender(name, each.key, each, each.smallest_rate) for name, each in readers.items()]
+
+
+def _looks(store: Store, sets: dict[str, list[Image]]) -> dict[str, Looks]:
+    def vectors(images: list[Image]) -> Any:
+        name = digest(looks.FEATURES, images=images)
+        return store.timed(name, lambda: {"all": looks.features(images)})[0]["all"].double().numpy()
+
+    found, plain = {}, vectors(sets["unmarked"])
+    for name, images in sets.items():
+        own, (correlation, at_best_shift) = vectors(images), pixel_likeness(images)
+        found[name] = Looks(
+            variety=looks.variety(own),
+            kernel_distance=None if name == "unmarked" else looks.kernel_distance(own, plain),
+            pixel_correlation=correlation,
+            best_shift_correlation=at_best_shift,
+        )
+    return found
+
+
+def _edit_jobs(trials: Trials, side: int) -> list[Callable[[], Row]]:
+    jobs = [partial(trials.standard, "clean", "clean", edits.clean())]
+    kinds = distortions(side)
+    for kind in kinds:
+        about = {"strength": kind.standard, "unit": kind.unit}
+        jobs.append(
+            partial(trials.standard, "distortion", kind.name, kind.make(kind.standard), **about)
+        )
+    for kind in kinds if trials.size.sweeps else []:
+        for strength in kind.others:
+            about = {"strength": strength, "unit": kind.unit}
+            jobs.append(partial(trials.brief, "sweep", kind.name, kind.make(strength), **about))
+    jobs += [partial(trials.brief, "everyday", name, edit) for name, edit in EVERYDAY.items()]
+    return [*jobs, trials.check]
+
+
+def _hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {device.type.upper()}, threads: {torch.get_num_threads()}"
+
+
+def run_bench(
+    model: Any,
+    out: str | os.PathLike[str],
+    *,
+    size: str = "full",
+    prompt: str | None = None,
+    paper_key: str | os.PathLike[str] | None = None,
+    restorer: RestorerChoice = None,
+    autoencoders: Sequence[str] = (),
+    track: Track = untracked,
+) -> Results:
+    """Compare the schemes on a pipeline, a Hub name or a folder. The same call resumes.
+
+    Writes `results.json` and `report.html` into `out`.
+
+    Args:
+        size: "full", "quick" or "tiny".
+        paper_key: A paper key's file, with its trained restorer beside it. By default a fresh one.
+        restorer: The pilot scheme's, as for `Marker`.
+        autoencoders: Hub names or folders of diffusers autoencoders to attack with.
+    """
+    if size not in SIZES:
+        raise UserError(f"There is no bench of size {size!r}; choose {', '.join(SIZES)}.")
+    folder, source, counts = Path(out), Source(model), SIZES[size]
+    family = source.family
+    pilot = PilotReader(source, _own_key(folder, "pilot"), restorer)
+    contenders = [
+        Contender("pilot", pilot.key, pilot, 0),
+        *_paper_contenders(source, folder, Path(paper_key) if paper_key else None),
+    ]
+    height, width = pilot.image_size
+    store = Store(folder / "cache" / digest(family.name, prompt))
+    lab = Lab(family, store, max(1, BATCH_PIXELS // (height * width)), prompt)
+    entries, unmarked = {}, lab.draw(lab.start(None, counts.images)[0])
+    for contender in track(contenders, "Generating", len(contenders)):
+        noise, payloads = lab.start(contender.key, counts.images)
+        entries[contender.name] = Entry(contender, lab.draw(noise), payloads)
+    trials = Trials(lab, counts, entries, unmarked)
+    jobs = _edit_jobs(trials, min(height, width))
+    jobs += [
+        partial(trials.attacked, attack)
+        for attack in attacks(lab, counts, unmarked, autoencoders, pilot.restorer)
+    ]
+    rows = [job() for job in track(jobs, "Editing and reading", len(jobs))]
+    sets = {"unmarked": unmarked} | {name: entry.images for name, entry in entries.items()}
+    results = Results(
+        model=family.name,
+        prompt=prompt,
+        image_size=(height, width),
+        hardware=_hardware(family.device),
+        size=counts,
+        schemes={name: trials.summary(entry) for name, entry in entries.items()},
+        looks=_looks(store, sets),
+        rows=rows,
+    )
+    files.replace(folder / "results.json", results.model_dump_json(indent=1).encode())
+    files.replace(folder / "report.html", render(results, sets, trials.samples).encode())
+    return results

@@ -1,0 +1,130 @@
+"""Put each scheme's images through an edit or an attack, and turn the readings into a row."""
+
+import timeit
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+
+from gaussmarker.bench import measures
+from gaussmarker.bench.attacks.catalogue import Attack
+from gaussmarker.bench.contenders import Contender, Lab, Readings
+from gaussmarker.bench.edits import Edit
+from gaussmarker.bench.results import Cell, Row, Scheme, Section, Size
+from gaussmarker.bench.store import draws_for
+from gaussmarker.noise import embed
+
+PROMISED = 1e-6
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A scheme's images, and its readings (marked, unmarked) under each standard edit, clean first."""
+
+    contender: Contender
+    images: list[Image]
+    payloads: list[bytes | None]
+    standard: list[tuple[Readings, Readings]] = field(default_factory=list)
+
+    @cached_property
+    def pooled_threshold(self) -> float:
+        """For rows with too few images to have negatives of their own."""
+        return measures.threshold(np.concatenate([plain.score for _, plain in self.standard]))
+
+
+def _cell(contender: Contender, read: Readings, threshold: float, **more: Any) -> Cell:
+    has_bits = not np.isnan(read.bits).any()
+    can_promise = contender.smallest_rate <= PROMISED
+    return Cell(
+        images=len(read.score),
+        recall=measures.share(read.score > threshold),
+        promised=measures.share(read.p_value <= PROMISED) if can_promise else None,
+        payload=measures.share(read.payload == 1) if has_bits else None,
+        wrong_payloads=int((read.payload == -1).sum()),
+        bit_accuracy=measures.mean_share(read.bits) if has_bits else None,
+        **more,
+    )
+
+
+def _edited(images: Sequence[Image], edit: Edit, name: str) -> list[Image]:
+    """Image i of every scheme gets the same random choices."""
+    return [edit(image, draws_for("edit", name, index)) for index, image in enumerate(images)]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """`samples` gathers a picture of each row, from the first scheme."""
+
+    lab: Lab
+    size: Size
+    entries: dict[str, Entry]
+    unmarked: list[Image]
+    samples: dict[str, Image] = field(default_factory=dict)
+
+    def standard(self, section: Section, name: str, edit: Edit, **about: Any) -> Row:
+        """All images, against unmarked ones under the same edit. These rows must come first."""
+        plain, cells = _edited(self.unmarked, edit, name), {}
+        for scheme, entry in self.entries.items():
+            edited = _edited(entry.images, edit, name)
+            self.samples.setdefault(name, edited[0])
+            ours = self.lab.read(entry.contender, edited, entry.payloads)
+            others = self.lab.read(entry.contender, plain, [None] * len(plain))
+            entry.standard.append((ours, others))
+            alone = {}
+            if scheme == "paper":
+                alone["by_bits"] = measures.share(ours.bits > measures.threshold(others.bits))
+                alone["by_ring"] = measures.share(ours.ring > measures.threshold(others.ring))
+            cells[scheme] = _cell(entry.contender, ours, measures.threshold(others.score), **alone)
+        return Row(section=section, name=name, cells=cells, **about)
+
+    def brief(self, section: Section, name: str, edit: Edit, **about: Any) -> Row:
+        cells = {}
+        for scheme, entry in self.entries.items():
+            edited = _edited(entry.images[: self.size.few], edit, name)
+            self.samples.setdefault(name, edited[0])
+            read = self.lab.read(entry.contender, edited, entry.payloads[: len(edited)])
+            cells[scheme] = _cell(entry.contender, read, entry.pooled_threshold)
+        return Row(section=section, name=name, cells=cells, **about)
+
+    def check(self) -> Row:
+        """Clean images through the long inversion that the paper uses."""
+        count, steps, cells = self.size.checked, self.size.check_steps, {}
+        for scheme, entry in self.entries.items():
+            read = partial(self.lab.read, entry.contender, inversion_steps=steps)
+            others = read(self.unmarked[:count], [None] * count)
+            ours = read(entry.images[:count], entry.payloads[:count])
+            cells[scheme] = _cell(entry.contender, ours, measures.threshold(others.score))
+        return Row(section="check", name=f"clean, {steps}-step inversion", cells=cells)
+
+    def attacked(self, attack: Attack) -> Row:
+        cells = {}
+        for scheme, entry in self.entries.items():
+            before, after = attack.run(entry.images)
+            self.samples.setdefault(f"{attack.aim}: {attack.name}", after[0])
+            # Any valid payload on a forgery is a success for the forger.
+            sent = entry.payloads[: len(after)] if attack.aim == "removal" else [None] * len(after)
+            psnr, ssim = measures.damage(before, after)
+            read = self.lab.read(entry.contender, after, sent)
+            cells[scheme] = _cell(
+                entry.contender, read, entry.pooled_threshold, psnr=psnr, ssim=ssim
+            )
+        return Row(section=attack.aim, name=attack.name, cells=cells)
+
+    def summary(self, entry: Entry) -> Scheme:
+        (clean, plain), *distorted = entry.standard
+        p_values = np.concatenate([others.p_value for _, others in entry.standard])
+        noise, _ = self.lab.start(None, 1)
+        marking = timeit.repeat(lambda: embed(noise, entry.contender.key), number=1, repeat=20)
+        ours, others = (np.stack([pair[side].score for pair in distorted]) for side in (0, 1))
+        return Scheme(
+            reader=entry.contender.reader.method,
+            mean_recall=measures.mean_recall(ours, others),
+            negatives=len(p_values),
+            false_alarms={f"{rate:g}": int((p_values <= rate).sum()) for rate in (0.01, PROMISED)},
+            marking_ms=1e3 * float(np.median(marking)),
+            verifying_ms=1e3 * clean.seconds / len(clean.score),
+            verifying_unmarked_ms=1e3 * plain.seconds / len(plain.score),
+        )

@@ -1,0 +1,50 @@
+"""`gaussmarker bench`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaussmarker import terminal
+from gaussmarker.cli.options import ModelOption, RestorerOption, chosen_restorer
+
+
+def bench(
+    model: ModelOption,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="An earlier run there is resumed.")],
+    quick: Annotated[bool, typer.Option("--quick", help="12 images and no sweeps.")] = False,
+    tiny: Annotated[bool, typer.Option("--tiny", help="4 images: only a smoke test.")] = False,
+    prompt: Annotated[str | None, typer.Option(help="For models that take one.")] = None,
+    paper_key: Annotated[
+        Path | None, typer.Option(metavar="KEYFILE", help="A trained one; else it runs untrained.")
+    ] = None,
+    restorer: RestorerOption = None,
+    autoencoder: Annotated[
+        list[str] | None, typer.Option(metavar="NAME_OR_DIR", help="To attack with; repeatable.")
+    ] = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Compare the schemes under edits and attacks, and write a report."""
+    from gaussmarker.bench.runner import run_bench
+
+    results = run_bench(
+        model,
+        out,
+        size="tiny" if tiny else "quick" if quick else "full",
+        prompt=prompt,
+        paper_key=paper_key,
+        restorer=chosen_restorer(restorer, out / "pilot.key"),
+        autoencoders=autoencoder or (),
+        track=terminal.track,
+    )
+    if as_json:
+        terminal.print_json(results.model_dump(mode="json"))
+        return
+    rows = [
+        [row.name, *(f"{cell.recall.value:.2f}" for cell in row.cells.values())]
+        for row in results.rows
+        if row.section == "distortion"
+    ]
+    rows.append(["mean", *(f"{each.mean_recall.value:.3f}" for each in results.schemes.values())])
+    terminal.print_table(["Recall at 1%", *results.schemes], rows)
+    print(f"\nOpen {terminal.plain(str(out / 'report.html'))} for the attacks and the rest.")
