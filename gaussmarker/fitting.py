@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gaussmarker import weights
 from gaussmarker.devices import best_dtype
-from gaussmarker.errors import RestorerError
+from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.progress import Track, untracked
 
 KIND = "training checkpoint"
@@ -68,7 +68,10 @@ def fit(
         with torch.autocast(device.type, torch.bfloat16, best_dtype(device) == torch.bfloat16):
             outputs = network(inputs)
         optimiser.zero_grad()
-        loss(outputs.float(), targets).backward()
+        value = loss(outputs.float(), targets)
+        if not value.isfinite():
+            raise UserError(f"Training diverged at step {step + 1}; lower the learning rate.")
+        value.backward()
         optimiser.step()
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == steps:
             tensors = weights.prefixed("network", network.state_dict())

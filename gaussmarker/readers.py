@@ -112,6 +112,7 @@ class PaperReader:
 
     def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
         self._family, self.key, self._detector = source.family, key, None
+        self._material = material_for(key, self._family.noise_shape(), self._family.device)
         self.full_inversion_steps = recovery.FULL_INVERSION_STEPS
         if restorer:
             loaded = PaperRestorer.load(Path(restorer), key, source.device)
@@ -133,9 +134,12 @@ class PaperReader:
         )
 
     @property
+    def is_trained(self) -> bool:
+        return self._detector is not None
+
+    @property
     def smallest_rate(self) -> float:
-        material = material_for(self.key, self._family.noise_shape(), self._family.device)
-        return smallest_rate(self.key, material, self._detector)[0]
+        return smallest_rate(self.key, self._material, self._detector)[0]
 
     @property
     def image_size(self) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from gaussmarker.paper.calibration import Calibration, calibrate
 from gaussmarker.paper.trained import PaperRestorer
 from gaussmarker.progress import Track, untracked
 from gaussmarker.restorer.training import Recipe, train_restorer
+from gaussmarker.schemes.paper.material import material_for
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -64,12 +65,23 @@ def train(
     calibration = _changed(Calibration(), settings)
     schedule = _changed(sign_maps.Recipe.suited_to(source.device), settings)
     family = source.family
+    material_for(key, family.noise_shape(), family.device)  # Refuses a key of another shape.
     if path.exists():
         restorer = PaperRestorer.load(path, key, family.device)
-        if restorer.card.shape != family.noise_shape() or set(settings) - set(
-            Calibration.model_fields
-        ):
-            raise RestorerError(f"{path} holds a trained restorer; delete it to train another.")
+        card = restorer.card
+        if card.shape != family.noise_shape() or card.model not in (None, family.name):
+            raise RestorerError(
+                f"{path} was made for {card.model}; save this one under another name."
+            )
+        if unused := settings.keys() - Calibration.model_fields.keys():
+            raise RestorerError(
+                f"{path} holds a trained restorer; leave out {', '.join(sorted(unused))} to "
+                "calibrate it anew, or delete it to train another."
+            )
+        if card.inversion_steps:
+            calibration = _changed(
+                calibration, {"inversion_steps": card.inversion_steps} | settings
+            )
     else:
         restorer = sign_maps.train_sign_restorer(
             key, family.noise_shape(), schedule, family.device, workshop

@@ -40,14 +40,18 @@ def mean_share(values: np.ndarray) -> Figure:
 
 
 def threshold(negatives: np.ndarray, rate: float = 0.01) -> float:
-    """The lowest score that at most `rate` of the negatives exceed: the ROC curve's point there."""
+    """The lowest score that at most `rate` of the negatives exceed: the ROC curve's point there.
+
+    New negatives exceed it more often: (floor(rate * N) + 1) / (N + 1) of the time, on average.
+    """
     return float(np.sort(negatives)[-1 - math.floor(rate * len(negatives))])
 
 
 def mean_recall(marked: np.ndarray, unmarked: np.ndarray) -> Figure:
     """Recall at 1% averaged over edits, from scores (edits, N).
 
-    Its interval resamples whole images, marked and unmarked, so it covers the thresholds' error too.
+    Its interval resamples whole images, marked and unmarked. It shows the spread of this measure,
+    which with few negatives flatters: see `threshold`.
     """
 
     def recall(ours: np.ndarray, others: np.ndarray) -> float:

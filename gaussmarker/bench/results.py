@@ -90,6 +90,7 @@ class Results(BaseModel):
     image_size: tuple[int, int]
     hardware: str
     size: Size
+    paper_trained: bool
     schemes: dict[str, Scheme]
     looks: dict[str, Looks]
     rows: list[Row]

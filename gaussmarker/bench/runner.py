@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def _own_key(folder: Path, scheme: SchemeName) -> Key:
     return Key.load(path)
 
 
-def _paper_contenders(source: Source, folder: Path, keyfile: Path | None) -> list[Contender]:
+def _paper_readers(source: Source, folder: Path, keyfile: Path | None) -> dict[str, PaperReader]:
     key = Key.load(keyfile) if keyfile else _own_key(folder, "paper")
     if key.scheme != "paper" or key.domain:
         raise UserError(f"{keyfile} is not a paper key of both domains; give one, or leave it out.")
@@ -45,7 +46,7 @@ def _paper_contenders(source: Source, folder: Path, keyfile: Path | None) -> lis
         readers[f"{domain} only"] = PaperReader(
             source, key.model_copy(update={"domain": domain}), None
         )
-    return [Contender(name, each.key, each, each.smallest_rate) for name, each in readers.items()]
+    return readers
 
 
 def _looks(store: Store, sets: dict[str, list[Image]]) -> dict[str, Looks]:
@@ -113,12 +114,13 @@ def run_bench(
     folder, source, counts = Path(out), Source(model), SIZES[size]
     family = source.family
     pilot = PilotReader(source, _own_key(folder, "pilot"), restorer)
+    papers = _paper_readers(source, folder, Path(paper_key) if paper_key else None)
     contenders = [
         Contender("pilot", pilot.key, pilot, 0),
-        *_paper_contenders(source, folder, Path(paper_key) if paper_key else None),
+        *(Contender(name, each.key, each, each.smallest_rate) for name, each in papers.items()),
     ]
     height, width = pilot.image_size
-    store = Store(folder / "cache" / digest(family.name, prompt))
+    store = Store(folder / "cache" / digest(family.fingerprint, prompt, version("gaussmarker")))
     lab = Lab(family, store, max(1, BATCH_PIXELS // (height * width)), prompt)
     entries, unmarked = {}, lab.draw(lab.start(None, counts.images)[0])
     for contender in track(contenders, "Generating", len(contenders)):
@@ -138,6 +140,7 @@ def run_bench(
         image_size=(height, width),
         hardware=_hardware(family.device),
         size=counts,
+        paper_trained=papers["paper"].is_trained,
         schemes={name: trials.summary(entry) for name, entry in entries.items()},
         looks=_looks(store, sets),
         rows=rows,

@@ -37,6 +37,8 @@ def bench(
         autoencoders=autoencoder or (),
         track=terminal.track,
     )
+    if not results.paper_trained:
+        terminal.note("Warning: paper ran untrained, which understates it; see --paper-key.")
     if as_json:
         terminal.print_json(results.model_dump(mode="json"))
         return

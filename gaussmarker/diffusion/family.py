@@ -20,6 +20,10 @@ class Family(Protocol):
         """The Hub name that the model came from, or its folder's name."""
 
     @property
+    def fingerprint(self) -> str:
+        """Tells models of one name apart, so that work done on one is not resumed on another."""
+
+    @property
     def device(self) -> torch.device: ...
 
     @property

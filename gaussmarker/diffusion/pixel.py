@@ -1,5 +1,6 @@
 """Unconditional models that denoise pixels: `DDPMPipeline` and `DDIMPipeline`."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from diffusers.utils import pt_to_pil
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker import weights
 from gaussmarker.diffusion.source import model_name
 from gaussmarker.errors import ModelError
 from gaussmarker.schemes.results import Shape
@@ -30,6 +32,13 @@ class PixelFamily:
             raise ModelError(
                 f"{self.name} is not supported; use an RGB model with a DDPM noise schedule."
             )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        # A sample of each layer, at a precision that loading in float32 or bfloat16 leaves alike.
+        layers = self._unet.state_dict().items()
+        samples = {name: values.flatten()[:64].bfloat16().float() for name, values in layers}
+        return weights.checksum(str(self.noise_shape()), samples)[:16]
 
     @property
     def device(self) -> torch.device:

@@ -62,7 +62,7 @@ def calibrate(
     def scores(role: str, count: int) -> Tensor:
         shards = [
             _Shard(
-                model=family.name,
+                model=family.fingerprint,
                 role=role,
                 key_id=key.id if role == "marked" else None,
                 inversion_steps=settings.inversion_steps,

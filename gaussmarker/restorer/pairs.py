@@ -30,8 +30,10 @@ def load_shard(family: Family, folder: Path, index: int, seed: int) -> tuple[Ten
         noise = torch.from_numpy(draws.standard_normal(shape, dtype=np.float32))
         images = family.draw(noise, None, num_inference_steps=STEPS[index % len(STEPS)])
         tensors = {"noise": noise, "images": torch.from_numpy(np.array(images))}
-        weights.save(path, KIND, _Shard(model=family.name), tensors)
+        weights.save(path, KIND, _Shard(model=family.fingerprint), tensors)
     shard, tensors = weights.load(path, KIND, _Shard)
-    if shard.model != family.name:
-        raise RestorerError(f"{folder} holds pairs of {shard.model}; train in another folder.")
+    if shard.model != family.fingerprint:
+        raise RestorerError(
+            f"{folder} holds the pairs of another model; delete it, or choose another name."
+        )
     return tensors["noise"], tensors["images"]

@@ -128,7 +128,7 @@ def train_restorer(family: Family, recipe: Recipe, workshop: Workshop) -> Restor
         batch_at=batch_at,
         loss=_loss,
         validate=validate,
-        recipe={"model": family.name, **recipe.model_dump()},
+        recipe={"model": family.fingerprint, **recipe.model_dump()},
         workshop=workshop,
     )
     return Restorer(card, network)

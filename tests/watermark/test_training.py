@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from gaussmarker import Key, Marker, RestorerError, fitting, train
+from gaussmarker import Key, Marker, RestorerError, UserError, fitting, train
 from gaussmarker.cli import main
 from gaussmarker.fitting import Workshop
 from gaussmarker.paper.sign_maps import Recipe, damaged_maps, train_sign_restorer
@@ -74,6 +74,21 @@ def test_a_damaged_or_foreign_checkpoint_is_refused(tmp_path):
         checkpoint.write_bytes(broken)
         with pytest.raises(RestorerError, match="damaged"):
             train(pipe, out, steps=1, **SMALL)
+
+
+def test_work_is_not_resumed_on_another_model_of_the_same_name(tmp_path):
+    train(tiny_pipeline(), tmp_path / "r", steps=1, **SMALL)
+    (tmp_path / "r").unlink()
+    retrained = tiny_pipeline()
+    retrained.unet.conv_in.weight.data *= 2
+    with pytest.raises(RestorerError, match="another model"):
+        train(retrained, tmp_path / "r", steps=1, **SMALL)
+
+
+def test_a_diverged_training_saves_no_restorer(tmp_path):
+    with pytest.raises(UserError, match="diverged"):
+        train(tiny_pipeline(), tmp_path / "r", steps=10, learning_rate=1e9, **SMALL)
+    assert not (tmp_path / "r").exists()
 
 
 def test_a_restorer_for_another_model_shape_or_scheme_is_refused(tmp_path):
