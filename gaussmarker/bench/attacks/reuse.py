@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gaussmarker.schemes.pilot.whiten import whiten
+
 REDRAWN_CYCLES = 3
 
 
@@ -18,5 +20,7 @@ def with_new_content(inverted: Tensor, count: int, draws: np.random.Generator) -
     fresh = torch.from_numpy(draws.standard_normal((count, *inverted.shape), np.float32))
     radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
     low = radius * math.sqrt(height * width) < REDRAWN_CYCLES
-    kept = torch.fft.rfft2(inverted.cpu() / inverted.std().cpu())
+    # An inversion is still coloured by its picture, and the model draws garbage from such noise.
+    white = whiten(inverted.cpu())[0]
+    kept = torch.fft.rfft2(white / white.std())
     return torch.fft.irfft2(torch.where(low, torch.fft.rfft2(fresh), kept), s=(height, width))
