@@ -14,3 +14,9 @@ def best_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def batch_size(size: tuple[int, int], device: torch.device) -> int:
+    """How many images of a size are worth handling at once. A CPU gains only on small ones."""
+    pixels = 16 * 32 * 32 if device.type == "cpu" else 8 * 512 * 512
+    return max(1, min(64, pixels // (size[0] * size[1])))

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +11,17 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker.devices import batch_size
 from gaussmarker.diffusion import Family, Source
 from gaussmarker.errors import ImageError, UserError
-from gaussmarker.images import ImageSource, read_image
+from gaussmarker.images import ImageSource
 from gaussmarker.keys import Key
-from gaussmarker.noise import embed, false_positive_rate
-from gaussmarker.readers import RestorerChoice, reader_for
+from gaussmarker.noise import embed
+from gaussmarker.readers import RestorerChoice
 from gaussmarker.schemes.results import Reading
+from gaussmarker.verifier import Verifier
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
-
-# Batches are sized by pixels, so that memory is about the same for every model.
-BATCH_PIXELS = 16 * 32 * 32
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Marker:
             raise TypeError("Marker takes a Key; read a key file with Key.load(path).")
         self.key = key
         self._source = Source(pipe)
-        self._reader = reader_for(self._source, key, restorer)
+        self._verifier = Verifier(self._source, key, restorer)
 
     @classmethod
     def from_pretrained(
@@ -73,8 +71,7 @@ class Marker:
     @property
     def batch_size(self) -> int:
         """How many images are worth handling at once."""
-        height, width = self._reader.image_size
-        return max(1, BATCH_PIXELS // (height * width))
+        return batch_size(self._family.usual_sizes[0], self._family.device)
 
     def latents(
         self,
@@ -128,39 +125,41 @@ class Marker:
         prompts = [prompt] * batch_size if prompt else None
         return Generated(self._family.draw(noise, prompts, **options), payloads)
 
-    def verify(self, image: ImageSource, *, fpr: float | None = None) -> Reading:
+    def verify(
+        self,
+        image: ImageSource,
+        *,
+        fpr: float | None = None,
+        sizes: Sequence[tuple[int, int]] = (),
+        only_sizes: bool = False,
+    ) -> Reading:
         """Look for the key's mark in a file or a PIL image.
 
         An image unrelated to the key is called marked with a chance of at most `fpr` (by default
         1e-6, or 0.01 for a paper key). Raises `ImageError` for a file that cannot be read.
+
+        Args:
+            sizes: (width, height) that it may have been generated at, besides its own size and
+                the model's usual ones.
+            only_sizes: Try no others, which is faster.
         """
-        [result] = self.verify_all([image], fpr=fpr)
+        [result] = self.verify_all([image], fpr=fpr, sizes=sizes, only_sizes=only_sizes)
         if isinstance(result, ImageError):
             raise result
         return result
 
     def verify_all(
-        self, images: Iterable[ImageSource], *, fpr: float | None = None
+        self,
+        images: Iterable[ImageSource],
+        *,
+        fpr: float | None = None,
+        sizes: Sequence[tuple[int, int]] = (),
+        only_sizes: bool = False,
     ) -> Iterator[Reading | ImageError]:
         """Verify images in batches, yielding in order each one's reading or the reason it has none."""
         if isinstance(images, str):
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
-        rate = false_positive_rate(fpr, self.key)
-        opened = map(self._open, images)
-        while batch := list(islice(opened, self.batch_size)):
-            pictures = [item for item in batch if isinstance(item, Image)]
-            estimates = iter(self._reader.estimate(pictures) if pictures else [])
-            for item in batch:
-                if isinstance(item, ImageError):
-                    yield item
-                else:
-                    yield self._reader.read(next(estimates), rate)
-
-    def _open(self, source: ImageSource) -> Image | ImageError:
-        try:
-            return self._reader.fit(read_image(source))
-        except ImageError as error:
-            return error
+        return self._verifier.verify_all(images, fpr, sizes, only_sizes)
 
     def _noise(
         self, count: int, height: int | None, width: int | None, generator: Generators

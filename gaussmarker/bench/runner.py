@@ -21,10 +21,10 @@ from gaussmarker.bench.report import render
 from gaussmarker.bench.results import SIZES, Looks, Results, Row
 from gaussmarker.bench.store import Store, digest
 from gaussmarker.bench.trials import Entry, Trials
+from gaussmarker.devices import batch_size
 from gaussmarker.diffusion import Source
 from gaussmarker.errors import UserError
 from gaussmarker.keys import Key, SchemeName, restorer_beside
-from gaussmarker.marker import BATCH_PIXELS
 from gaussmarker.progress import Track, untracked
 from gaussmarker.readers import PaperReader, PilotReader, RestorerChoice
 
@@ -121,7 +121,7 @@ def run_bench(
     ]
     height, width = pilot.image_size
     store = Store(folder / "cache" / digest(family.fingerprint, prompt, version("gaussmarker")))
-    lab = Lab(family, store, max(1, BATCH_PIXELS // (height * width)), prompt)
+    lab = Lab(family, store, batch_size(family.usual_sizes[0], family.device), prompt)
     entries, unmarked = {}, lab.draw(lab.start(None, counts.images)[0])
     for contender in track(contenders, "Generating", len(contenders)):
         noise, payloads = lab.start(contender.key, counts.images)

@@ -6,7 +6,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker.schemes.results import Shape
+from gaussmarker.schemes.results import Shape, Size
 
 
 class Family(Protocol):
@@ -29,6 +29,14 @@ class Family(Protocol):
     @property
     def cell_pixels(self) -> int:
         """How many pixels one noise cell spans, each way."""
+
+    @property
+    def usual_sizes(self) -> tuple[Size, ...]:
+        """The sizes that people generate at, the model's own first."""
+
+    @property
+    def size_step(self) -> int | None:
+        """Sides may be any multiple of this many pixels. None for a model of one size."""
 
     def noise_shape(self, height: int | None = None, width: int | None = None) -> Shape:
         """The noise for an image of this size in pixels; the model's own size by default."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from gaussmarker import weights
 from gaussmarker.diffusion.source import model_name
 from gaussmarker.errors import ModelError
-from gaussmarker.schemes.results import Shape
+from gaussmarker.schemes.results import Shape, Size
 
 DEFAULT_STEPS = 12
 
@@ -23,6 +23,7 @@ class PixelFamily:
     """
 
     cell_pixels = 1
+    size_step = None
 
     def __init__(self, pipe: Any) -> None:
         self._unet, self._schedule = pipe.unet, pipe.scheduler.config
@@ -43,6 +44,11 @@ class PixelFamily:
     @property
     def device(self) -> torch.device:
         return torch.device(self._unet.device)
+
+    @property
+    def usual_sizes(self) -> tuple[Size, ...]:
+        _, rows, columns = self.noise_shape()
+        return (Size(columns, rows),)
 
     def noise_shape(self, height: int | None = None, width: int | None = None) -> Shape:
         size = self._unet.config.sample_size

@@ -1,7 +1,7 @@
 """What marking and reading return, whatever the scheme."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -10,6 +10,16 @@ Shape = tuple[int, int, int]
 Basis = Literal["payload", "pilot", "score"]
 
 SMALLEST_P = 1e-300
+
+
+class Size(NamedTuple):
+    """An image's size in pixels, in PIL's order."""
+
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
 
 
 def shape_text(shape: Shape) -> str:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gaussmarker.bench.attacks.budget import scaled_to
 from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.spectra import radii
 
 FORGERY_PSNR = 25
 
@@ -27,14 +28,14 @@ def _aligned(moving: Tensor, fixed: Tensor) -> Tensor:
 def _coloured(template: Tensor) -> Tensor:
     """Shape white patterns (B, C, h, w) to fall off with frequency, as a picture's detail does."""
     height, width = template.shape[2:]
-    radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
+    radius = radii(height, width)
     return torch.fft.irfft2(torch.fft.rfft2(template) / (radius + 0.1), s=(height, width))
 
 
 def _unwhitened(pattern: Tensor, view: Tensor, picture: Tensor) -> Tensor:
     """Filter a pattern (C, h, w) as, in each ring and colour, the picture's view maps to the picture."""
     _, height, width = picture.shape
-    radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
+    radius = radii(height, width)
     ring = (radius * min(height, width)).round().long().flatten()
     _, colours = torch.linalg.eigh(picture.diff().flatten(1).cov())
     shared, white, original = (

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.spectra import radii
 
 REDRAWN_CYCLES = 3
 
@@ -18,7 +19,7 @@ def with_new_content(inverted: Tensor, count: int, draws: np.random.Generator) -
     """
     _, height, width = inverted.shape
     fresh = torch.from_numpy(draws.standard_normal((count, *inverted.shape), np.float32))
-    radius = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
+    radius = radii(height, width)
     low = radius * math.sqrt(height * width) < REDRAWN_CYCLES
     # An inversion is still coloured by its picture, and the model draws garbage from such noise.
     white = whiten(inverted.cpu())[0]

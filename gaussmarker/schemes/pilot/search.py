@@ -15,6 +15,7 @@ from torch import Tensor
 
 from gaussmarker.schemes.pilot.layout import Layout, band_window
 from gaussmarker.schemes.pilot.warp import unwarp
+from gaussmarker.schemes.spectra import radii
 
 MIN_ZOOM, MAX_ZOOM = 0.75, 1.45
 UPRIGHT_SHARE = 0.5
@@ -120,11 +121,7 @@ class Search:
     def _band_limited(self) -> Tensor:
         """The estimate without what no zoom brings into the band, at six samples a cycle."""
         cycles_per_cell = self.top / math.sqrt(math.prod(self.frame))
-        device = self.estimate.device
-        radius = torch.hypot(
-            torch.fft.fftfreq(self.extent[0], device=device)[:, None],
-            torch.fft.rfftfreq(self.extent[1], device=device),
-        )
+        radius = radii(*self.extent, self.estimate.device)
         kept = torch.fft.rfft2(self.estimate) * (radius <= cycles_per_cell / MIN_ZOOM)
         size = [math.ceil(6 * cycles_per_cell * side) for side in self.extent]
         smooth = torch.fft.irfft2(kept, s=self.extent)

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gaussmarker.schemes.spectra import radii
+
 LOCAL_FLOOR = 0.1
 LOCAL_SIGMA = 1.5
 TINY = 1e-12
@@ -39,10 +41,7 @@ def _flatten_spectrum(image: Tensor, channel_floor: float, tilt: float) -> Tenso
     centred = image - image.mean((1, 2), keepdim=True)
     mirrored = torch.cat([centred, centred.flip(1)], dim=1)
     mirrored = torch.cat([mirrored, mirrored.flip(2)], dim=2)
-    radius = (height * width) ** 0.5 * torch.hypot(
-        torch.fft.fftfreq(2 * height, device=image.device)[:, None],
-        torch.fft.rfftfreq(2 * width, device=image.device),
-    )
+    radius = (height * width) ** 0.5 * radii(2 * height, 2 * width, image.device)
     # Pictures fall off about as 1/f. Undoing that first keeps neighbouring rings comparable.
     spectrum = torch.fft.rfft2(mirrored, norm="ortho") * (radius + 1)
     cells = torch.view_as_real(spectrum).flatten(1, 2).transpose(0, 1)
