@@ -6,11 +6,14 @@ the path that the search takes may depend on the key, while what it correlates m
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gaussmarker.schemes.pilot.layout import Layout, band_window
@@ -101,7 +104,10 @@ class Search:
         )
 
     def posed(self) -> list[Peak]:
-        """Try every pose, and return the peak of each tier from coarse to fine."""
+        """Try every pose, and return the peak of each tier from coarse to fine.
+
+        If the last is any evidence at all, its pose and shift are interpolated between grid points.
+        """
         source = self._band_limited()
         steps, heights = self._coarse(source)
         peaks = [self._best(source, steps[heights.argmax()][None], 0, 1)[0]]
@@ -111,6 +117,8 @@ class Search:
             steps = (best[:, None] + around / 2**level).flatten(0, 1)
             peak, heights = self._best(source, steps, level, oversample)
             peaks.append(peak)
+        if peak.log_p < 0:
+            peaks[-1] = self._polished(peak, source, steps[heights.argmax()], around / 4)
         return peaks
 
     def hypotheses(self, level: int, oversample: int) -> int:
@@ -163,14 +171,39 @@ class Search:
         surfaces = correlate(frames, self.layout.pilot[None], self.layout, oversample)[:, 0]
         heights = surfaces.abs().amax((1, 2))
         z, (best, *lags) = _highest(surfaces)
+        share = (1 - UPRIGHT_SHARE) / (1 + len(REFINEMENTS))
+        log_p = log_p_value(abs(z), self.hypotheses(level, oversample) / share)
+        angle, zoom, mirror = self._poses(steps)[best].tolist()
+        return Peak(z, log_p, (angle, zoom, mirror), self._shift(lags, oversample)), heights
+
+    def _shift(self, lags: Sequence[float], oversample: int) -> tuple[float, float]:
         down, right = (
             (lag / oversample + 0.5) * side / samples - 0.5
             for lag, side, samples in zip(lags, self.frame, self.grid, strict=True)
         )
-        share = (1 - UPRIGHT_SHARE) / (1 + len(REFINEMENTS))
-        log_p = log_p_value(abs(z), self.hypotheses(level, oversample) / share)
-        angle, zoom, mirror = self._poses(steps)[best].tolist()
-        return Peak(z, log_p, (angle, zoom, mirror), (down, right)), heights
+        return down, right
+
+    def _polished(self, peak: Peak, source: Tensor, step: Tensor, around: Tensor) -> Peak:
+        """Move a peak to the top of a parabola in angle, zoom and shift. Its evidence stays."""
+        frames = self._frames(source, step + around)
+        surfaces = correlate(frames, self.layout.pilot[None], self.layout, 4).abs().cpu().numpy()
+        surfaces = surfaces.reshape(3, 3, *surfaces.shape[2:])
+        down, right = np.unravel_index(surfaces[1, 1].argmax(), surfaces.shape[2:])
+        move = _summit(np.roll(surfaces, (1 - down, 1 - right), (2, 3))[..., :3, :3])
+        step = step + around[-1] * step.new_tensor([*move[:2], 0])
+        angle, zoom, mirror = self._poses(step[None])[0].tolist()
+        shift = self._shift((move[2:] + np.array([down, right])).tolist(), 4)
+        return replace(peak, pose=(angle, zoom, mirror), shift=shift)
+
+
+def _summit(cube: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Where the parabola through samples (3, 3, ...) peaks, within a sample of their centre."""
+    centre: tuple[Any, ...] = (..., *[1] * cube.ndim)
+    slopes = np.array(np.gradient(cube, edge_order=2))
+    curvature = np.array([np.gradient(slope, edge_order=2) for slope in slopes])[centre]
+    if np.linalg.eigvalsh(curvature).max() >= 0:
+        return np.zeros(cube.ndim)
+    return np.linalg.solve(curvature, -slopes[centre]).clip(-1, 1)
 
 
 def _highest(surfaces: Tensor) -> tuple[float, tuple[int, ...]]:
