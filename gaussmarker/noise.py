@@ -8,7 +8,7 @@ from gaussmarker.keys import Key
 from gaussmarker.schemes.paper.inject import inject as inject_paper
 from gaussmarker.schemes.paper.read import read as read_paper
 from gaussmarker.schemes.pilot.inject import inject
-from gaussmarker.schemes.pilot.read import read
+from gaussmarker.schemes.pilot.read import sight
 from gaussmarker.schemes.pilot.whiten import whiten
 from gaussmarker.schemes.results import MarkedNoise, Reading
 
@@ -78,4 +78,4 @@ def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading
     if key.scheme == "paper":
         return [read_paper(row, key, rate) for row in rows]
     _, channels, height, width = noise.shape
-    return [read(whiten(row), key, (channels, height, width), rate) for row in rows]
+    return [sight(whiten(row), key, (channels, height, width), rate).reading(rate) for row in rows]

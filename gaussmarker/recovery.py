@@ -1,6 +1,7 @@
 """From pictures back to estimates of their initial noise. Nothing here sees a key."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from gaussmarker.diffusion import Family
 from gaussmarker.errors import ModelError
+from gaussmarker.schemes.results import Size
 
 # Two steps over the schedule's first fifth recover as much as a full inversion does: later steps
 # mostly add the model's own error.
@@ -30,13 +32,6 @@ def to_images(pixels: Tensor) -> list[Image.Image]:
     return [Image.fromarray(picture) for picture in levels.cpu().numpy()]
 
 
-def fit(image: Image.Image, height: int, width: int) -> Image.Image:
-    """Scale a picture, keeping its aspect, until it just fits the model's size."""
-    scale = min(height / image.height, width / image.width)
-    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    return image.resize(size, Image.Resampling.LANCZOS)
-
-
 def observe(family: Family, pixels: Tensor, *, inversion: bool) -> Tensor:
     """Encode pictures (B, 3, h, w). With `inversion`, their inverted noise follows as more channels."""
     clean = family.encode(pixels)
@@ -52,23 +47,41 @@ def invert(family: Family, clean: Tensor, steps: int, depth: float) -> Tensor:
     return inverted
 
 
+def _canvas(family: Family, image: Image.Image) -> Size:
+    """The smallest size that the model takes and that holds the picture."""
+    step, own = family.size_step, family.usual_sizes[0]
+    if step is None:
+        return Size(max(own.width, image.width), max(own.height, image.height))
+    # A sliver of a picture would vanish in a denoiser's own downsampling.
+    return Size(*(max(side + -side % step, 8 * family.cell_pixels) for side in image.size))
+
+
+def in_batches(
+    work: Callable[[Tensor], Tensor], images: Sequence[Image.Image], canvases: Sequence[Size]
+) -> list[Tensor]:
+    """Apply a function of pixels (B, 3, h, w) to pictures padded to their canvases, like with like."""
+    results: dict[int, Tensor] = {}
+    for canvas in dict.fromkeys(canvases):
+        alike = {i: image for i, image in enumerate(images) if canvases[i] == canvas}
+        padded = [
+            F.pad(
+                to_pixels([image]),
+                (0, canvas.width - image.width, 0, canvas.height - image.height),
+                mode="replicate",
+            )
+            for image in alike.values()
+        ]
+        results.update(zip(alike, work(torch.cat(padded)), strict=True))
+    return [results[index] for index in range(len(images))]
+
+
 def observe_fitted(
     family: Family, images: Sequence[Image.Image], *, inversion: bool
 ) -> list[Tensor]:
-    """`observe` pictures that `fit` the model's size, in one batch. Each keeps its own aspect."""
-    _, rows, columns = family.noise_shape()
-    cell = family.cell_pixels
-    padded = [
-        F.pad(
-            to_pixels([image]),
-            (0, columns * cell - image.width, 0, rows * cell - image.height),
-            mode="replicate",
-        )
-        for image in images
-    ]
+    """`observe` pictures that are at the model's scale. Each keeps its own extent."""
+    cell, canvases = family.cell_pixels, [_canvas(family, image) for image in images]
+    observed = in_batches(partial(observe, family, inversion=inversion), images, canvases)
     return [
         seen[:, : -(-image.height // cell), : -(-image.width // cell)]
-        for seen, image in zip(
-            observe(family, torch.cat(padded), inversion=inversion), images, strict=True
-        )
+        for seen, image in zip(observed, images, strict=True)
     ]

@@ -16,8 +16,7 @@ from gaussmarker.diffusion import Family
 from gaussmarker.keys import Key
 from gaussmarker.noise import embed
 from gaussmarker.readers import Reader
-from gaussmarker.schemes.pilot.whiten import whiten
-from gaussmarker.schemes.results import Reading
+from gaussmarker.schemes.results import Reading, Size
 
 # A pilot reading tries for its payload only if the image is marked at this rate.
 READING_RATE = 0.01
@@ -113,8 +112,11 @@ class Lab:
         payloads: Sequence[bytes | None],
         inversion_steps: int | None = None,
     ) -> Readings:
-        """Read images as `verify` does, or from a full inversion of so many steps."""
-        fitted = [contender.reader.fit(image) for image in images]
+        """Read images as `verify` does when told their size, or from a full inversion."""
+        reader = contender.reader
+        fitted = [
+            reader.framings(Size(*image.size), [reader.sizes.own])[0].fit(image) for image in images
+        ]
         parts = [
             self._read(contender, fitted[rows], payloads[rows], inversion_steps)
             for rows in self._batches(len(images))
@@ -136,13 +138,14 @@ class Lab:
         inverted, inverting = self._inverted(pictures, steps) if steps else (None, 0)
 
         def make() -> dict[str, Tensor]:
-            estimates = reader.estimate(pictures) if inverted is None else list(inverted)
-            if inverted is not None and key.scheme == "pilot":
-                estimates = [whiten(noise) for noise in estimates]
+            if inverted is None:
+                estimates = reader.estimate(pictures)
+            else:
+                estimates = [reader.from_inversion(noise) for noise in inverted]
             rate = max(READING_RATE, contender.smallest_rate)
             rows = [
-                _figures(reader.read(estimate, rate), key, sent)
-                for estimate, sent in zip(estimates, payloads, strict=True)
+                _figures(reader.read(estimate, picture, reader.sizes.own, rate).reading, key, sent)
+                for estimate, picture, sent in zip(estimates, pictures, payloads, strict=True)
             ]
             return {"figures": torch.tensor(rows, dtype=torch.float64)}
 

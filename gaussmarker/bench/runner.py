@@ -119,7 +119,7 @@ def run_bench(
         Contender("pilot", pilot.key, pilot, 0),
         *(Contender(name, each.key, each, each.smallest_rate) for name, each in papers.items()),
     ]
-    height, width = pilot.image_size
+    width, height = pilot.sizes.own
     store = Store(folder / "cache" / digest(family.fingerprint, prompt, version("gaussmarker")))
     lab = Lab(family, store, batch_size(family.usual_sizes[0], family.device), prompt)
     entries, unmarked = {}, lab.draw(lab.start(None, counts.images)[0])

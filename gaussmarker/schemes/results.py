@@ -67,6 +67,7 @@ class Reading:
         payload: The key holder's own bytes, or else the serial. Only given if its tag holds.
         serial: The image's serial, given with the payload.
         pose: What was done to the image, if it is marked.
+        size: The size that a marked image was generated at.
         scheme, key_id: Of the key, if the image is marked.
         bit_accuracy, ring_score: The `paper` scheme's score in each domain.
     """
@@ -78,6 +79,7 @@ class Reading:
     payload: bytes | None = None
     serial: bytes | None = None
     pose: Pose | None = None
+    size: Size | None = None
     scheme: str | None = None
     key_id: str | None = None
     bit_accuracy: float | None = None

@@ -1,6 +1,8 @@
 """From an estimate of the initial noise to a reading."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -13,8 +15,8 @@ from gaussmarker.schemes.pilot.search import Peak, Search
 from gaussmarker.schemes.pilot.warp import unwarp
 from gaussmarker.schemes.results import SMALLEST_P, Pose, Reading, Shape
 
-# A reading decodes at three peaks at most, so it tries under 3 * 257 tags. With the shortest tag, of
-# 24 bits, a wrong payload passes with a chance under 5e-5.
+# A reading makes four attempts at most, so it tries 4 * 257 tags. With the shortest tag, of 24 bits,
+# a wrong payload passes with a chance under 7e-5.
 LIST_SIZES = (1, 256)
 
 
@@ -30,11 +32,16 @@ def soft_bits(estimate: Tensor, layout: Layout, peak: Peak) -> Tensor:
         frame,
         offset=(peak.shift[0] - down, peak.shift[1] - right),
         mode="bicubic",
-    )[0].roll((-down, -right), dims=(1, 2))
-    spectrum = torch.fft.rfft2(aligned)
-    spectrum[band_window(layout.plan, estimate.device)] *= layout.pilot == 0
-    cells = torch.fft.irfft2(spectrum, s=frame).flatten() * layout.flips * math.copysign(1, peak.z)
-    return cells.new_zeros(layout.plan.code_bits).index_add_(0, layout.slots, cells)
+    )[0]
+    return _gathered(aligned, layout, (down, right), peak.z)
+
+
+def _gathered(aligned: Tensor, layout: Layout, shift: tuple[int, int], sign: float) -> Tensor:
+    spectrum = torch.fft.rfft2(aligned.roll((-shift[0], -shift[1]), dims=(1, 2)))
+    spectrum[band_window(layout.plan, aligned.device)] *= layout.pilot == 0
+    cells = torch.fft.irfft2(spectrum, s=aligned.shape[1:]).flatten()
+    signed = cells * layout.flips * math.copysign(1, sign)
+    return cells.new_zeros(layout.plan.code_bits).index_add_(0, layout.slots, signed)
 
 
 def decode(soft: Tensor, key: Key, layout: Layout) -> Message | None:
@@ -57,7 +64,56 @@ def _pose(peak: Peak) -> Pose:
     return Pose(rotation_deg=rotation, zoom=round(zoom, 3), mirrored=mirror < 0)
 
 
-def read(views: Tensor, key: Key, shape: Shape, fpr: float) -> Reading:
+def _p_value(peak: Peak) -> float:
+    return max(math.exp(min(peak.log_p, 0)), SMALLEST_P)
+
+
+@dataclass(frozen=True, repr=False)
+class Sighting:
+    """What the search for one key's pilot saw.
+
+    Attributes:
+        best: The peak that sets the p-value.
+        sharpest: The most precise pose that is marked, or else `best`.
+        soft: The soft bits (N,) of each attempt at the payload.
+    """
+
+    key: Key
+    layout: Layout
+    best: Peak
+    sharpest: Peak
+    soft: tuple[Tensor, ...] = ()
+    message: Message | None = None
+
+    @property
+    def p_value(self) -> float:
+        return _p_value(self.best)
+
+    def with_bits(self, soft: Tensor) -> Self:
+        """Make another attempt at the payload."""
+        return replace(self, soft=(*self.soft, soft), message=decode(soft, self.key, self.layout))
+
+    def with_aligned(self, estimate: Tensor, shift: tuple[int, int]) -> Self:
+        """Try an estimate (C, H, W) whose pose is undone, but for a shift of whole cells."""
+        return self.with_bits(_gathered(estimate, self.layout, shift, self.sharpest.z))
+
+    def reading(self, fpr: float) -> Reading:
+        if self.p_value > fpr:
+            return Reading(marked=False, p_value=self.p_value, score=-self.best.log_p)
+        return Reading(
+            marked=True,
+            p_value=self.p_value,
+            score=-self.best.log_p,
+            basis="payload" if self.message else "pilot",
+            payload=self.message.payload if self.message else None,
+            serial=self.message.serial if self.message else None,
+            pose=_pose(self.best),
+            scheme=self.key.scheme,
+            key_id=self.key.id,
+        )
+
+
+def sight(views: Tensor, key: Key, shape: Shape, fpr: float) -> Sighting:
     """Look for the key's mark in an estimate of noise that had `shape`.
 
     The estimate comes as float32 views (V, C, h, w), the keenest first. They must have been made
@@ -65,35 +121,18 @@ def read(views: Tensor, key: Key, shape: Shape, fpr: float) -> Reading:
     """
     layout = layout_for(key, shape, views.device)
     search = Search(views, layout)
-
-    def marked(peak: Peak) -> bool:
-        return _p_value(peak) <= fpr
-
-    def message_at(peak: Peak) -> Message | None:
-        return decode(soft_bits(views[0], layout, peak), key, layout)
-
-    best = upright = search.upright()
-    message = message_at(upright) if marked(upright) else None
-    if message is None:
-        # A slight turn or crop leaves the pilot visible upright, but not the payload.
-        posed = search.posed()
-        best = min(upright, *posed, key=lambda peak: peak.log_p)
-        if not marked(best):
-            return Reading(marked=False, p_value=_p_value(best), score=-best.log_p)
-        untried = dict.fromkeys(peak for peak in (best, posed[-1]) if peak is not upright)
-        message = next(filter(None, map(message_at, untried)), None)
-    return Reading(
-        marked=True,
-        p_value=_p_value(best),
-        score=-best.log_p,
-        basis="payload" if message else "pilot",
-        payload=message.payload if message else None,
-        serial=message.serial if message else None,
-        pose=_pose(best),
-        scheme=key.scheme,
-        key_id=key.id,
-    )
-
-
-def _p_value(peak: Peak) -> float:
-    return max(math.exp(min(peak.log_p, 0)), SMALLEST_P)
+    upright = search.upright()
+    sighting = Sighting(key, layout, upright, upright)
+    if sighting.p_value <= fpr:
+        sighting = sighting.with_bits(soft_bits(views[0], layout, upright))
+        if sighting.message:
+            return sighting
+    # A slight turn or crop leaves the pilot visible upright, but not the payload.
+    posed = search.posed()
+    best = min(upright, *posed, key=lambda peak: peak.log_p)
+    sharpest = posed[-1] if _p_value(posed[-1]) <= fpr else best
+    sighting = replace(sighting, best=best, sharpest=sharpest)
+    for peak in dict.fromkeys([sharpest, best]):
+        if sighting.p_value <= fpr and not sighting.message and peak is not upright:
+            sighting = sighting.with_bits(soft_bits(views[0], layout, peak))
+    return sighting

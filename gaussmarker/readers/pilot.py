@@ -1,0 +1,95 @@
+"""The `pilot` scheme's reader."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker import recovery
+from gaussmarker.diffusion import Source
+from gaussmarker.keys import Key
+from gaussmarker.readers.reader import Finding, RestorerChoice, check_made_for
+from gaussmarker.restorer.trained import Restorer, shipped
+from gaussmarker.schemes.pilot.read import Sighting, sight
+from gaussmarker.schemes.pilot.warp import unwarp
+from gaussmarker.schemes.pilot.whiten import whiten
+from gaussmarker.schemes.results import Size
+from gaussmarker.sizes import Sizes, posed_framings
+
+
+class PilotReader:
+    full_inversion_steps = None
+    framings = staticmethod(posed_framings)
+
+    def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
+        self._source, self.key, self.restorer = source, key, None
+        path = shipped(source.name) if restorer is None else restorer
+        if path:
+            self.restorer = Restorer.load(Path(path), source.device)
+            check_made_for(Path(path), self.restorer.card.model, self.restorer.card.shape, source)
+
+    @property
+    def method(self) -> str:
+        return "a learned restorer" if self.restorer else "inversion and whitening"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.restorer.fingerprint if self.restorer else ""
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        if self.restorer and not self.restorer.needs_model:
+            channels, height, width = self.restorer.card.shape
+            return Sizes(self._source.name, (Size(width, height),), None, 1, channels)
+        return Sizes.of(self._source.family)
+
+    @torch.no_grad()
+    def estimate(self, pictures: Sequence[Image]) -> list[Tensor]:
+        restorer = self.restorer
+        if restorer is None:
+            observed = recovery.observe_fitted(self._source.family, pictures, inversion=True)
+            return [whiten(both[self.sizes.channels :]) for both in observed]
+        if not restorer.needs_model:
+            return [restorer(recovery.to_pixels([picture])) for picture in pictures]
+        family, inversion = self._source.family, restorer.card.inversion
+        observed = recovery.observe_fitted(family, pictures, inversion=inversion)
+        return [restorer(inputs[None]) for inputs in observed]
+
+    def from_inversion(self, noise: Tensor) -> Tensor:
+        return whiten(noise)
+
+    def read(self, estimate: Tensor, picture: Image, frame: Size, fpr: float) -> Finding:
+        sighting = sight(estimate, self.key, self.sizes.shape(frame), fpr)
+        if sighting.p_value <= fpr and not sighting.message and self.sizes.cell > 1:
+            sighting = self._look_again(sighting, picture, frame)
+        return Finding(sighting.reading(fpr), sighting)
+
+    def _look_again(self, sighting: Sighting, picture: Image, frame: Size) -> Sighting:
+        """Undo the pose in pixels, and read the payload from a new estimate.
+
+        A VAE keeps the pilot's coarse pattern under a turn, a zoom or a shift of part of a cell,
+        but not the payload's fine one. Only the payload is taken from this look: it depends on the
+        key, so it could not support a p-value.
+        """
+        peak, cell = sighting.sharpest, self.sizes.cell
+        spare = (0, -picture.width % cell, 0, -picture.height % cell)
+        pixels = F.pad(recovery.to_pixels([picture]), spare, mode="replicate")[0]
+        whole = round(peak.shift[0]), round(peak.shift[1])
+        aligned = unwarp(
+            torch.cat([pixels, torch.ones_like(pixels[:1])]),
+            (pixels.shape[1] // cell, pixels.shape[2] // cell),
+            sighting.layout.plan.shape[1:],
+            torch.tensor([peak.pose]),
+            (frame.height, frame.width),
+            offset=(peak.shift[0] - whole[0], peak.shift[1] - whole[1]),
+            mode="bicubic",
+        )
+        covered = aligned[:, 3:]
+        filled = aligned[:, :3] + (1 - covered) * pixels.mean((1, 2), keepdim=True)
+        [estimate] = self.estimate(recovery.to_images(filled))
+        inside = F.avg_pool2d(covered, cell)[0].to(estimate.device) > 0.9
+        return sighting.with_aligned(estimate[0] * inside, whole)

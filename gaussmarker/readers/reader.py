@@ -1,0 +1,70 @@
+"""What verifying needs from a scheme."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker.diffusion import Source
+from gaussmarker.errors import RestorerError
+from gaussmarker.keys import Key
+from gaussmarker.schemes.pilot.read import Sighting
+from gaussmarker.schemes.results import Reading, Shape, Size, shape_text
+from gaussmarker.sizes import Framing, Sizes
+
+# A restorer's file; None for the one that ships for the model, if any; False for none.
+RestorerChoice = str | os.PathLike[str] | Literal[False] | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one key found in one framing of a picture. Only the `pilot` scheme has a sighting."""
+
+    reading: Reading
+    sighting: Sighting | None = None
+
+
+class Reader(Protocol):
+    @property
+    def key(self) -> Key: ...
+
+    @property
+    def method(self) -> str:
+        """How it reads, in words."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the trained parts that it reads with do."""
+
+    @property
+    def full_inversion_steps(self) -> int | None:
+        """If its estimate is a plain inversion over the whole schedule, in how many steps."""
+
+    @property
+    def sizes(self) -> Sizes: ...
+
+    def framings(self, picture: Size, frames: Sequence[Size]) -> list[Framing]:
+        """The ways to look at a picture that was generated at one of these sizes, likeliest first."""
+
+    def estimate(self, pictures: Sequence[Image]) -> list[Tensor]:
+        """Recover what `read` needs from fitted pictures. It does not depend on the key."""
+
+    def from_inversion(self, noise: Tensor) -> Tensor:
+        """The estimate that a full inversion (C, H, W) gives."""
+
+    def read(self, estimate: Tensor, picture: Image, frame: Size, fpr: float) -> Finding:
+        """Look for the mark of an image generated at `frame`, in a fitted picture's estimate."""
+
+
+def check_made_for(path: Path, model: str | None, shape: Shape, source: Source) -> None:
+    if model not in (None, source.name):
+        raise RestorerError(f"{path} was made for {model}, not {source.name}; train one for it.")
+    if source.is_loaded and shape != source.family.noise_shape():
+        raise RestorerError(
+            f"{path} was made for noise of {shape_text(shape)}, not "
+            f"{shape_text(source.family.noise_shape())}; train one for this model."
+        )
