@@ -1,5 +1,6 @@
 """What the watermark needs from a family of pipelines."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import torch
@@ -12,7 +13,7 @@ from gaussmarker.schemes.results import Shape, Size
 class Family(Protocol):
     """A thin adapter around the user's pipeline, which it must leave as it was.
 
-    Noise is always unit Gaussian, float32 and unpacked: (B, C, H, W).
+    Noise is always unit Gaussian, float32 and unpacked: (B, C, H, W). Several threads may call it.
     """
 
     @property
@@ -44,6 +45,12 @@ class Family(Protocol):
     def pack(self, noise: Tensor) -> Tensor:
         """Noise as the pipeline's `latents` argument wants it."""
 
+    def cautions(self, options: Mapping[str, Any]) -> list[str]:
+        """What to tell someone who draws with these options: what is replaced, or untested."""
+
+    def own_call_cautions(self) -> list[str]:
+        """The same for the user's own pipeline call. Raises if its sampler would erase a mark."""
+
     def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         """Generate an image from each row, with a sampler that adds no noise of its own."""
 
@@ -56,5 +63,6 @@ class Family(Protocol):
     def invert(self, clean: Tensor, steps: int, depth: float) -> Tensor:
         """Run encoded images back towards their noise, with an empty prompt.
 
-        It takes `steps` denoiser calls to cover the share `depth` of the schedule.
+        It takes `steps` denoiser calls to cover the share `depth` of the schedule. The result is
+        a * clean + s * noise with a² + s² = 1, whatever scale the model's sampler works in.
         """

@@ -1,75 +1,197 @@
-"""Load a pipeline by name, and find the adapter for it."""
+"""Load a pipeline from a Hub name, a folder or one checkpoint. Pickled weights are never read."""
 
-from collections.abc import Callable, Iterable
+import inspect
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import diffusers
 import torch
+import transformers
+from diffusers.loaders.single_file_utils import SingleFileComponentError, fetch_diffusers_config
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 
-from gaussmarker.devices import best_device, best_dtype
+from gaussmarker.devices import chosen_device, chosen_dtype
+from gaussmarker.diffusion import embeddings
 from gaussmarker.diffusion.family import Family
-from gaussmarker.diffusion.pixel import PixelFamily
+from gaussmarker.diffusion.latent import Embedding, LatentFamily
+from gaussmarker.diffusion.loras import LoraChoice, apply_loras, find_loras
+from gaussmarker.diffusion.rulings import family_of
 from gaussmarker.errors import ModelError
 
-# By class name, so that an unsupported model is refused before its weights are fetched.
-FAMILIES: dict[str, Callable[[Any], Family]] = {
-    "DDPMPipeline": PixelFamily,
-    "DDIMPipeline": PixelFamily,
-}
+T = TypeVar("T")
+
+INDEX = "model_index.json"
+ONLY_FOR_DRAWING = re.compile("text_encoder|tokenizer|safety_checker|feature_extractor")
+DENOISER_PREFIXES = ("model.diffusion_model.", "double_blocks.", "joint_blocks.")
+# Loading patches torch for the whole process while it builds empty networks.
+_LOADING = threading.Lock()
 
 
-def _family_of(class_names: Iterable[str], what: str) -> Callable[[Any], Family]:
-    for name in class_names:
-        if name in FAMILIES:
-            return FAMILIES[name]
-    raise ModelError(f"{what} is not supported; use a {' or '.join(FAMILIES)}.")
+def load_pipeline(model: str | os.PathLike[str], **settings: Any) -> Any:
+    """Load a whole supported pipeline. The keywords are those of `Source`."""
+    return Loader(os.fspath(model), **settings).load()
 
 
-def adapt(pipe: Any) -> Family:
-    """Wrap the user's pipeline in its family's adapter."""
-    return _family_of((kind.__name__ for kind in type(pipe).__mro__), type(pipe).__name__)(pipe)
-
-
-def load_pipeline(
-    model: str, *, device: str | None = None, dtype: torch.dtype | None = None
-) -> Any:
-    """Load a supported pipeline from a folder or a Hub name. Pickled weights are never read.
-
-    The Hub is only contacted for a model that is not in the local cache.
-    """
-    if Path(model).is_file():
-        raise ModelError(f"{model} is a file; give the folder that holds model_index.json.")
-    where = torch.device(device) if device else best_device()
-    dtype = dtype or best_dtype(where)
+def _cache_first(fetch: Callable[[bool], T]) -> T:
+    """Call with `local_files_only`, so that the Hub is only contacted for what is not cached."""
     try:
-        return _load(model, dtype, offline=True).to(where)
-    except ModelError:
-        return _load(model, dtype, offline=False).to(where)
+        return fetch(True)
+    except (OSError, ValueError):
+        return fetch(False)
 
 
-def _load(model: str, dtype: torch.dtype, *, offline: bool) -> Any:
-    pipeline = diffusers.DiffusionPipeline
-    try:
-        kind = str(pipeline.load_config(model, local_files_only=offline)["_class_name"])
-    except (OSError, ValueError, KeyError) as error:
+@contextmanager
+def _quietly() -> Iterator[None]:
+    libraries = diffusers.logging, transformers.logging
+    with _LOADING, torch.random.fork_rng(devices=[]):
+        showing = [library for library in libraries if library.is_progress_bar_enabled()]
+        for library in showing:
+            library.disable_progress_bar()
+        try:
+            yield
+        finally:
+            for library in showing:
+                library.enable_progress_bar()
+
+
+def _configs_for(checkpoint: Path) -> str:
+    """A checkpoint holds only weights. Its settings lie beside it, or with its base model."""
+    if checkpoint.suffix.lower() in (".ckpt", ".pt", ".pth", ".bin"):
         raise ModelError(
-            f"Cannot find a diffusers pipeline at {model}; give a folder that holds "
-            "model_index.json, or a Hub name that this machine can reach."
-        ) from error
-    _family_of([kind], f"{model}, a {kind},")
-    bars = diffusers.logging.is_progress_bar_enabled()
-    diffusers.logging.disable_progress_bar()
+            f"{checkpoint} is a pickle, which can run code when it is read; "
+            "use the model's .safetensors file."
+        )
+    refusal = ModelError(
+        f"{checkpoint} is no whole checkpoint of a diffusion model; give its .safetensors file, "
+        f"or the folder that holds {INDEX}."
+    )
     try:
-        with torch.random.fork_rng(devices=[]):
-            return pipeline.from_pretrained(
-                model, dtype=dtype, use_safetensors=True, local_files_only=offline
-            )
-    except (OSError, ValueError) as error:
-        raise ModelError(
-            f"Cannot load the weights of {model}; check that they are whole and saved as "
-            "safetensors."
-        ) from error
-    finally:
-        if bars:
-            diffusers.logging.enable_progress_bar()
+        tensors = load_file(checkpoint)
+    except SafetensorError:
+        raise refusal from None
+    if checkpoint.suffix != ".safetensors" or not any(
+        name.startswith(DENOISER_PREFIXES) for name in tensors
+    ):
+        raise refusal
+    if checkpoint.with_name(INDEX).is_file():
+        return str(checkpoint.parent)
+    return fetch_diffusers_config(tensors)["pretrained_model_name_or_path"]
+
+
+class Loader:
+    """Loads one model. A latent one's text encoders wait until something needs them."""
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        device: str | torch.device | None = None,
+        dtype: str | torch.dtype | None = None,
+        offload: bool = False,
+        lora: LoraChoice = None,
+    ) -> None:
+        self._model, self._offload, self._loras = model, offload, find_loras(lora)
+        self._device = chosen_device(device)
+        self._dtype = chosen_dtype(dtype, self._device)
+        self._is_checkpoint = Path(model).is_file()
+        if model.endswith((".safetensors", ".ckpt")) and not Path(model).exists():
+            raise ModelError(f"There is no checkpoint at {model}; check the path.")
+        self._configs = _configs_for(Path(model)) if self._is_checkpoint else model
+        kind = self._class_name()
+        self._adapter = family_of(kind, f"{model}, a {kind},")
+        self._class = getattr(diffusers, kind)
+        self._parts = inspect.signature(self._class.__init__).parameters
+
+    def family(self) -> Family:
+        if not issubclass(self._adapter, LatentFamily):
+            return self._adapter(self.load())
+        left_out = dict.fromkeys(filter(ONLY_FOR_DRAWING.match, self._parts))
+        if "requires_safety_checker" in self._parts:
+            left_out["requires_safety_checker"] = False
+        return self._adapter(self.load(**left_out), self)
+
+    def load(self, **given: Any) -> Any:
+        """Load all of the pipeline but the parts that are given."""
+        if "add_watermarker" in self._parts:
+            given["add_watermarker"] = False
+        with _quietly():
+            pipe = self._read(given)
+            if self._loras:
+                apply_loras(pipe, self._loras)
+        pipe.register_to_config(_name_or_path=self._model)
+        if hasattr(pipe, "vae"):
+            pipe.vae.to(memory_format=torch.channels_last)
+        if self._offload:
+            pipe.enable_model_cpu_offload(device=self._device)
+            return pipe
+        return pipe.to(self._device, silence_dtype_warnings=True)
+
+    def with_text(self, pipe: Any) -> Any:
+        pipe.remove_all_hooks()
+        if self._loras:
+            pipe.unload_lora_weights()
+        loaded = {name: part for name, part in pipe.components.items() if part is not None}
+        return self.load(**loaded)
+
+    def recall(self) -> Embedding | None:
+        return embeddings.recall(*self._text_inputs())
+
+    def remember(self, embedding: Embedding) -> None:
+        embeddings.remember(*self._text_inputs(), embedding)
+
+    def _text_inputs(self) -> tuple[str, list[Path]]:
+        """The settings and the files that the empty prompt's embedding depends on."""
+        index = self._index()
+        sources = [index, *index.parent.glob("text_encoder*/*"), *index.parent.glob("tokenizer*/*")]
+        sources += [lora.path for lora in self._loras]
+        if self._is_checkpoint:
+            sources.append(Path(self._model))
+        return f"{self._dtype} {self._loras}", sources
+
+    def _index(self) -> Path:
+        if Path(self._configs).is_dir():
+            return Path(self._configs, INDEX)
+        return Path(
+            _cache_first(lambda only: hf_hub_download(self._configs, INDEX, local_files_only=only))
+        )
+
+    def _class_name(self) -> str:
+        try:
+            return str(diffusers.DiffusionPipeline.load_config(self._index())["_class_name"])
+        except (OSError, ValueError, KeyError) as error:
+            if self._is_checkpoint:
+                raise ModelError(
+                    f"Cannot get the settings for {self._model} from {self._configs}; put the "
+                    f"checkpoint beside its base model's {INDEX} and configuration folders."
+                ) from error
+            raise ModelError(
+                f"Cannot find a diffusers pipeline at {self._model}; give a folder that holds "
+                f"{INDEX}, or a Hub name that this machine can reach."
+            ) from error
+
+    def _read(self, given: dict[str, Any]) -> Any:
+        def read(offline: bool) -> Any:
+            options = {"dtype": self._dtype, "local_files_only": offline, **given}
+            if self._is_checkpoint:
+                return self._class.from_single_file(self._model, config=self._configs, **options)
+            return self._class.from_pretrained(self._model, use_safetensors=True, **options)
+
+        try:
+            return read(True) if Path(self._configs).is_dir() else _cache_first(read)
+        except SingleFileComponentError as error:
+            raise ModelError(
+                f"{self._model} lacks a VAE or a text encoder; give a checkpoint that holds them "
+                "all, or the model's folder."
+            ) from error
+        except (OSError, ValueError, SafetensorError) as error:
+            raise ModelError(
+                f"Cannot load the weights of {self._model}; check that they are whole and saved as "
+                "safetensors."
+            ) from error

@@ -1,5 +1,6 @@
 """Unconditional models that denoise pixels: `DDPMPipeline` and `DDIMPipeline`."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,7 @@ from diffusers.utils import pt_to_pil
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker import weights
-from gaussmarker.diffusion.source import model_name
+from gaussmarker.diffusion.identity import fingerprint, model_name
 from gaussmarker.errors import ModelError
 from gaussmarker.schemes.results import Shape, Size
 
@@ -26,7 +26,7 @@ class PixelFamily:
     size_step = None
 
     def __init__(self, pipe: Any) -> None:
-        self._unet, self._schedule = pipe.unet, pipe.scheduler.config
+        self._pipe, self._unet, self._schedule = pipe, pipe.unet, pipe.scheduler.config
         self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
         config = self._unet.config
         if (config.in_channels, config.out_channels) != (3, 3) or "beta_end" not in self._schedule:
@@ -36,14 +36,11 @@ class PixelFamily:
 
     @cached_property
     def fingerprint(self) -> str:
-        # A sample of each layer, at a precision that loading in float32 or bfloat16 leaves alike.
-        layers = self._unet.state_dict().items()
-        samples = {name: values.flatten()[:64].bfloat16().float() for name, values in layers}
-        return weights.checksum(str(self.noise_shape()), samples)[:16]
+        return fingerprint(self._unet, self.noise_shape())
 
     @property
     def device(self) -> torch.device:
-        return torch.device(self._unet.device)
+        return torch.device(self._pipe._execution_device)
 
     @property
     def usual_sizes(self) -> tuple[Size, ...]:
@@ -59,6 +56,14 @@ class PixelFamily:
 
     def pack(self, noise: Tensor) -> Tensor:
         return noise.to(self.device, self._unet.dtype)
+
+    def cautions(self, options: Mapping[str, Any]) -> list[str]:
+        if type(self._pipe.scheduler) is DDIMScheduler:
+            return []
+        return [f"{self.name} is sampled with DDIM, since DDPM's own sampler would erase the mark."]
+
+    def own_call_cautions(self) -> list[str]:
+        return []  # The pipeline takes no noise, so the sampler is the user's own loop.
 
     def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         if prompts and any(prompts):

@@ -1,42 +1,78 @@
 """A model that is loaded only if something needs it."""
 
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+import os
+import threading
+from typing import Any, Self
 
 import torch
 
-from gaussmarker.devices import best_device
+from gaussmarker.devices import chosen_device, chosen_dtype
 from gaussmarker.diffusion.family import Family
-
-
-def model_name(location: str) -> str:
-    """A Hub name as it is, and a folder by its own name, which survives a move."""
-    if not Path(location).is_dir():
-        return location
-    folder = Path(location).absolute()
-    if folder.parent.name == "snapshots" and folder.parents[1].name.startswith("models--"):
-        return "/".join(folder.parents[1].name.split("--")[1:])  # The Hub's cache.
-    return folder.resolve().name
+from gaussmarker.diffusion.identity import model_name
+from gaussmarker.diffusion.loras import LoraChoice, find_loras
+from gaussmarker.errors import UserError
 
 
 class Source:
-    """The user's pipeline, or a Hub name or folder to load one from."""
+    """The user's pipeline, or a Hub name, a folder or a checkpoint to load one from.
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self.name = model_name(model) if isinstance(model, str) else self.family.name
+    Args:
+        device, dtype: By default the accelerator, if there is one, and its fastest precision.
+        offload: Keep each network in main memory until it runs.
+        lora: One or several .safetensors files, each as PATH or PATH:STRENGTH.
+    """
 
-    @cached_property
+    def __init__(
+        self,
+        model: Any,
+        *,
+        device: str | torch.device | None = None,
+        dtype: str | torch.dtype | None = None,
+        offload: bool = False,
+        lora: LoraChoice = None,
+    ) -> None:
+        self._settings: dict[str, Any] = {
+            "device": device,
+            "dtype": dtype,
+            "offload": offload,
+            "lora": lora,
+        }
+        self._loading = threading.Lock()
+        self._family: Family | None = None
+        if isinstance(model, str | os.PathLike):
+            self._location = os.path.expanduser(model)
+            self.name = model_name(self._location)
+            # Mistakes are reported now, since the model may never be loaded.
+            chosen_dtype(dtype, self.device)
+            find_loras(lora)
+            return
+        if any(self._settings.values()):
+            raise UserError(
+                "A loaded pipeline is used as it is; set its device, dtype, offload and LoRA yourself."
+            )
+        from gaussmarker.diffusion.rulings import adapt
+
+        self._family = adapt(model)
+        self.name = self._family.name
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """A source as it is, and anything else with the default settings."""
+        return model if isinstance(model, cls) else cls(model)
+
+    @property
     def family(self) -> Family:
-        from gaussmarker.diffusion.loading import adapt, load_pipeline
+        with self._loading:
+            if self._family is None:
+                from gaussmarker.diffusion.loading import Loader
 
-        return adapt(load_pipeline(self._model) if isinstance(self._model, str) else self._model)
+                self._family = Loader(self._location, **self._settings).family()
+            return self._family
 
     @property
     def is_loaded(self) -> bool:
-        return "family" in vars(self)
+        return self._family is not None
 
     @property
     def device(self) -> torch.device:
-        return self.family.device if self.is_loaded else best_device()
+        return self._family.device if self._family else chosen_device(self._settings["device"])
