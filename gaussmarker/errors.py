@@ -19,3 +19,11 @@ class ModelError(UserError):
 
 class RestorerError(UserError):
     """A restorer or a checkpoint is damaged, or was made for something else."""
+
+
+class LedgerError(UserError):
+    """A ledger cannot be opened, read or written."""
+
+
+class CredentialsError(UserError):
+    """A certificate or its key cannot be used."""
