@@ -1,8 +1,11 @@
 """Where models run, and in what precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
-from gaussmarker.errors import UserError
+from gaussmarker.errors import ModelError, UserError
 
 DTYPES = {
     "float32": torch.float32,
@@ -59,3 +62,13 @@ def chosen_dtype(name: str | torch.dtype | None, device: torch.device) -> torch.
     if spelling not in DTYPES:
         raise UserError(f"Cannot compute in {str(name)!r}; choose float32, bfloat16 or float16.")
     return DTYPES[spelling]
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise ModelError(
+            "The device ran out of memory; use offload, half precision, or smaller or fewer images."
+        ) from error

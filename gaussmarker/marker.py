@@ -1,7 +1,9 @@
 """The front door: a pipeline joined to a key."""
 
+import hashlib
 import json
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,24 +14,35 @@ from PIL.Image import Image
 from torch import Tensor
 
 from gaussmarker.devices import batch_size
-from gaussmarker.diffusion import Family, Source
-from gaussmarker.errors import ImageError, UserError
+from gaussmarker.diffusion import Family, MarkWarning, Source
+from gaussmarker.diffusion.cautions import Cautions
+from gaussmarker.diffusion.loras import LoraChoice
+from gaussmarker.errors import ImageError, ModelError, UserError
 from gaussmarker.images import ImageSource
 from gaussmarker.keys import Key
 from gaussmarker.noise import embed
+from gaussmarker.prompts import per_prompt
 from gaussmarker.readers import RestorerChoice
-from gaussmarker.schemes.results import Reading
+from gaussmarker.schemes.results import Reading, Size
+from gaussmarker.sizes import MIN_NAMED_CELLS, Sizes
 from gaussmarker.verifier import Verifier
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
 
+# The values of a pipeline's keywords that `generate` can work with.
+FIXED_OPTIONS = {"latents": None, "output_type": "pil", "return_dict": True}
+
 
 @dataclass(frozen=True)
 class Generated:
-    """Images, and each one's payload, which is None where it was made without a mark."""
+    """Images, with each one's payload and prompt.
+
+    A payload is None where the image carries no mark. A prompt is None where no text was given.
+    """
 
     images: list[Image]
     payloads: list[bytes | None]
+    prompts: list[str | None]
 
 
 @dataclass(frozen=True)
@@ -40,10 +53,31 @@ class Start:
     payloads: list[bytes]
 
 
+def _described(item: Any) -> str:
+    """Tensors and pictures count by content, and objects such as callbacks by their type."""
+    if isinstance(item, Tensor):
+        item = item.detach().float().cpu().numpy()
+    if isinstance(item, Image | np.ndarray):
+        return hashlib.sha256(item.tobytes()).hexdigest()
+    return type(item).__name__
+
+
+def _request(options: dict[str, Any]) -> str:
+    """What tells one image from others of the same noise."""
+    others = {name: value for name, value in options.items() if name != "prompt"}
+    return json.dumps([options["prompt"] or "", others], sort_keys=True, default=_described)
+
+
+def _repeated(entries: Any, times: int) -> Any:
+    if isinstance(entries, Tensor):
+        return entries.repeat_interleave(times, dim=0)
+    return [entry for entry in entries for _ in range(times)]
+
+
 class Marker:
     """Generate marked images with a diffusers pipeline, and verify images against the key.
 
-    The pipeline and the global random state are left as they were.
+    The pipeline and the global random state are left as they were. Threads may share a marker.
 
     Args:
         restorer: A file made by `train`. By default a pilot key uses the restorer that ships for
@@ -54,15 +88,31 @@ class Marker:
         if not isinstance(key, Key):
             raise TypeError("Marker takes a Key; read a key file with Key.load(path).")
         self.key = key
-        self._source = Source(pipe)
+        self._source = Source.of(pipe)
+        self._cautions = Cautions()
         self._verifier = Verifier(self._source, key, restorer)
 
     @classmethod
     def from_pretrained(
-        cls, model: str | os.PathLike[str], key: Key, *, restorer: RestorerChoice = None
+        cls,
+        model: str | os.PathLike[str],
+        key: Key,
+        *,
+        restorer: RestorerChoice = None,
+        device: str | torch.device | None = None,
+        dtype: str | torch.dtype | None = None,
+        offload: bool = False,
+        lora: LoraChoice = None,
     ) -> Self:
-        """Use a Hub name or a folder. The model is loaded, on the best device, once it is needed."""
-        return cls(os.fspath(model), key, restorer=restorer)
+        """Use a Hub name, a folder or a .safetensors checkpoint, loaded once it is needed.
+
+        Args:
+            device, dtype: By default the accelerator, if there is one, and its fastest precision.
+            offload: Keep each network in main memory until it runs.
+            lora: One or several .safetensors files, each as PATH or PATH:STRENGTH.
+        """
+        source = Source(model, device=device, dtype=dtype, offload=offload, lora=lora)
+        return cls(source, key, restorer=restorer)
 
     @property
     def _family(self) -> Family:
@@ -71,7 +121,11 @@ class Marker:
     @property
     def batch_size(self) -> int:
         """How many images are worth handling at once."""
-        return batch_size(self._family.usual_sizes[0], self._family.device)
+        return self.batch_size_at()
+
+    def batch_size_at(self, height: int | None = None, width: int | None = None) -> int:
+        """The same for images of another size than the model's own."""
+        return batch_size(self._size(height, width), self._family.device)
 
     def latents(
         self,
@@ -83,47 +137,80 @@ class Marker:
         payload: bytes | None = None,
         request: str = "",
     ) -> Start:
-        """Make marked noise for your own pipeline call, whose sampler must be deterministic.
+        """Make marked noise for your own pipeline call, one row for each image.
 
-        `payload` and `request` are as in `embed`.
+        Raises `ModelError` if the pipeline's sampler would erase the mark. `payload` and `request`
+        are as in `embed`.
         """
+        cautions = self._family.own_call_cautions() + self._size_cautions(height, width)
         noise = self._noise(batch_size, height, width, generator)
         marked = embed(noise, self.key, payload=payload, request=request)
+        self._cautions.give(cautions)
         return Start(self._family.pack(marked.noise), marked.payloads)
 
     def generate(
         self,
-        prompt: str | None = None,
+        prompt: str | Sequence[str] | None = None,
         *,
         height: int | None = None,
         width: int | None = None,
         batch_size: int = 1,
+        num_images_per_prompt: int = 1,
         generator: Generators = None,
         payload: bytes | None = None,
         mark: bool = True,
         **options: Any,
     ) -> Generated:
-        """Generate `batch_size` images. Other keywords go to the pipeline.
+        """Generate images in one batch, prompt by prompt. Other keywords go to the pipeline.
 
         Args:
+            batch_size, num_images_per_prompt: Each prompt gets their product.
             generator: One, or one for each image. A seed repeats an image; with another prompt or
                 other options it gets another serial.
             payload: Your own bytes, for a key made with `payload_bits`.
             mark: False starts from plain noise, for comparison.
         """
-        noise = self._noise(batch_size, height, width, generator)
-        payloads: list[bytes | None] = [None] * batch_size
-        if mark:
-            # Objects such as callbacks count by their type, since their addresses do not repeat.
-            request = json.dumps(
-                [prompt or "", options], sort_keys=True, default=lambda item: type(item).__name__
-            )
-            marked = embed(noise, self.key, payload=payload, request=request)
-            noise, payloads = marked.noise, list(marked.payloads)
-        elif payload is not None:
+        for name, fixed in FIXED_OPTIONS.items():
+            value = options.pop(name, fixed)
+            if isinstance(value, Tensor) or value != fixed:
+                raise UserError(
+                    f"generate sets {name} itself; leave it out, or call the pipeline yourself "
+                    "with the noise from marker.latents."
+                )
+        if payload is not None and not mark:
             raise UserError("An unmarked image cannot carry a payload; leave one of the two out.")
-        prompts = [prompt] * batch_size if prompt else None
-        return Generated(self._family.draw(noise, prompts, **options), payloads)
+        if prompt is not None and options.get("prompt_embeds") is not None:
+            raise UserError("Both prompt and prompt_embeds are given; leave one of the two out.")
+        options["prompt"] = prompt or None if isinstance(prompt, str) else prompt
+        lists, times = per_prompt(options), batch_size * num_images_per_prompt
+        count = times * max(map(len, lists.values()), default=1)
+        noise = self._noise(count, height, width, generator)
+        options |= {name: _repeated(entries, times) for name, entries in lists.items()}
+        rows = [options | {name: options[name][i] for name in lists} for i in range(count)]
+        prompts = [row["prompt"] for row in rows]
+        payloads: list[bytes | None] = [None] * count
+        cautions = []
+        if mark:
+            cautions = self._family.cautions(options) + self._size_cautions(height, width)
+            marked = [
+                embed(start[None], self.key, payload=payload, request=_request(row))
+                for start, row in zip(noise, rows, strict=True)
+            ]
+            noise = torch.cat([each.noise for each in marked])
+            payloads = [each.payloads[0] for each in marked]
+        del options["prompt"]
+        images = self._family.draw(noise, prompts if any(prompts) else None, **options)
+        self._cautions.give(cautions)
+        for index, image in enumerate(images):
+            if image.getbbox() is None:
+                payloads[index] = None
+                warnings.warn(
+                    "An image came out black and carries no mark, since a safety checker withheld "
+                    "it or half precision overflowed; try another seed or prompt, or float32.",
+                    MarkWarning,
+                    stacklevel=2,
+                )
+        return Generated(images, payloads, prompts)
 
     def verify(
         self,
@@ -160,6 +247,24 @@ class Marker:
         if isinstance(images, str):
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
         return self._verifier.verify_all(images, fpr, sizes, only_sizes)
+
+    def _size(self, height: int | None, width: int | None) -> Size:
+        _, rows, columns = self._family.noise_shape(height, width)
+        return Size(columns * self._family.cell_pixels, rows * self._family.cell_pixels)
+
+    def _size_cautions(self, height: int | None, width: int | None) -> list[str]:
+        """Say what verifying will have to be told. Raises for a size that it cannot read."""
+        size, sizes = self._size(height, width), Sizes.of(self._family)
+        if size in sizes.usual:
+            return []
+        if not sizes.allows(size):
+            raise ModelError(
+                f"A {size} image is too small to hold a mark; choose sides of at least "
+                f"{MIN_NAMED_CELLS * sizes.cell}."
+            )
+        found_unedited = size in sizes.candidates(size, [])
+        when = " once an image has been resized or cropped" if found_unedited else ""
+        return [f"{size} is no usual size for this model, so verify needs --size {size}{when}."]
 
     def _noise(
         self, count: int, height: int | None, width: int | None, generator: Generators

@@ -22,7 +22,7 @@ def model_name(location: str) -> str:
 
 def fingerprint(network: nn.Module, shape: Shape) -> str:
     """Hash a sample of each layer, at a precision that float32 and bfloat16 leave alike."""
-    from accelerate.utils import align_module_device
+    from accelerate.utils import align_module_device  # type: ignore[import-untyped]
 
     header, samples = str(shape), {}
     for prefix, layer in network.named_modules():
@@ -30,5 +30,5 @@ def fingerprint(network: nn.Module, shape: Shape) -> str:
             for name, values in layer.named_parameters(prefix, recurse=False):
                 samples[name] = values.detach().flatten()[:64].bfloat16().float()
         if hasattr(layer, "lora_A") and not layer.disable_adapters:
-            header += str([layer.scaling.get(adapter) for adapter in layer.active_adapters])  # type: ignore[union-attr, operator]
+            header += str([layer.scaling.get(adapter) for adapter in layer.active_adapters])
     return weights.checksum(header, samples)[:16]

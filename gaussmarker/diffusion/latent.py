@@ -20,6 +20,7 @@ from diffusers.utils import pt_to_pil
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker.devices import enough_memory
 from gaussmarker.diffusion import samplers
 from gaussmarker.diffusion.identity import fingerprint, model_name
 from gaussmarker.errors import ModelError
@@ -247,7 +248,7 @@ class LatentFamily(ABC):
     @contextmanager
     def _networks(self) -> Iterator[None]:
         """Have the networks to this thread alone, and leave offloaded ones offloaded."""
-        with self._lock, torch.no_grad():
+        with self._lock, torch.no_grad(), enough_memory():
             try:
                 yield
             finally:

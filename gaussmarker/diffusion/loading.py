@@ -1,6 +1,7 @@
 """Load a pipeline from a Hub name, a folder or one checkpoint. Pickled weights are never read."""
 
 import inspect
+import json
 import os
 import re
 import threading
@@ -17,7 +18,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from gaussmarker.devices import chosen_device, chosen_dtype
+from gaussmarker.devices import chosen_device, chosen_dtype, enough_memory
 from gaussmarker.diffusion import embeddings
 from gaussmarker.diffusion.family import Family
 from gaussmarker.diffusion.latent import Embedding, LatentFamily
@@ -104,7 +105,8 @@ class Loader:
         if model.endswith((".safetensors", ".ckpt")) and not Path(model).exists():
             raise ModelError(f"There is no checkpoint at {model}; check the path.")
         self._configs = _configs_for(Path(model)) if self._is_checkpoint else model
-        kind = self._class_name()
+        self._contents = self._read_index()
+        kind = str(self._contents.get("_class_name"))
         self._adapter = family_of(kind, f"{model}, a {kind},")
         self._class = getattr(diffusers, kind)
         self._parts = inspect.signature(self._class.__init__).parameters
@@ -119,6 +121,9 @@ class Loader:
 
     def load(self, **given: Any) -> Any:
         """Load all of the pipeline but the parts that are given."""
+        # diffusers wants to be told again that a part is absent, such as SD3's T5.
+        absent = (name for name in self._parts if self._contents.get(name) == [None, None])
+        given = dict.fromkeys(absent) | given
         if "add_watermarker" in self._parts:
             given["add_watermarker"] = False
         with _quietly():
@@ -131,7 +136,8 @@ class Loader:
         if self._offload:
             pipe.enable_model_cpu_offload(device=self._device)
             return pipe
-        return pipe.to(self._device, silence_dtype_warnings=True)
+        with enough_memory():
+            return pipe.to(self._device, silence_dtype_warnings=True)
 
     def with_text(self, pipe: Any) -> Any:
         pipe.remove_all_hooks()
@@ -162,10 +168,10 @@ class Loader:
             _cache_first(lambda only: hf_hub_download(self._configs, INDEX, local_files_only=only))
         )
 
-    def _class_name(self) -> str:
+    def _read_index(self) -> dict[str, Any]:
         try:
-            return str(diffusers.DiffusionPipeline.load_config(self._index())["_class_name"])
-        except (OSError, ValueError, KeyError) as error:
+            return dict(json.loads(self._index().read_bytes()))
+        except (OSError, TypeError, ValueError) as error:
             if self._is_checkpoint:
                 raise ModelError(
                     f"Cannot get the settings for {self._model} from {self._configs}; put the "
@@ -190,7 +196,7 @@ class Loader:
                 f"{self._model} lacks a VAE or a text encoder; give a checkpoint that holds them "
                 "all, or the model's folder."
             ) from error
-        except (OSError, ValueError, SafetensorError) as error:
+        except (OSError, KeyError, NotImplementedError, ValueError, SafetensorError) as error:
             raise ModelError(
                 f"Cannot load the weights of {self._model}; check that they are whole and saved as "
                 "safetensors."

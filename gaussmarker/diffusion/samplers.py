@@ -23,12 +23,12 @@ DETERMINISTIC = {
     "TCDScheduler",  # Like DDIM, it adds noise only if `eta` is above 0.
     "UniPCMultistepScheduler",
 }
-NEAREST_DETERMINISTIC = {
-    "DDPMScheduler": "DDIMScheduler",
-    "DPMSolverSDEScheduler": "DPMSolverMultistepScheduler",
-    "EulerAncestralDiscreteScheduler": "EulerDiscreteScheduler",
-    "KDPM2AncestralDiscreteScheduler": "KDPM2DiscreteScheduler",
-    "SASolverScheduler": "DPMSolverMultistepScheduler",
+NEAREST_DETERMINISTIC: dict[str, tuple[str, dict[str, Any]]] = {
+    "DDPMScheduler": ("DDIMScheduler", {}),
+    "DPMSolverSDEScheduler": ("DPMSolverMultistepScheduler", {}),
+    "EulerAncestralDiscreteScheduler": ("EulerDiscreteScheduler", {}),
+    "KDPM2AncestralDiscreteScheduler": ("KDPM2DiscreteScheduler", {}),
+    "SASolverScheduler": ("DPMSolverMultistepScheduler", {"algorithm_type": "dpmsolver++"}),
 }
 # A model distilled for these is not served by an ordinary sampler, so they are never replaced.
 CONSISTENCY = {
@@ -51,7 +51,7 @@ def _replacement(scheduler: Any) -> tuple[str, dict[str, Any]] | None:
             f"set {_call(CONSISTENCY[kind], {})}."
         )
     if kind in NEAREST_DETERMINISTIC:
-        return NEAREST_DETERMINISTIC[kind], {}
+        return NEAREST_DETERMINISTIC[kind]
     if kind not in DETERMINISTIC:
         raise ModelError(
             f"{kind} is not known to keep the mark; use DDIM, DPM-Solver, Euler or UniPC."

@@ -1,0 +1,191 @@
+"""Folders, checkpoints, LoRA files and the cache of empty prompts."""
+
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import diffusers
+import pytest
+import torch
+import transformers
+from peft import LoraConfig, get_peft_model_state_dict
+from safetensors.torch import save_file
+
+from gaussmarker import ModelError, UserError
+from gaussmarker.diffusion import Source, adapt, load_pipeline
+from gaussmarker.diffusion.loading import Loader
+from gaussmarker.recovery import to_pixels
+from tests.pipelines.checkpoints import save_checkpoint
+from tests.pipelines.tiny import denoiser, tiny
+from tests.support import gaussian
+
+NETWORKS = "sd", "sdxl", "sd3", "flux"
+
+
+def loaded(model, **settings):
+    return Source(model, **{"device": "cpu", "dtype": "float32"} | settings).family
+
+
+def read(family):
+    return family.invert(family.encode(gaussian(1, 3, 64, 96).tanh()), 2, 0.2)
+
+
+def drawn(family):
+    noise = gaussian(1, *family.noise_shape(64, 64))
+    return to_pixels(family.draw(noise, ["a fox"], num_inference_steps=2))
+
+
+def assert_alike(family, other):
+    torch.testing.assert_close(read(family), read(other), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(drawn(family), drawn(other), atol=0.02, rtol=0)
+
+
+@pytest.fixture
+def text_loads(monkeypatch):
+    """The text encoders that have been loaded."""
+    classes, load = [], transformers.PreTrainedModel.from_pretrained.__func__
+
+    def counted(cls, *arguments, **options):
+        classes.append(cls)
+        return load(cls, *arguments, **options)
+
+    monkeypatch.setattr(transformers.PreTrainedModel, "from_pretrained", classmethod(counted))
+    return classes
+
+
+def with_lora(pipe, path):
+    """Give the denoiser and the first text encoder a LoRA, and save it."""
+    layers = {}
+    denoising = "unet" if hasattr(pipe, "unet") else "transformer"
+    for part, target in ((denoising, "to_v"), ("text_encoder", "v_proj")):
+        network = getattr(pipe, part)
+        network.add_adapter(LoraConfig(r=2, lora_alpha=2, target_modules=[target]))
+        for name, values in network.named_parameters():
+            if "lora_" in name:
+                values.data = gaussian(*values.shape)
+        layers[f"{part}_lora_layers"] = get_peft_model_state_dict(network)
+    pipe.save_lora_weights(path.parent, weight_name=path.name, **layers)
+    return pipe
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_folder_is_read_without_text_encoders_the_second_time(name, tmp_path, text_loads):
+    pipe = tiny(name)
+    pipe.save_pretrained(tmp_path / "model")
+    before = torch.get_rng_state()
+    first = read(loaded(tmp_path / "model"))
+    assert text_loads
+    text_loads.clear()
+    family = loaded(tmp_path / "model")
+    torch.testing.assert_close(read(family), first)
+    assert not text_loads
+    assert family.name == "model"
+    assert_alike(family, adapt(pipe))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_stale_damaged_or_unwritable_cache_is_not_trusted(tmp_path, cache):
+    pipe = tiny("sd")
+    pipe.save_pretrained(tmp_path / "model")
+    first = read(loaded(tmp_path / "model"))
+    [entry] = cache.rglob("*.safetensors")
+    entry.write_bytes(entry.read_bytes()[:-4] + b"1234")
+    torch.testing.assert_close(read(loaded(tmp_path / "model")), first)
+    for values in pipe.text_encoder.parameters():
+        values.data *= 2
+    pipe.text_encoder.save_pretrained(tmp_path / "model" / "text_encoder")
+    second = read(loaded(tmp_path / "model"))
+    assert not torch.allclose(second, first, atol=1e-3)
+    shutil.rmtree(cache)
+    cache.write_text("no folder")
+    torch.testing.assert_close(read(loaded(tmp_path / "model")), second)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_lora_file_is_applied_to_the_denoiser_and_the_text_encoder(name, tmp_path):
+    model, lora = tmp_path / "model", tmp_path / "style.safetensors"
+    tiny(name).save_pretrained(model)
+    plain, styled = loaded(model), adapt(with_lora(tiny(name), lora))
+    assert not torch.allclose(read(plain), read(styled), atol=1e-3)
+    family = loaded(model, lora=lora, offload=True)
+    fingerprint = family.fingerprint
+    assert_alike(family, styled)
+    assert family.fingerprint == fingerprint != plain.fingerprint
+    torch.testing.assert_close(read(loaded(model, lora=lora)), read(family))
+
+
+def test_a_loras_strength_counts_and_a_foreign_file_is_refused(tmp_path):
+    model, lora = tmp_path / "model", tmp_path / "style.safetensors"
+    tiny("sd").save_pretrained(model)
+    with_lora(tiny("sd"), lora)
+    off = loaded(model, lora=[f"{lora}:0"])
+    assert off.fingerprint != loaded(model, lora=lora).fingerprint
+    assert_alike(off, loaded(model))
+    with_lora(tiny("flux"), lora)
+    with pytest.raises(ModelError, match="no LoRA for this model"):
+        loaded(model, lora=lora)
+
+
+def test_a_checkpoint_loads_with_the_settings_beside_it(tmp_path):
+    pipe = tiny("sd-v")
+    pipe.save_pretrained(tmp_path)
+    for weights in tmp_path.glob("*/*.safetensors"):
+        weights.unlink()
+    save_checkpoint(pipe, tmp_path / "tuned.safetensors")
+    family = loaded(tmp_path / "tuned.safetensors")
+    assert (family.name, family.fingerprint) == ("tuned", adapt(pipe).fingerprint)
+    assert_alike(family, adapt(pipe))
+    save_file({"model.diffusion_model.out.0.bias": torch.zeros(8)}, tmp_path / "part.safetensors")
+    with pytest.raises(ModelError, match=r"part\.safetensors"):
+        loaded(tmp_path / "part.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "cause"),
+    [
+        ("old.ckpt", {}, "is a pickle"),
+        ("text.safetensors", {}, "no whole checkpoint"),
+        ("lora.safetensors", {}, "no whole checkpoint"),
+        ("gone.safetensors", {}, "no checkpoint at"),
+        ("refiner", {}, "starts from an image"),
+        ("refiner", {"device": "gpu"}, "no device 'gpu'"),
+        ("refiner", {"device": "cuda:99"}, "no device 'cuda:99'"),
+        ("refiner", {"dtype": "int8"}, "float32, bfloat16 or float16"),
+        ("refiner", {"lora": "old.ckpt"}, "no LoRA at"),
+    ],
+)
+def test_what_cannot_be_loaded_is_refused(model, settings, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "old.ckpt", "text.safetensors":
+        (tmp_path / name).write_text("no weights")
+    save_file({"lora_unet_mid.lora_up.weight": torch.zeros(1)}, "lora.safetensors")
+    (tmp_path / "refiner").mkdir()
+    index = '{"_class_name": "StableDiffusionXLImg2ImgPipeline"}'
+    (tmp_path / "refiner" / "model_index.json").write_text(index)
+    with pytest.raises(UserError, match=cause):
+        loaded(model, **settings)
+
+
+def test_settings_for_loading_are_refused_with_a_loaded_pipeline():
+    with pytest.raises(UserError, match="used as it is"):
+        Source(tiny("sd"), dtype="float16")
+
+
+def test_sdxl_is_loaded_as_asked_and_stamps_no_mark_of_its_own(tmp_path, monkeypatch):
+    tiny("sdxl").save_pretrained(tmp_path)
+    module = diffusers.pipelines.stable_diffusion_xl.pipeline_stable_diffusion_xl
+    monkeypatch.setattr(module, "is_invisible_watermark_available", lambda: True)
+    pipe = load_pipeline(tmp_path, device="cpu", dtype="fp16")
+    assert (pipe.watermark, denoiser(pipe).dtype) == (None, torch.float16)
+
+
+def test_threads_that_start_together_load_the_model_once(tmp_path, text_loads, monkeypatch):
+    tiny("sd").save_pretrained(tmp_path / "model")
+    load = Loader.family
+    monkeypatch.setattr(Loader, "family", lambda self: time.sleep(0.05) or load(self))
+    source = Source(tmp_path / "model", offload=True)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda job: job(source.family), [read, drawn, read, read]))
+    assert len(text_loads) == 1
+    torch.testing.assert_close(results[0], results[2])
+    assert Source.of(source) is source
