@@ -1,0 +1,97 @@
+"""The ledger's table as this release reads it. A change here needs a migration."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from gaussmarker.ledger.record import in_utc
+
+VERSION = "1"
+VERSION_TABLE = "gaussmarker_version"
+
+
+def _escaped(text: str) -> str:
+    return re.sub("[\0\ud800-\udfff\ufdd0]", lambda char: f"\ufdd0{ord(char[0]):04x}", text)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub("\ufdd0([0-9a-f]{4})", lambda code: chr(int(code[1], 16)), text)
+
+
+def json_lines(value: dict[str, Any]) -> str:
+    """JSON with each member on a new line, so that a search can find a whole member as text."""
+    return json.dumps(value, ensure_ascii=False, indent=0)
+
+
+class AnyText(sa.TypeDecorator[str]):
+    """Any Python string. Databases refuse NUL and lone surrogates, so these are stored as the
+    noncharacter U+FDD0 and four hex digits."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and _escaped(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and _unescaped(value)
+
+
+class AnyJson(sa.TypeDecorator[dict[str, Any]]):
+    """A JSON object whose strings may hold anything, which PostgreSQL's own JSON types refuse."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: dict[str, Any] | None, dialect: sa.Dialect) -> str:
+        return _escaped(json_lines(value or {}))
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> dict[str, Any]:
+        return json.loads(_unescaped(value))
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC, whatever the zone of the caller or the server."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and in_utc(value)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and in_utc(value)
+
+
+metadata = sa.MetaData()
+
+records = sa.Table(
+    "gaussmarker_records",
+    metadata,
+    sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+    sa.Column("key_id", AnyText, nullable=False),
+    sa.Column("scheme", AnyText, nullable=False),
+    sa.Column("payload", sa.LargeBinary, nullable=False),
+    sa.Column("serial", sa.LargeBinary),
+    sa.Column("code", sa.LargeBinary, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("model", AnyText, nullable=False),
+    sa.Column("settings", AnyJson, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("height", sa.Integer, nullable=False),
+    sa.Column("file_sha256", sa.Text, nullable=False),
+    sa.Column("pixels_sha256", sa.Text, nullable=False),
+    sa.Column("prompt", AnyText),
+    sa.Column("fields", AnyJson, nullable=False),
+    # What a text search reads. Python folds its case, since each database would do so differently.
+    sa.Column("words", AnyText, nullable=False),
+    sa.Column("fingerprint", sa.LargeBinary, nullable=False),
+    sa.Index("gaussmarker_by_size", "key_id", "width", "height", "code"),
+    sa.Index("gaussmarker_by_code", "code", "key_id", "created"),
+    sa.Index("gaussmarker_by_pixels", "pixels_sha256", "created"),
+    sa.Index("gaussmarker_by_payload", "payload", "created"),
+    sa.Index("gaussmarker_by_time", "created", "id"),
+)

@@ -1,0 +1,234 @@
+"""Adding, finding and deleting records."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+import sqlalchemy as sa
+
+from gaussmarker.errors import LedgerError
+from gaussmarker.ledger import schema
+from gaussmarker.ledger.databases import locate
+from gaussmarker.ledger.record import Record
+from gaussmarker.ledger.versioning import prepare
+from gaussmarker.schemes.results import Size
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+PAGE = 500
+
+_TABLE = schema.records
+_COLUMN = _TABLE.c
+
+
+class Filters(TypedDict, total=False):
+    """What a record must match, besides a search's text. None is no filter.
+
+    Attributes:
+        since: The earliest time of creation. A time without a zone is in UTC.
+        until: The first time that is too late.
+        fields: Fields that the record has, each with exactly this value.
+    """
+
+    payload: bytes | None
+    key_id: str | None
+    since: datetime | None
+    until: datetime | None
+    fields: Mapping[str, str] | None
+
+
+def _row(record: Record) -> dict[str, Any]:
+    words = "\n".join([record.prompt or "", record.model, *record.fields.values()])
+    return vars(record) | {"words": words.casefold()}
+
+
+def _text(text: str) -> sa.ColumnElement[str]:
+    return sa.literal(text, schema.AnyText())
+
+
+class Ledger:
+    """The records of images, in an SQLite file or on a PostgreSQL server. Threads may share one.
+
+    Args:
+        location: A path, an sqlite:/// URL or a postgresql:// URL.
+        create: Start a ledger if there is none.
+        timeout: Seconds to wait while another program has the ledger locked.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str], *, create: bool = False, timeout: float = 60
+    ) -> None:
+        self._database = locate(location, create, timeout)
+        try:
+            prepare(self._database, create)
+        except BaseException:
+            self.close()
+            raise
+
+    def __str__(self) -> str:
+        return self._database.name
+
+    def __repr__(self) -> str:
+        return f"Ledger({str(self)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Give up any connections."""
+        self._database.engine.dispose()
+
+    def add(self, records: Iterable[Record]) -> None:
+        """Store all of the records or none. They are on disk when this returns."""
+        if rows := [_row(record) for record in records]:
+            with self._database.transaction(write=True) as connection:
+                connection.execute(_TABLE.insert(), rows)
+
+    def delete(self, ids: Iterable[str]) -> int:
+        """Remove the records with these whole ids, all or none, and return how many there were."""
+        wanted = [ids] if isinstance(ids, str) else list(ids)
+        wanted = [each for each in wanted if re.fullmatch("[0-9a-f]+", each)]
+        pages = (wanted[start : start + PAGE] for start in range(0, len(wanted), PAGE))
+        with self._database.transaction(write=True) as connection:
+            return sum(
+                connection.execute(_TABLE.delete().where(_COLUMN.id.in_(page))).rowcount
+                for page in pages
+            )
+
+    def get(self, id: str) -> Record:
+        """The record with this id, or the only one whose id starts so."""
+        start = id.strip().lower()
+        if not re.fullmatch("[0-9a-f]+", start):
+            raise LedgerError(f"{id!r} is not a record's id; give its first few hex digits.")
+        found = self._newest([_COLUMN.id >= start, _COLUMN.id < f"{start}g"], 2, ordered=False)
+        if not found:
+            raise LedgerError(f"The ledger {self} has no record {start}; check the id.")
+        if len(found) > 1:
+            raise LedgerError(f"Several records' ids start with {start}; give more digits.")
+        return found[0]
+
+    def with_code(self, key_id: str, code: bytes, limit: int | None = 100) -> list[Record]:
+        """A key's records whose images carry this code, newest first."""
+        return self._newest([_COLUMN.key_id == key_id, _COLUMN.code == code], limit)
+
+    def with_pixels(self, pixels_sha256: str, limit: int | None = 100) -> list[Record]:
+        """The records of exactly this picture, under any key, newest first."""
+        return self._newest([_COLUMN.pixels_sha256 == pixels_sha256], limit)
+
+    def sizes(self, key_id: str) -> list[Size]:
+        """The sizes of a key's images, in order. Each costs one step in an index."""
+        sides = (_COLUMN.width, _COLUMN.height)
+        smallest = sa.select(*sides).where(_COLUMN.key_id == key_id).order_by(*sides).limit(1)
+        found: list[Size] = []
+        with self._database.transaction() as connection:
+            query = smallest
+            while row := connection.execute(query).first():
+                found.append(size := Size(*row))
+                query = smallest.where(sa.tuple_(*sides) >= (size.width, size.height + 1))
+        return found
+
+    def codes(self, key_id: str, size: tuple[int, int]) -> "NDArray[np.uint8]":
+        """The codes (N, bytes) of a key's records of one size: a row per record, in no set order.
+
+        The database joins them, so that no row becomes a Python object. It does so in sixteen
+        ranges of the first byte, which bounds its memory and how long writers wait.
+        """
+        import numpy as np
+
+        code, (width, height) = _COLUMN.code, size
+        length = sa.func.length(code)
+        query = sa.select(
+            self._database.joined_hex(code),
+            sa.func.count(),
+            sa.func.min(length),
+            sa.func.max(length),
+        ).where(_COLUMN.key_id == key_id, _COLUMN.width == width, _COLUMN.height == height)
+        starts = [b"", *(bytes([first]) for first in range(16, 256, 16))]
+        joined, total, lengths = bytearray(), 0, set()
+        with self._database.transaction() as connection:
+            for start, end in zip(starts, [*starts[1:], None], strict=True):
+                within = [code >= start, code < end] if end else [code >= start]
+                digits, count, *extremes = connection.execute(query.where(*within)).one()
+                if count:
+                    joined += bytes.fromhex(digits or "")
+                    total += count
+                    lengths.update(extremes)
+        if len(lengths) > 1:
+            raise LedgerError(
+                f"The codes of key {key_id} at {width}x{height} in the ledger {self} differ in "
+                "length; keep each noise shape's records under its own key."
+            )
+        return np.frombuffer(joined, np.uint8).reshape(total, max(lengths, default=0))
+
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        limit: int | None = 50,
+        offset: int = 0,
+        after: Record | None = None,
+        **filters: Unpack[Filters],
+    ) -> list[Record]:
+        """A page of the matching records, newest first.
+
+        Args:
+            text: Words that each occur in the prompt, the model or a field's value, in any case.
+            offset: How many matches to skip.
+            after: The last record of the page before. Unlike an offset, it is as quick on any
+                page, and records that are added meanwhile do not shift the pages.
+        """
+        if offset < 0 or (limit or 0) < 0:
+            raise LedgerError("A limit or an offset cannot be negative; give 0 or more.")
+        conditions = self._conditions(text, filters)
+        if after:
+            conditions.append(sa.tuple_(_COLUMN.created, _COLUMN.id) < (after.created, after.id))
+        return self._newest(conditions, limit, offset)
+
+    def count(self, text: str | None = None, **filters: Unpack[Filters]) -> int:
+        """How many records `search` would find in all."""
+        query = sa.select(sa.func.count()).select_from(_TABLE)
+        with self._database.transaction() as connection:
+            return connection.execute(query.where(*self._conditions(text, filters))).scalar_one()
+
+    def stream(self, text: str | None = None, **filters: Unpack[Filters]) -> Iterator[Record]:
+        """Yield all that `search` would find. No lock is held while the caller works."""
+        last = None
+        while page := self.search(text, limit=PAGE, after=last, **filters):
+            yield from page
+            last = page[-1]
+
+    def _conditions(self, text: str | None, filters: Filters) -> list[Any]:
+        if unknown := filters.keys() - Filters.__annotations__.keys():
+            raise TypeError(f"A search has no filter {min(unknown)!r}.")
+        contains = self._database.contains
+        words = dict.fromkeys((text or "").casefold().split())
+        found = [contains(_COLUMN.words, _text(word)) for word in words]
+        for name, value in (filters.get("fields") or {}).items():
+            member = schema.json_lines({name: value}).removeprefix("{").removesuffix("\n}")
+            found.append(contains(_COLUMN.fields, _text(member)))
+        if (payload := filters.get("payload")) is not None:
+            found.append(_COLUMN.payload == payload)
+        if (key_id := filters.get("key_id")) is not None:
+            found.append(_COLUMN.key_id == key_id)
+        if since := filters.get("since"):
+            found.append(_COLUMN.created >= since)
+        if until := filters.get("until"):
+            found.append(_COLUMN.created < until)
+        return found
+
+    def _newest(
+        self, conditions: list[Any], limit: int | None, offset: int = 0, *, ordered: bool = True
+    ) -> list[Record]:
+        query = sa.select(*(_COLUMN[name] for name in Record.model_fields)).where(*conditions)
+        if ordered:
+            query = query.order_by(_COLUMN.created.desc(), _COLUMN.id.desc())
+        with self._database.transaction() as connection:
+            rows = connection.execute(query.limit(limit).offset(offset)).mappings().all()
+        return [Record.model_construct(**row) for row in rows]
