@@ -1,0 +1,40 @@
+"""The soft binding: which mark a manifest belongs to. The format is in docs/credentials.md."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+LABEL = "c2pa.soft-binding"
+ALGORITHM = "gaussmarker.binding.1"
+
+_HEX = "((?:[0-9a-f]{2}){0,2048})"
+_VALUE = re.compile(f"([0-9a-f]{{16}}):{_HEX}(?::{_HEX})?")
+
+
+@dataclass(frozen=True)
+class Binding:
+    """One image's mark. An empty `payload` stands for a mark that rests on the pilot alone."""
+
+    key_id: str
+    payload: bytes
+    serial: bytes | None = None
+
+    def to_assertion(self) -> dict[str, Any]:
+        serial = "" if self.serial is None else f":{self.serial.hex()}"
+        value = f"{self.key_id}:{self.payload.hex()}{serial}"
+        if not _VALUE.fullmatch(value):
+            raise ValueError(
+                "A binding takes a key's id, and up to 2048 bytes in each other field."
+            )
+        return {"alg": ALGORITHM, "blocks": [{"scope": {}, "value": value}]}
+
+    @classmethod
+    def from_assertion(cls, data: object) -> Self | None:
+        """Read a soft-binding assertion's data. Another algorithm's, or a malformed one, is None."""
+        match data:
+            case {"alg": algorithm, "blocks": [{"value": str(value)}]} if algorithm == ALGORITHM:
+                if parts := _VALUE.fullmatch(value):
+                    key_id, payload, serial = parts.groups()
+                    serial = None if serial is None else bytes.fromhex(serial)
+                    return cls(key_id, bytes.fromhex(payload), serial)
+        return None

@@ -1,0 +1,27 @@
+"""The settings under which c2pa-python runs. It ignores misspelt ones, so tests hold each effect."""
+
+from typing import Any
+
+import c2pa
+
+from gaussmarker.credentials.certificates import Trust
+
+# C2PA's own extended key usage, which the library accepts only when told to.
+CLAIM_SIGNING = "1.3.6.1.4.1.62558.2.1"
+
+# By default the library fetches what a file names. Either of these keeps it from a remote manifest.
+NO_FETCHING: dict[str, Any] = {"remote_manifest_fetch": False, "ocsp_fetch": False}
+NO_HOSTS: dict[str, Any] = {"allowed_network_hosts": [], "decode_identity_assertions": False}
+
+
+def context(trust: Trust | None = None) -> c2pa.Context:
+    """A new context for each use, so that threads and forked processes share no native state."""
+    anchors = {"trust_anchors": trust.pem} if trust and trust.pem else {}
+    return c2pa.Context.from_dict(
+        {
+            "verify": NO_FETCHING,
+            "core": NO_HOSTS,
+            "trust": {"trust_config": CLAIM_SIGNING} | anchors,
+            "builder": {"thumbnail": {"enabled": False}},
+        }
+    )
