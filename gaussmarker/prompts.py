@@ -22,8 +22,8 @@ def read_prompts(path: str | os.PathLike[str]) -> list[str]:
         raise no_text
     if len(text) > LARGEST_FILE:
         raise UserError(f"{path} holds over {LARGEST_FILE:,} characters; split it.")
-    # Files that were joined keep a byte order mark each.
-    lines = [line.replace("\ufeff", "").strip() for line in text.split("\n")]
+    # Joined files keep a byte order mark each, and pasted text has non-breaking spaces.
+    lines = [" ".join(line.replace("\ufeff", "").split()) for line in text.split("\n")]
     for number, line in enumerate(lines, start=1):
         if len(line) > LONGEST_PROMPT:
             raise UserError(

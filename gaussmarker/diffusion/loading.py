@@ -121,16 +121,22 @@ class Loader:
 
     def load(self, **given: Any) -> Any:
         """Load all of the pipeline but the parts that are given."""
-        # diffusers wants to be told again that a part is absent, such as SD3's T5.
-        absent = (name for name in self._parts if self._contents.get(name) == [None, None])
-        given = dict.fromkeys(absent) | given
-        if "add_watermarker" in self._parts:
-            given["add_watermarker"] = False
         with _quietly():
-            pipe = self._read(given)
+            return self._prepared(self._read(given))
+
+    def with_text(self, pipe: Any) -> Any:
+        loaded = {name: part for name, part in pipe.components.items() if part is not None}
+        with _quietly():
+            whole = self._read(loaded)  # If this fails, `pipe` is still fit for reading.
+            pipe.remove_all_hooks()
             if self._loras:
-                apply_loras(pipe, self._loras)
+                pipe.unload_lora_weights()
+            return self._prepared(whole)
+
+    def _prepared(self, pipe: Any) -> Any:
         pipe.register_to_config(_name_or_path=self._model)
+        if self._loras:
+            apply_loras(pipe, self._loras)
         if hasattr(pipe, "vae"):
             pipe.vae.to(memory_format=torch.channels_last)
         if self._offload:
@@ -138,13 +144,6 @@ class Loader:
             return pipe
         with enough_memory():
             return pipe.to(self._device, silence_dtype_warnings=True)
-
-    def with_text(self, pipe: Any) -> Any:
-        pipe.remove_all_hooks()
-        if self._loras:
-            pipe.unload_lora_weights()
-        loaded = {name: part for name, part in pipe.components.items() if part is not None}
-        return self.load(**loaded)
 
     def recall(self) -> Embedding | None:
         return embeddings.recall(*self._text_inputs())
@@ -179,10 +178,16 @@ class Loader:
                 ) from error
             raise ModelError(
                 f"Cannot find a diffusers pipeline at {self._model}; give a folder that holds "
-                f"{INDEX}, or a Hub name that this machine can reach."
+                f"{INDEX}, or a Hub name that this machine can reach and is signed in for."
             ) from error
 
     def _read(self, given: dict[str, Any]) -> Any:
+        # diffusers wants to be told again that a part is absent, such as SD3's T5.
+        absent = (name for name in self._parts if self._contents.get(name) == [None, None])
+        given = dict.fromkeys(absent) | given
+        if "add_watermarker" in self._parts:
+            given["add_watermarker"] = False
+
         def read(offline: bool) -> Any:
             options = {"dtype": self._dtype, "local_files_only": offline, **given}
             if self._is_checkpoint:

@@ -20,7 +20,7 @@ def generate(command, tmp_path, monkeypatch):
 
 def test_each_line_of_a_prompts_file_gets_its_images(generate):
     tiny("sd").save_pretrained("model")
-    Path("p.txt").write_bytes("\ufeffa fox\r\n\r\n  \r\n café, at night \r\n".encode())
+    Path("p.txt").write_bytes("\ufeffa\xa0fox\r\n\r\n  \r\n café, at night \r\n".encode())
     settings = "--size", "128x136", "--steps", 5, "--device", "cpu", "--dtype", "float32", "--json"
     steering = "--negative-prompt", "blur", "--guidance", 3
     outcome = generate("--prompts", "p.txt", "--count", 3, "--seed", 7, *settings, *steering)

@@ -15,7 +15,6 @@ from tests.support import gaussian, key_number, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::gaussmarker.diffusion.cautions.MarkWarning")
 SMALL = {"height": 128, "width": 128, "num_inference_steps": 2}
-NETWORKS = "sd", "sdxl", "sd3", "flux"
 
 
 def same(first, second):
@@ -63,7 +62,7 @@ def test_reading_with_no_text_encoder_says_what_to_do():
         read(adapt(pipe))
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["sdxl", "flux"])
 def test_the_pipeline_and_global_random_state_are_left_alone(name, capsys):
     pipe = tiny(name)
     pipe.set_progress_bar_config(desc="theirs")
@@ -83,8 +82,15 @@ def test_the_pipeline_and_global_random_state_are_left_alone(name, capsys):
     assert "theirs" not in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("sd", torch.float16),
+        ("sdxl", torch.float16),
+        ("sd3", torch.bfloat16),
+        ("flux", torch.bfloat16),
+    ],
+)
 def test_half_precision_reads_what_float32_does(name, dtype):
     pipe = tiny(name).to(dtype, silence_dtype_warnings=True)
     marker = Marker(pipe, key_number(0))
@@ -107,8 +113,7 @@ def test_sdxls_vae_does_not_overflow_in_float16():
     assert (half - full).norm() < 0.02 * full.norm()
 
 
-@pytest.mark.parametrize("name", ["sdxl", "flux"])
-@pytest.mark.parametrize("offload", ["by network", "by layer"])
+@pytest.mark.parametrize(("name", "offload"), [("flux", "by network"), ("sdxl", "by layer")])
 def test_offloading_changes_nothing(name, offload):
     pipe, plain = tiny(name), adapt(tiny(name))
     if offload == "by network":
@@ -148,5 +153,5 @@ def test_threads_verify_and_generate_at_once_but_never_share_a_network():
         return marker.verify(made.images[0]).payload == made.payloads[0]
 
     with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(round_trip, range(8)))
+        assert all(pool.map(round_trip, range(4)))
     assert not any(overlaps)

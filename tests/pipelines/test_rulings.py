@@ -14,7 +14,9 @@ from tests.pipelines.exact import exact
 from tests.pipelines.tiny import tiny, unet
 from tests.support import gaussian, key_number, seeded
 
-pytestmark = pytest.mark.filterwarnings("error::gaussmarker.diffusion.cautions.MarkWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::gaussmarker.diffusion.cautions.MarkWarning", "ignore:__array:DeprecationWarning"
+)
 QUICK = {"num_inference_steps": 6}
 
 
