@@ -6,8 +6,12 @@ import c2pa
 
 from gaussmarker.credentials.certificates import Trust
 
-# C2PA's own extended key usage, which the library accepts only when told to.
-CLAIM_SIGNING = "1.3.6.1.4.1.62558.2.1"
+# Extended key usages that the library signs with, but accepts on reading only when told to.
+PURPOSES = (
+    "1.3.6.1.4.1.62558.2.1",  # C2PA claim signing
+    "1.3.6.1.5.5.7.3.36",  # Document signing
+    "1.3.6.1.4.1.311.76.59.1.9",  # Microsoft's C2PA signing
+)
 
 # By default the library fetches what a file names. Either of these keeps it from a remote manifest.
 NO_FETCHING: dict[str, Any] = {"remote_manifest_fetch": False, "ocsp_fetch": False}
@@ -21,7 +25,7 @@ def context(trust: Trust | None = None) -> c2pa.Context:
         {
             "verify": NO_FETCHING,
             "core": NO_HOSTS,
-            "trust": {"trust_config": CLAIM_SIGNING} | anchors,
+            "trust": {"trust_config": "\n".join(PURPOSES)} | anchors,
             "builder": {"thumbnail": {"enabled": False}},
         }
     )

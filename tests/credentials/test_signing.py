@@ -96,8 +96,11 @@ def test_each_kind_of_key_signs_through_an_intermediate(make_key, authority, tmp
     assert state_under(authority, holder.save(tmp_path)) == "trusted"
 
 
-def test_a_certificate_for_c2pa_claims_alone_is_accepted(authority, tmp_path):
-    holder = issue("Studio", authority, purpose=x509.ObjectIdentifier("1.3.6.1.4.1.62558.2.1"))
+@pytest.mark.parametrize(
+    "purpose", ["1.3.6.1.4.1.62558.2.1", "1.3.6.1.5.5.7.3.36", "1.3.6.1.4.1.311.76.59.1.9"]
+)
+def test_a_certificate_for_claims_or_documents_alone_is_accepted(purpose, authority, tmp_path):
+    holder = issue("Studio", authority, purpose=x509.ObjectIdentifier(purpose))
     assert state_under(authority, holder.save(tmp_path)) == "trusted"
 
 
