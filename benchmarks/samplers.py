@@ -67,15 +67,14 @@ def tally(marker: Marker, folder: Path, payloads: dict[str, str]) -> list[str]:
 
 def main(folder: Path) -> None:
     terminal.quieten_libraries()
-    pipe, key = load_pipeline(MODEL), saved_key(folder / "samplers.key")
-    markers = {"restorer": Marker(pipe, key), "whitening": Marker(pipe, key, restorer=False)}
+    pipe = load_pipeline(MODEL)
+    marker = Marker(pipe, saved_key(folder / "samplers.key"), restorer=False)
     rows = []
     for name in terminal.track(SAMPLERS, "Samplers", len(SAMPLERS)):
-        make = partial(sample, pipe, markers["whitening"], name, folder / name)
+        make = partial(sample, pipe, marker, name, folder / name)
         payloads = cached(folder / name / "payloads.json", make)
-        for reader, marker in markers.items():
-            rows.append([name, reader, *tally(marker, folder / name, payloads)])
-    headers = ["Sampler", "read by", f"found of {IMAGES}", "payloads", "median score", "median p"]
+        rows.append([name, *tally(marker, folder / name, payloads)])
+    headers = ["Sampler", f"found of {IMAGES}", "payloads", "median score", "median p"]
     terminal.print_table(headers, rows)
 
 
