@@ -93,5 +93,6 @@ records = sa.Table(
     sa.Index("gaussmarker_by_code", "code", "key_id", "created"),
     sa.Index("gaussmarker_by_pixels", "pixels_sha256", "created"),
     sa.Index("gaussmarker_by_payload", "payload", "created"),
+    sa.Index("gaussmarker_by_key", "key_id", "created"),
     sa.Index("gaussmarker_by_time", "created", "id"),
 )

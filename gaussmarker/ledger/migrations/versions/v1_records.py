@@ -35,4 +35,5 @@ def upgrade() -> None:
     op.create_index("gaussmarker_by_code", table, ["code", "key_id", "created"])
     op.create_index("gaussmarker_by_pixels", table, ["pixels_sha256", "created"])
     op.create_index("gaussmarker_by_payload", table, ["payload", "created"])
+    op.create_index("gaussmarker_by_key", table, ["key_id", "created"])
     op.create_index("gaussmarker_by_time", table, ["created", "id"])

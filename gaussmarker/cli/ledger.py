@@ -1,0 +1,191 @@
+"""`gaussmarker ledger`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaussmarker import ledger as ledgers
+from gaussmarker import terminal
+from gaussmarker.errors import UserError
+
+if TYPE_CHECKING:
+    from gaussmarker.ledger.store import Filters
+
+SHORT_ID, SHORT_PROMPT = 12, 60
+
+app = terminal.new_app("List, show, search, export and delete the records of images.")
+
+Location = Annotated[
+    str,
+    typer.Option("--ledger", metavar="PATH_OR_URL", help="An SQLite file, or a postgresql:// URL."),
+]
+Words = Annotated[
+    list[str] | None, typer.Argument(help="Words in the prompt, the model or a field's value.")
+]
+Payload = Annotated[str | None, typer.Option(metavar="HEX", help="Only with this payload.")]
+KeyId = Annotated[str | None, typer.Option(metavar="ID", help="Only of this key.")]
+Since = Annotated[str | None, typer.Option(metavar="DATE", help="From its start, in UTC.")]
+Until = Annotated[str | None, typer.Option(metavar="DATE", help="Through to its end, in UTC.")]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option("--field", metavar="NAME=VALUE", help="Only with this field. May be repeated."),
+]
+Limit = Annotated[int, typer.Option(min=1, max=10**6, help="How many to print.")]
+Offset = Annotated[int, typer.Option(min=0, max=10**9, help="How many of the newest to skip.")]
+
+
+def _filters(
+    payload: str | None,
+    key_id: str | None,
+    since: str | None,
+    until: str | None,
+    pairs: list[str] | None,
+) -> "Filters":
+    try:
+        wanted = None if payload is None else bytes.fromhex(payload.lower().removeprefix("0x"))
+    except ValueError:
+        raise UserError(f"The payload {payload!r} is not hex; give two digits a byte.") from None
+    fields: dict[str, str] = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UserError(f"The field {pair!r} has no value; write it like customer=17.")
+        if fields.setdefault(name, value) != value:
+            raise UserError(f"No record has two values of the field {name!r}; give one.")
+    start = None if since is None else ledgers.period(since).start
+    end = None if until is None else ledgers.period(until).end
+    if start and end and start >= end:
+        raise UserError(f"--since {since} is later than --until {until}; swap them.")
+    return {
+        "payload": wanted,
+        "key_id": key_id and key_id.strip().lower(),
+        "since": start,
+        "until": end,
+        "fields": fields,
+    }
+
+
+def _row(record: "ledgers.Record") -> list[str]:
+    prompt = record.prompt or ""
+    return [
+        record.id[:SHORT_ID],
+        f"{record.created:%Y-%m-%d %H:%M:%S}",
+        record.payload.hex(),
+        f"{record.width}x{record.height}",
+        " ".join(f"{name}={value}" for name, value in record.fields.items()),
+        prompt if len(prompt) <= SHORT_PROMPT else f"{prompt[: SHORT_PROMPT - 1]}…",
+    ]
+
+
+def _print_table(records: "list[ledgers.Record]") -> None:
+    headers = ["Record", "Created (UTC)", "Payload", "Size", "Fields", "Prompt"]
+    terminal.print_table(headers, map(_row, records))
+
+
+def _records(count: int) -> str:
+    return f"{count:,} record{'' if count == 1 else 's'}"
+
+
+@app.command("list")
+def list_(
+    location: Location, limit: Limit = 50, offset: Offset = 0, as_json: terminal.JsonOption = False
+) -> None:
+    """Print the newest records."""
+    search(location, limit=limit, offset=offset, as_json=as_json)
+
+
+@app.command()
+def show(
+    id: Annotated[str, typer.Argument(help="A record's id, or its first digits.")],
+    location: Location,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Print one record in full."""
+    with ledgers.Ledger(location) as ledger:
+        shown = ledger.get(id).as_json()
+    if as_json:
+        terminal.print_json(shown)
+        return
+    for name, value in shown.items():
+        text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+        print(terminal.plain(f"{name:14} {'' if text is None else text}".rstrip(" ")))
+
+
+@app.command()
+def search(
+    location: Location,
+    words: Words = None,
+    payload: Payload = None,
+    key_id: KeyId = None,
+    since: Since = None,
+    until: Until = None,
+    fields: Fields = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Print the newest records that match all that you give."""
+    text, filters = " ".join(words or []), _filters(payload, key_id, since, until, fields)
+    with ledgers.Ledger(location) as ledger:
+        found = ledger.search(text, limit=limit, offset=offset, **filters)
+        total = ledger.count(text, **filters) if offset or len(found) == limit else len(found)
+    if as_json:
+        for record in found:
+            terminal.print_json(record.as_json())
+    elif found:
+        _print_table(found)
+    if (seen := offset + len(found)) < total:
+        terminal.note(f"{len(found):,} of {_records(total)}; the next are at --offset {seen}.")
+    elif not as_json:
+        terminal.note(f"{len(found):,} of {_records(total)}." if total else "No records found.")
+
+
+@app.command()
+def export(
+    location: Location,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file to write.")],
+    words: Words = None,
+    payload: Payload = None,
+    key_id: KeyId = None,
+    since: Since = None,
+    until: Until = None,
+    fields: Fields = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Write all records, or those that match, to a file."""
+    text, filters = " ".join(words or []), _filters(payload, key_id, since, until, fields)
+    with ledgers.Ledger(location) as ledger:
+        if out.resolve() == Path(str(ledger)).resolve():
+            raise UserError(f"{out} is the ledger itself; export to another file.")
+        records = ledger.stream(text, **filters)
+        total = ledger.count(text, **filters)
+        count = ledgers.export(terminal.track(records, "Exporting", total), out)
+    if as_json:
+        terminal.print_json({"path": str(out), "records": count})
+    else:
+        print(terminal.plain(f"Wrote {_records(count)} to {out}."))
+
+
+@app.command()
+def delete(
+    ids: Annotated[list[str], typer.Argument(help="Records' ids, or their first digits.")],
+    location: Location,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Delete records for good. Their images keep the mark."""
+    with ledgers.Ledger(location) as ledger:
+        found = {record.id: record for record in map(ledger.get, ids)}
+        if not yes:
+            if as_json or not sys.stdin.isatty():
+                raise UserError("Deleting cannot be undone; add --yes to go ahead.")
+            _print_table(list(found.values()))
+            typer.confirm(f"Delete {_records(len(found))} for good?", abort=True)
+        count = ledger.delete(found)
+    if as_json:
+        terminal.print_json({"deleted": list(found)})
+    else:
+        print(f"Deleted {_records(count)}.")
