@@ -14,7 +14,8 @@ from gaussmarker.schemes.results import MarkedNoise
 def write_signs(noise: Tensor, codewords: polar.Bits, layout: Layout) -> Tensor:
     """Stage 1: spread codewords (B, N) over the signs of noise (B, C, H, W). Magnitudes stay."""
     symbols = 1 - 2 * torch.from_numpy(codewords).to(noise)
-    return noise.abs() * (symbols[:, layout.slots] * layout.flips).view(noise.shape)
+    signs = symbols.gather(1, layout.slots.expand(len(noise), -1)) * layout.flips
+    return noise.abs() * signs.view(noise.shape)
 
 
 def write_pilot(noise: Tensor, layout: Layout) -> Tensor:

@@ -26,11 +26,11 @@ def message_positions(code_bits: int, message_bits: int) -> NDArray[np.bool_]:
 
 def _transform(bits: Bits) -> Bits:
     """Multiply rows (B, N) by F^(⊗ log2 N), which is its own inverse."""
-    result = bits.copy()
-    for level in range(bits.shape[1].bit_length() - 1):
-        pairs = result.reshape(len(bits), -1, 2, 1 << level)
-        pairs[:, :, 0] ^= pairs[:, :, 1]
-    return result
+    # Each round combines neighbours and rotates the bits of the index, so the last restores the order.
+    for _ in range(bits.shape[1].bit_length() - 1):
+        even, odd = bits[:, ::2], bits[:, 1::2]
+        bits = np.concatenate([even ^ odd, odd], axis=1)
+    return bits
 
 
 def encode(messages: Bits, code_bits: int) -> Bits:

@@ -17,17 +17,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gaussmarker.schemes.pilot.layout import Layout, band_window
+from gaussmarker.schemes.pilot.scout import Scout
 from gaussmarker.schemes.pilot.warp import unwarp
 from gaussmarker.schemes.spectra import radii
 
 MIN_ZOOM, MAX_ZOOM = 0.75, 1.45
 UPRIGHT_SHARE = 0.5
-# For each refinement: how many of the best poses so far it looks around, and its shifts per sample.
-REFINEMENTS = ((12, 2), (3, 2), (1, 4))
+# The shifts per sample of the coarse grid and of each refinement, which halves the steps.
+OVERSAMPLES = (1, 2, 2, 4)
+# How many poses go on from the scout's sweep, from its closer look, and from refinements 1 and 2.
+KEPT = (32, 8, 3, 1)
+# The shifts that the scout tries per cycle of the band's top, in its sweep and its closer look.
+SCOUT_SHIFTS = (3, 4)
 # A coarse step, in radians or log zoom, times the band's top frequency. Half a step off in angle
 # or zoom costs about a tenth of the correlation.
 STEP_CYCLES = 0.7
-CHUNK_VALUES = 1 << 19
 
 
 def log_p_value(peak: float, hypotheses: float) -> float:
@@ -80,10 +84,11 @@ class Search:
         self.views, self.estimate, self.layout = views, views[0], layout
         self.extent = views.shape[2], views.shape[3]
         self.frame = layout.plan.shape[1:]
-        self.top = float(layout.plan.band[1])
+        top = float(layout.plan.band[1])
+        self.cycles_per_cell = top / math.sqrt(math.prod(self.frame))
         # A long frame's ends move further in a turn than a square's corners do.
         stretch = math.sqrt(sum(side**2 for side in self.frame) / (2 * math.prod(self.frame)))
-        step = STEP_CYCLES / (self.top * stretch)
+        step = STEP_CYCLES / (top * stretch)
         self.angles = 4 * math.ceil(math.pi / 2 / step)
         self.zoom_step = step
         self.zooms = range(round(math.log(MIN_ZOOM) / step), round(math.log(MAX_ZOOM) / step) + 1)
@@ -109,13 +114,15 @@ class Search:
         If the last is any evidence at all, its pose and shift are interpolated between grid points.
         """
         source = self._band_limited()
-        steps, heights = self._coarse(source)
-        peaks = [self._best(source, steps[heights.argmax()][None], 0, 1)[0]]
-        around = steps.new_tensor([(a, z, 0) for a in (-1, 0, 1) for z in (-1, 0, 1)])
-        for level, (kept, oversample) in enumerate(REFINEMENTS, start=1):
-            best = steps[heights.topk(min(kept, len(steps))).indices]
-            steps = (best[:, None] + around / 2**level).flatten(0, 1)
-            peak, heights = self._best(source, steps, level, oversample)
+        around = source.new_tensor([(a, z, 0) for a in (-1, 0, 1) for z in (-1, 0, 1)])
+        steps = self._scouted(source, around / 2)
+        peak, heights = self._best(source, steps, 1)
+        nearest = _moved(_leaders(steps, heights, 1), around[::2] / 4).round()
+        nearest[:, 1].clamp_(self.zooms[0], self.zooms[-1])
+        peaks = [self._best(source, nearest, 0)[0], peak]
+        for level, kept in enumerate(KEPT[2:], start=2):
+            steps = _moved(_leaders(steps, heights, kept), around / 2**level)
+            peak, heights = self._best(source, steps, level)
             peaks.append(peak)
         if peak.log_p < 0:
             peaks[-1] = self._polished(peak, source, steps[heights.argmax()], around / 4)
@@ -128,10 +135,9 @@ class Search:
 
     def _band_limited(self) -> Tensor:
         """The estimate without what no zoom brings into the band, at six samples a cycle."""
-        cycles_per_cell = self.top / math.sqrt(math.prod(self.frame))
         radius = radii(*self.extent, self.estimate.device)
-        kept = torch.fft.rfft2(self.estimate) * (radius <= cycles_per_cell / MIN_ZOOM)
-        size = [math.ceil(6 * cycles_per_cell * side) for side in self.extent]
+        kept = torch.fft.rfft2(self.estimate) * (radius <= self.cycles_per_cell / MIN_ZOOM)
+        size = [math.ceil(6 * self.cycles_per_cell * side) for side in self.extent]
         smooth = torch.fft.irfft2(kept, s=self.extent)
         return F.interpolate(smooth[None], size, mode="bicubic")[0]
 
@@ -145,33 +151,33 @@ class Search:
     def _frames(self, source: Tensor, steps: Tensor) -> Tensor:
         return unwarp(source, self.extent, self.frame, self._poses(steps), self.grid)
 
-    def _coarse(self, source: Tensor) -> tuple[Tensor, Tensor]:
-        """The coarse grid (P, 3), and each pose's highest |z| (P,).
+    def _scouted(self, source: Tensor, around: Tensor) -> Tensor:
+        """The likeliest poses (P, 3) of the first refinement.
 
-        A half turn or a mirror of the frame is the same as one of the pilot, so one warp serves
-        four poses.
+        The scout sweeps the coarse grid as a chessboard, every other pose, and then looks around
+        the best. A half turn or a mirror of the frame is the same as one of the pilot, so one look
+        at the spectrum serves four poses.
         """
-        half = self.angles // 2
-        steps = source.new_tensor([(a, z, 1) for a in range(half) for z in self.zooms])
-        pilot = self.layout.pilot
+        least_zoom = math.exp((self.zooms[0] - 0.5) * self.zoom_step)
+        scout = Scout(source, self.extent, self.layout, self.cycles_per_cell / least_zoom)
+        half, pilot = self.angles // 2, self.layout.pilot
+        board = [(a, z, 1) for a in range(half) for z in self.zooms if (a + z) % 2 == 0]
+        steps = source.new_tensor(board)
         pilots = torch.stack([pilot, pilot.conj(), pilot.flip(1).conj(), pilot.flip(1)])
         variants = source.new_tensor([(0, 0, 0), (half, 0, 0), (0, 0, -2), (half, 0, -2)])
-        chunk = max(1, CHUNK_VALUES // (len(source) * math.prod(self.grid)))
-        heights = [
-            correlate(self._frames(source, part), pilots, self.layout).abs_().amax((2, 3))
-            for part in steps.split(chunk)
-        ]
-        return (steps[:, None] + variants).flatten(0, 1), torch.cat(heights).flatten()
+        heights = scout.heights(self._poses(steps), pilots, SCOUT_SHIFTS[0])
+        steps = _moved(_leaders(_moved(steps, variants), heights, KEPT[0]), around)
+        heights = scout.heights(self._poses(steps), pilot[None], SCOUT_SHIFTS[1])
+        return _leaders(steps, heights, KEPT[1])
 
-    def _best(
-        self, source: Tensor, steps: Tensor, level: int, oversample: int
-    ) -> tuple[Peak, Tensor]:
+    def _best(self, source: Tensor, steps: Tensor, level: int) -> tuple[Peak, Tensor]:
         """The peak among poses (P, 3) of one tier, and each pose's highest |z| (P,)."""
+        oversample = OVERSAMPLES[level]
         frames = self._frames(source, steps)
         surfaces = correlate(frames, self.layout.pilot[None], self.layout, oversample)[:, 0]
         heights = surfaces.abs().amax((1, 2))
         z, (best, *lags) = _highest(surfaces)
-        share = (1 - UPRIGHT_SHARE) / (1 + len(REFINEMENTS))
+        share = (1 - UPRIGHT_SHARE) / len(OVERSAMPLES)
         log_p = log_p_value(abs(z), self.hypotheses(level, oversample) / share)
         angle, zoom, mirror = self._poses(steps)[best].tolist()
         return Peak(z, log_p, (angle, zoom, mirror), self._shift(lags, oversample)), heights
@@ -194,6 +200,16 @@ class Search:
         angle, zoom, mirror = self._poses(step[None])[0].tolist()
         shift = self._shift((move[2:] + np.array([down, right])).tolist(), 4)
         return replace(peak, pose=(angle, zoom, mirror), shift=shift)
+
+
+def _moved(steps: Tensor, moves: Tensor) -> Tensor:
+    """Each of the poses (P, 3) after each of the moves (M, 3): (P * M, 3)."""
+    return (steps[:, None] + moves).flatten(0, 1)
+
+
+def _leaders(steps: Tensor, heights: Tensor, count: int) -> Tensor:
+    """The `count` highest of the poses (P, 3)."""
+    return steps[heights.flatten().topk(min(count, len(steps))).indices]
 
 
 def _summit(cube: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -4,12 +4,19 @@ A partly inverted image is the initial noise, coloured by the picture. Evening o
 frequency, channel and place leaves something much closer to that noise.
 """
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from gaussmarker.schemes.spectra import radii
 
+# Each view's floor and tilt.
+KEEN, GENTLE = (0.15, 0.0), (10.0, 0.7)
 LOCAL_FLOOR = 0.1
 LOCAL_SIGMA = 1.5
 TINY = 1e-12
@@ -21,8 +28,8 @@ def whiten(estimate: Tensor) -> Tensor:
     The first raises everything faint, which suits an intact picture. After compression or noise,
     faint channels and high frequencies are mostly damage, so the second leaves them low.
     """
-    keen = _level_locally(_flatten_spectrum(estimate, channel_floor=0.15, tilt=0))
-    return torch.stack([keen, _flatten_spectrum(estimate, channel_floor=10, tilt=0.7)])
+    keen, gentle = _flatten_spectrum(estimate.float(), [KEEN, GENTLE])
+    return torch.stack([_level_locally(keen), gentle])
 
 
 def _gaussian(distance: Tensor, sigma: float) -> Tensor:
@@ -30,34 +37,83 @@ def _gaussian(distance: Tensor, sigma: float) -> Tensor:
     return weights / weights.sum(-1, keepdim=True)
 
 
-def _flatten_spectrum(image: Tensor, channel_floor: float, tilt: float) -> Tensor:
-    """Decorrelate the channels of (C, h, w) in each ring of frequencies f, and scale by f^-tilt.
+@dataclass(frozen=True)
+class _Rings:
+    """The cosine transform of an image (h, w), and its cells sorted into R rings of frequencies.
 
-    Each mix of channels is taken to have `channel_floor` times the strongest one's power more.
+    It is the spectrum of the image beside its mirror images, which leave no step at the borders to
+    leak into every frequency.
+
+    Attributes:
+        down, across: (h, h) and (w, w), orthonormal.
+        radius: (h, w) each cell's frequency, in cycles per sqrt(h * w) cells.
+        weights: (h, w) how a cell's power counts in its ring.
+        seats: (h * w,) each cell's row in a table of R rings by `widest` cells.
+        averaging: (R, R) turns the rings' sums into means over nearby rings.
+    """
+
+    down: Tensor
+    across: Tensor
+    radius: Tensor
+    weights: Tensor
+    seats: Tensor
+    widest: int
+    averaging: Tensor
+
+
+def _cosines(size: int) -> Tensor:
+    cycles = torch.arange(size, dtype=torch.float64)
+    waves = (math.pi / size * cycles.outer(cycles + 0.5)).cos()
+    return F.normalize(waves).float()
+
+
+@lru_cache(maxsize=16)
+def _rings(height: int, width: int, device: torch.device) -> _Rings:
+    mirrored = (height * width) ** 0.5 * radii(2 * height, 2 * width)
+    radius = mirrored[:height, :width]
+    ring = radius.flatten().round().long()
+    sizes = ring.bincount()
+    ordered, order = ring.sort(stable=True)
+    widest, seats = int(sizes.max()), torch.empty_like(ring)
+    seats[order] = ordered * widest + torch.arange(len(ring)) - (sizes.cumsum(0) - sizes)[ordered]
+    # Rings are averaged over the mirrored image's real FFT, where the first column has twice the power.
+    weights = torch.full_like(radius, 2)
+    weights[:, 0] *= 2
+    counts = mirrored.flatten().round().long().bincount().float()
+    nearby = _gaussian(torch.arange(len(sizes))[:, None] - torch.arange(len(counts)), 1.0)
+    averaging = nearby[:, : len(sizes)] / (nearby @ counts)[:, None]
+    tables = _cosines(height), _cosines(width), radius, weights, seats
+    down, across, radius, weights, seats = (table.to(device) for table in tables)
+    return _Rings(down, across, radius, weights, seats, widest, averaging.to(device))
+
+
+def _flatten_spectrum(image: Tensor, settings: Sequence[tuple[float, float]]) -> list[Tensor]:
+    """Decorrelate the channels of (C, h, w) in each ring of frequencies f, once per (floor, tilt).
+
+    Each mix of channels is taken to have `floor` times the strongest one's power more, and the
+    result is scaled by f^-tilt.
     """
     channels, height, width = image.shape
-    # Mirroring leaves no step at the borders to leak into every frequency. About the mirror's
-    # axes the spectrum is real, so only real covariances are needed.
+    rings = _rings(height, width, image.device)
+
+    def by_ring(spectrum: Tensor) -> Tensor:
+        table = spectrum.new_zeros(len(rings.averaging) * rings.widest, channels)
+        table.index_copy_(0, rings.seats, spectrum.flatten(1).T)
+        return table.view(-1, rings.widest, channels)
+
     centred = image - image.mean((1, 2), keepdim=True)
-    mirrored = torch.cat([centred, centred.flip(1)], dim=1)
-    mirrored = torch.cat([mirrored, mirrored.flip(2)], dim=2)
-    radius = (height * width) ** 0.5 * radii(2 * height, 2 * width, image.device)
     # Pictures fall off about as 1/f. Undoing that first keeps neighbouring rings comparable.
-    spectrum = torch.fft.rfft2(mirrored, norm="ortho") * (radius + 1)
-    cells = torch.view_as_real(spectrum).flatten(1, 2).transpose(0, 1)
-    ring = radius.flatten().round().long()
-    counts = ring.bincount().to(image.dtype)
-    rings = torch.arange(len(counts), device=image.device)
-    nearby = _gaussian(rings[:, None] - rings, 1.0)
-    sums = cells.new_zeros(len(counts), channels**2).index_add_(
-        0, ring, (cells @ cells.mT).flatten(1)
-    )
-    covariance = (nearby @ sums / (nearby @ counts)[:, None]).view(-1, channels, channels)
-    power, mixes = torch.linalg.eigh(covariance)
-    gain = (power.clamp(min=0) + channel_floor * power[:, -1:] + TINY).rsqrt()
-    white = ((mixes * gain[:, None]) @ mixes.mT)[ring] @ cells
-    spectrum = torch.view_as_complex(white).T.reshape(spectrum.shape) * (radius + 1) ** -tilt
-    return torch.fft.irfft2(spectrum, norm="ortho")[:, :height, :width]
+    spectrum = rings.down @ centred @ rings.across.T * (rings.radius + 1)
+    cells = by_ring(spectrum)
+    sums = by_ring(spectrum * rings.weights).mT @ cells
+    power, mixes = torch.linalg.eigh((rings.averaging @ sums.flatten(1)).view_as(sums))
+    views = []
+    for floor, tilt in settings:
+        gain = (power.clamp(min=0) + floor * power[:, -1:] + TINY).rsqrt()
+        white = (cells @ ((mixes * gain[:, None]) @ mixes.mT)).flatten(0, 1)
+        spectrum = white.index_select(0, rings.seats).T.reshape(image.shape)
+        views.append(rings.down.T @ (spectrum * (rings.radius + 1) ** -tilt) @ rings.across)
+    return views
 
 
 def _level_locally(image: Tensor) -> Tensor:
