@@ -1,4 +1,4 @@
-"""The `pilot` scheme on 4×64×64 noise: survival, Gaussian statistics, and the time to mark.
+"""The `pilot` scheme on 4×64×64 noise: survival, and Gaussian statistics.
 
 python -m benchmarks.pilot_noise
 """
@@ -6,9 +6,7 @@ python -m benchmarks.pilot_noise
 import kornia
 import scipy.stats
 import torch
-from diffusers import UNet2DConditionModel
 
-from benchmarks.timing import seconds
 from gaussmarker import Key, detect, embed, terminal
 
 SHAPE = 4, 64, 64
@@ -48,21 +46,6 @@ def statistics() -> None:
     terminal.print_table(headers, rows)
 
 
-@torch.no_grad()
-def speed() -> None:
-    noise, key = torch.randn(1, *SHAPE), Key.generate()
-    marking = seconds(lambda: embed(noise, key), 100)
-    first = seconds(lambda: embed(noise, Key.generate()), 20)
-    unet = UNet2DConditionModel(sample_size=64, cross_attention_dim=768).eval()
-    text = torch.randn(1, 77, 768)
-    call = seconds(lambda: unet(noise, 500, text), 2)
-    print(
-        f"Marking takes {marking * 1e3:.2f} ms, and {first * 1e3:.1f} ms with a new key. One float32 "
-        f"call of Stable Diffusion 1.5's denoiser, with random weights, takes {call:.2f} s."
-    )
-
-
 if __name__ == "__main__":
     survival()
     statistics()
-    speed()
