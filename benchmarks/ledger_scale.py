@@ -6,11 +6,14 @@ python -m benchmarks.ledger_scale
 import multiprocessing
 import re
 import sqlite3
+import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from statistics import median
+from timeit import repeat
 
-from benchmarks.timing import seconds
 from gaussmarker import Key, terminal
 from gaussmarker.ledger import Ledger
 from gaussmarker.schemes.results import Size
@@ -71,6 +74,11 @@ def cached(count: int, size: Size, code_bytes: int) -> Path:
     return filled(FOLDER / f"{count}-{size}-{code_bytes}.db", count, KEY.id, size, code_bytes)
 
 
+def _cpu_seconds(work: Callable[[], object], repeats: int) -> float:
+    """The median processor time of a call. SQLite works in this process, so all of it counts."""
+    return median(repeat(work, timer=time.process_time, number=1, repeat=repeats))
+
+
 def _peak_megabytes() -> float:
     """This process's own peak. `getrusage` would start from its parent's."""
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
@@ -85,12 +93,14 @@ def measure(path: Path, size: Size) -> dict[str, str]:
             "with_code": (lambda: ledger.with_code(key_id, newest.code), 50),
             "with_pixels": (lambda: ledger.with_pixels(newest.pixels_sha256), 50),
             "sizes": (lambda: ledger.sizes(key_id), 50),
-            "codes": (lambda: ledger.codes(key_id, size), 3),
+            "codes": (lambda: ledger.codes(key_id, size), 5),
             "search, a key's newest 50": (lambda: ledger.search(key_id=key_id), 10),
-            "search, a word that none has": (lambda: ledger.search("wolf"), 1),
-            "count, a field": (lambda: ledger.count(fields={"customer": "17"}), 1),
+            "search, a word that none has": (lambda: ledger.search("wolf"), 3),
+            "count, a field": (lambda: ledger.count(fields={"customer": "17"}), 3),
         }
-        found = {f"{name}, ms": f"{1e3 * seconds(*job):,.1f}" for name, job in jobs.items()}
+        found = {
+            f"{name}, CPU ms": f"{1e3 * _cpu_seconds(*job):,.1f}" for name, job in jobs.items()
+        }
     return found | {
         "Peak memory of the process, MB": f"{_peak_megabytes():,.0f}",
         "File, MB": f"{path.stat().st_size / 1e6:,.1f}",

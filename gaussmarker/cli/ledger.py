@@ -174,6 +174,9 @@ def delete(
     ids: Annotated[list[str], typer.Argument(help="Records' ids, or their first digits.")],
     location: Location,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    scrub: Annotated[
+        bool, typer.Option(help="Rewrite an SQLite file, so that no trace is left. Slow if large.")
+    ] = True,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Delete records for good. Their images keep the mark."""
@@ -184,7 +187,7 @@ def delete(
                 raise UserError("Deleting cannot be undone; add --yes to go ahead.")
             _print_table(list(found.values()))
             typer.confirm(f"Delete {_records(len(found))} for good?", abort=True)
-        count = ledger.delete(found)
+        count = ledger.delete(found, scrub=scrub)
     if as_json:
         terminal.print_json({"deleted": list(found)})
     else:

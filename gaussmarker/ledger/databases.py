@@ -64,6 +64,10 @@ class Database(ABC):
         """Whether a ledger's tables may be added, given that they are not there."""
 
     @abstractmethod
+    def scrub(self) -> None:
+        """Remove what is left of deleted records, where that is in our hands."""
+
+    @abstractmethod
     def contains(self, column: sa.Column[Any], text: sa.ColumnElement[str]) -> Any:
         """The condition that `text` occurs in a column, with no wildcards."""
 
@@ -128,6 +132,16 @@ class SQLite(Database):
     def is_vacant(self) -> bool:
         return self.path.stat().st_size == 0
 
+    def scrub(self) -> None:
+        """`secure_delete` zeroes a record, but not a copy left from moving it between pages."""
+        try:
+            with self.transaction() as connection:
+                connection.exec_driver_sql("VACUUM")
+        except LedgerError as error:
+            raise LedgerError(
+                f"The records are deleted, but traces may remain until the next deletion: {error}"
+            ) from None
+
     def contains(self, column: sa.Column[Any], text: sa.ColumnElement[str]) -> Any:
         return sa.func.instr(column, text) > 0
 
@@ -183,6 +197,9 @@ class PostgreSQL(Database):
 
     def is_vacant(self) -> bool:
         return True
+
+    def scrub(self) -> None:
+        """The server's own vacuum and log retention decide that."""
 
     def contains(self, column: sa.Column[Any], text: sa.ColumnElement[str]) -> Any:
         return sa.func.strpos(column, text) > 0

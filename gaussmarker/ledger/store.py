@@ -91,16 +91,24 @@ class Ledger:
             with self._database.transaction(write=True) as connection:
                 connection.execute(_TABLE.insert(), rows)
 
-    def delete(self, ids: Iterable[str]) -> int:
-        """Remove the records with these whole ids, all or none, and return how many there were."""
+    def delete(self, ids: Iterable[str], *, scrub: bool = True) -> int:
+        """Remove the records with these whole ids, all or none, and return how many there were.
+
+        Args:
+            scrub: Then rewrite an SQLite file, so that no trace of them is left in it. That
+                locks the ledger for longer the larger it is.
+        """
         wanted = [ids] if isinstance(ids, str) else list(ids)
         wanted = [each for each in wanted if re.fullmatch("[0-9a-f]+", each)]
         pages = (wanted[start : start + PAGE] for start in range(0, len(wanted), PAGE))
         with self._database.transaction(write=True) as connection:
-            return sum(
+            count = sum(
                 connection.execute(_TABLE.delete().where(_COLUMN.id.in_(page))).rowcount
                 for page in pages
             )
+        if scrub:
+            self._database.scrub()
+        return count
 
     def get(self, id: str) -> Record:
         """The record with this id, or the only one whose id starts so."""
@@ -216,7 +224,9 @@ class Ledger:
         if (payload := filters.get("payload")) is not None:
             found.append(_COLUMN.payload == payload)
         if (key_id := filters.get("key_id")) is not None:
-            found.append(_COLUMN.key_id == key_id)
+            # As an expression it has no index, so SQLite takes the payload's, which is narrower.
+            key = _COLUMN.key_id if payload is None else _COLUMN.key_id.concat("")
+            found.append(key == _text(key_id))
         if since := filters.get("since"):
             found.append(_COLUMN.created >= since)
         if until := filters.get("until"):
