@@ -212,6 +212,7 @@ def test_an_unreachable_server_says_so(closed):
 )
 def test_a_mistyped_url_is_neither_shown_nor_made_a_file(spelling, closed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "psycopg", None)  # Were a check to fail, nothing connects.
     assert "not understood" in refusal(spelling.format(closed), create=True)
     assert list(tmp_path.iterdir()) == []
 
