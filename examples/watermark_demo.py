@@ -10,10 +10,11 @@ from gaussmarker import Key, terminal
 from gaussmarker.bench import edits
 from gaussmarker.cli.verify import print_results
 from gaussmarker.diffusion import load_pipeline
-from gaussmarker.folders import FileResult, generate_files, verify_files
+from gaussmarker.folders import generate_files, verify_files
 from gaussmarker.images import read_image
 from gaussmarker.keys import SchemeName
 from gaussmarker.marker import Marker
+from gaussmarker.provenance.results import FileResult
 from gaussmarker.sheets import Tile, contact_sheet
 
 MODEL = "google/ddpm-cifar10-32"

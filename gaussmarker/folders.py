@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,8 @@ import torch
 
 from gaussmarker import files
 from gaussmarker.errors import ImageError
-from gaussmarker.images import encode_image
 from gaussmarker.marker import Marker
-from gaussmarker.schemes.results import Reading
-
-
-def _hex(data: bytes | None) -> str | None:
-    return None if data is None else data.hex()
+from gaussmarker.provenance.results import FileResult, hexadecimal
 
 
 @dataclass(frozen=True)
@@ -24,39 +19,12 @@ class SavedImage:
     path: Path
     payload: bytes | None
     prompt: str | None = None
+    record_id: str | None = None
 
     def as_json(self) -> dict[str, Any]:
-        prompt = {"prompt": self.prompt} if self.prompt else {}
-        return {"path": str(self.path), "payload": _hex(self.payload), **prompt}
-
-
-@dataclass(frozen=True)
-class FileResult:
-    """A file's reading, or the reason that it has none."""
-
-    path: str
-    reading: Reading | None = None
-    error: str | None = None
-
-    @property
-    def status(self) -> str:
-        if self.reading is None:
-            return "error"
-        return "marked" if self.reading.marked else "not_found"
-
-    def as_json(self) -> dict[str, Any]:
-        found = {} if self.reading is None else asdict(self.reading)
-        return {
-            "path": self.path,
-            "status": self.status,
-            **{name: found.get(name) for name in ("basis", "scheme", "key_id", "p_value", "pose")},
-            "size": str(found["size"]) if found.get("size") else None,
-            "payload": _hex(found.get("payload")),
-            "serial": _hex(found.get("serial")),
-            "record": None,
-            "credentials": None,
-            "error": self.error,
-        }
+        given = {"prompt": self.prompt, "record": self.record_id}
+        extras = {name: value for name, value in given.items() if value}
+        return {"path": str(self.path), "payload": hexadecimal(self.payload), **extras}
 
 
 def generate_files(
@@ -83,8 +51,8 @@ def generate_files(
         batch = range(first, min(total, first + size))
         seeded = None if seed is None else [torch.Generator().manual_seed(seed + i) for i in batch]
         made = marker.generate([prompts[i // count] for i in batch], generator=seeded, **request)
-        for image, payload, text in zip(made.images, made.payloads, made.prompts, strict=True):
-            data = encode_image(image)
+        each = zip(made.files, made.payloads, made.prompts, made.records, strict=True)
+        for data, payload, text, record in each:
             while True:  # Another process may be filling the same folder.
                 number += 1
                 path = folder / f"image-{number:05}.png"
@@ -93,7 +61,7 @@ def generate_files(
                     break
                 except FileExistsError:
                     continue
-            yield SavedImage(path, payload, text or None)
+            yield SavedImage(path, payload, text or None, record.id if record else None)
 
 
 def verify_files(

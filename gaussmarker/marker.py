@@ -4,9 +4,9 @@ import hashlib
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -18,14 +18,20 @@ from gaussmarker.diffusion import Family, MarkWarning, Source
 from gaussmarker.diffusion.cautions import Cautions
 from gaussmarker.diffusion.loras import LoraChoice
 from gaussmarker.errors import ImageError, ModelError, UserError
-from gaussmarker.images import ImageSource
+from gaussmarker.images import ImageSource, encode_image, read_image
 from gaussmarker.keys import Key
 from gaussmarker.noise import embed
 from gaussmarker.prompts import per_prompt
+from gaussmarker.provenance.issuing import Draft, Issuer
+from gaussmarker.provenance.results import ImageReading, Setup
 from gaussmarker.readers import RestorerChoice
-from gaussmarker.schemes.results import Reading, Size
+from gaussmarker.schemes.results import Size
 from gaussmarker.sizes import MIN_NAMED_CELLS, Sizes
 from gaussmarker.verifier import Verifier
+
+if TYPE_CHECKING:
+    from gaussmarker.credentials import Signer, Trust
+    from gaussmarker.ledger import Ledger, Record
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
 
@@ -35,14 +41,21 @@ FIXED_OPTIONS = {"latents": None, "output_type": "pil", "return_dict": True}
 
 @dataclass(frozen=True)
 class Generated:
-    """Images, with each one's payload and prompt.
+    """Images, with each one's payload, prompt and record.
 
-    A payload is None where the image carries no mark. A prompt is None where no text was given.
+    Each is None where the image carries no mark, no text was given, or nothing was recorded.
     """
 
     images: list[Image]
     payloads: list[bytes | None]
     prompts: list[str | None]
+    records: "list[Record | None]"
+    _issued: list[bytes] = field(repr=False)
+
+    @property
+    def files(self) -> list[bytes]:
+        """Each image as a PNG file: the very one that was signed and recorded, if it was."""
+        return self._issued or [encode_image(image) for image in self.images]
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,7 @@ class Start:
 
     latents: Tensor
     payloads: list[bytes]
+    serials: Sequence[bytes | None]
 
 
 def _described(item: Any) -> str:
@@ -82,15 +96,35 @@ class Marker:
     Args:
         restorer: A file made by `train`. By default a pilot key uses the restorer that ships for
             the model, if there is one. False uses none.
+        other_keys: Retired keys, which are verified against but never marked with.
+        ledger: Every marked image is recorded in it before it is returned, and verifying names
+            an image's record.
+        keep_prompts: False keeps prompts out of the ledger.
+        signer: Signs each file with Content Credentials.
+        trust: The roots whose credentials count as trusted.
     """
 
-    def __init__(self, pipe: Any, key: Key, *, restorer: RestorerChoice = None) -> None:
-        if not isinstance(key, Key):
+    def __init__(
+        self,
+        pipe: Any,
+        key: Key,
+        *,
+        restorer: RestorerChoice = None,
+        other_keys: Sequence[Key] = (),
+        ledger: "Ledger | None" = None,
+        keep_prompts: bool = True,
+        signer: "Signer | None" = None,
+        trust: "Trust | None" = None,
+    ) -> None:
+        if isinstance(ledger, str | os.PathLike):
+            raise TypeError("Marker takes a Ledger; open one with Ledger(path, create=True).")
+        if not all(isinstance(each, Key) for each in (key, *other_keys)):
             raise TypeError("Marker takes a Key; read a key file with Key.load(path).")
         self.key = key
         self._source = Source.of(pipe)
         self._cautions = Cautions()
-        self._verifier = Verifier(self._source, key, restorer)
+        self._verifier = Verifier(self._source, [key, *other_keys], restorer, ledger, trust)
+        self._issuer = Issuer(key, ledger, signer, keep_prompts)
 
     @classmethod
     def from_pretrained(
@@ -98,11 +132,11 @@ class Marker:
         model: str | os.PathLike[str],
         key: Key,
         *,
-        restorer: RestorerChoice = None,
         device: str | torch.device | None = None,
         dtype: str | torch.dtype | None = None,
         offload: bool = False,
         lora: LoraChoice = None,
+        **settings: Any,
     ) -> Self:
         """Use a Hub name, a folder or a .safetensors checkpoint, loaded once it is needed.
 
@@ -110,9 +144,10 @@ class Marker:
             device, dtype: By default the accelerator, if there is one, and its fastest precision.
             offload: Keep each network in main memory until it runs.
             lora: One or several .safetensors files, each as PATH or PATH:STRENGTH.
+            settings: The keywords of `Marker`.
         """
         source = Source(model, device=device, dtype=dtype, offload=offload, lora=lora)
-        return cls(source, key, restorer=restorer)
+        return cls(source, key, **settings)
 
     @property
     def _family(self) -> Family:
@@ -146,7 +181,7 @@ class Marker:
         noise = self._noise(batch_size, height, width, generator)
         marked = embed(noise, self.key, payload=payload, request=request)
         self._cautions.give(cautions)
-        return Start(self._family.pack(marked.noise), marked.payloads)
+        return Start(self._family.pack(marked.noise), marked.payloads, marked.serials)
 
     def generate(
         self,
@@ -159,6 +194,7 @@ class Marker:
         generator: Generators = None,
         payload: bytes | None = None,
         mark: bool = True,
+        fields: Mapping[str, str] | None = None,
         **options: Any,
     ) -> Generated:
         """Generate images in one batch, prompt by prompt. Other keywords go to the pipeline.
@@ -169,6 +205,7 @@ class Marker:
                 other options it gets another serial.
             payload: Your own bytes, for a key made with `payload_bits`.
             mark: False starts from plain noise, for comparison.
+            fields: Your own text for each image's record, such as {"customer": "17"}.
         """
         for name, fixed in FIXED_OPTIONS.items():
             value = options.pop(name, fixed)
@@ -188,7 +225,8 @@ class Marker:
         options |= {name: _repeated(entries, times) for name, entries in lists.items()}
         rows = [options | {name: options[name][i] for name in lists} for i in range(count)]
         prompts = [row["prompt"] for row in rows]
-        payloads: list[bytes | None] = [None] * count
+        self._issuer.check(prompts, fields or {})
+        marks: list[tuple[bytes | None, bytes | None]] = [(None, None)] * count
         cautions = []
         if mark:
             cautions = self._family.cautions(options) + self._size_cautions(height, width)
@@ -197,20 +235,58 @@ class Marker:
                 for start, row in zip(noise, rows, strict=True)
             ]
             noise = torch.cat([each.noise for each in marked])
-            payloads = [each.payloads[0] for each in marked]
+            marks = [(each.payloads[0], each.serials[0]) for each in marked]
         del options["prompt"]
         images = self._family.draw(noise, prompts if any(prompts) else None, **options)
         self._cautions.give(cautions)
-        for index, image in enumerate(images):
-            if image.getbbox() is None:
-                payloads[index] = None
+        drafts = [
+            Draft(image, *both, row) for image, both, row in zip(images, marks, rows, strict=True)
+        ]
+        return self._issue(drafts, fields or {})
+
+    def record(
+        self,
+        images: Sequence[Image],
+        start: Start,
+        *,
+        prompt: str | None = None,
+        fields: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> Generated:
+        """Sign and record the images that your own pipeline call made from `start`, in its order."""
+        if len(images) != len(start.payloads):
+            raise UserError(
+                f"There are {len(images)} images for {len(start.payloads)} rows of noise; give each row's."
+            )
+        self._issuer.check([prompt], fields or {})
+        drafts = [
+            Draft(read_image(image), payload, serial, settings | {"prompt": prompt})
+            for image, payload, serial in zip(images, start.payloads, start.serials, strict=True)
+        ]
+        return self._issue(drafts, fields or {})
+
+    def _issue(self, drafts: list[Draft], fields: Mapping[str, str]) -> Generated:
+        for index, draft in enumerate(drafts):
+            if draft.image.getbbox() is None:
+                drafts[index] = replace(draft, payload=None, serial=None)
                 warnings.warn(
                     "An image came out black and carries no mark, since a safety checker withheld "
                     "it or half precision overflowed; try another seed or prompt, or float32.",
                     MarkWarning,
-                    stacklevel=2,
+                    stacklevel=3,
                 )
-        return Generated(images, payloads, prompts)
+        files, records = self._issuer.issue(drafts, Sizes.of(self._family), fields)
+        return Generated(
+            [draft.image for draft in drafts],
+            [draft.payload for draft in drafts],
+            [draft.options["prompt"] for draft in drafts],
+            records,
+            files,
+        )
+
+    def setup(self, fpr: float | None = None) -> Setup:
+        """What this marker verifies with, for a report."""
+        return self._verifier.setup(fpr)
 
     def verify(
         self,
@@ -219,7 +295,7 @@ class Marker:
         fpr: float | None = None,
         sizes: Sequence[tuple[int, int]] = (),
         only_sizes: bool = False,
-    ) -> Reading:
+    ) -> ImageReading:
         """Look for the key's mark in a file or a PIL image.
 
         An image unrelated to the key is called marked with a chance of at most `fpr` (by default
@@ -242,7 +318,7 @@ class Marker:
         fpr: float | None = None,
         sizes: Sequence[tuple[int, int]] = (),
         only_sizes: bool = False,
-    ) -> Iterator[Reading | ImageError]:
+    ) -> Iterator[ImageReading | ImageError]:
         """Verify images in batches, yielding in order each one's reading or the reason it has none."""
         if isinstance(images, str):
             raise TypeError("verify_all takes several images; pass a list, or use verify.")

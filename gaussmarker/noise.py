@@ -1,5 +1,7 @@
 """Mark and read noise directly, with no model."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -64,7 +66,7 @@ def embed(
         marked = inject_paper(_checked(noise), key, payload)
     else:
         marked = inject(_checked(noise), key, payload, context)
-    return MarkedNoise(marked.noise.to(noise.dtype), marked.payloads)
+    return replace(marked, noise=marked.noise.to(noise.dtype))
 
 
 def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading]:

@@ -50,13 +50,13 @@ def train(
     Work is kept in the folder `out.work`, and the same call resumes it. docs/restorers.md and
     docs/paper.md list the settings.
     """
-    path, source = Path(out), Source(model)
+    path, source = Path(out), Source.of(model)
     workshop = Workshop(path.with_name(f"{path.name}.work"), track, report)
     if key is None or key.scheme == "pilot":
         _refuse_unknown(settings, Recipe)
         if path.exists():
             raise RestorerError(f"{path} already exists; delete it, or choose another name.")
-        recipe = _changed(Recipe(), settings)
+        recipe = _changed(Recipe.suited_to(source.family), settings)
         train_restorer(source.family, recipe, workshop).save(path)
         return
     if key.domain:

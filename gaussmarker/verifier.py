@@ -1,25 +1,31 @@
-"""From users' images to readings: every size is tried in turn, and counted in the p-value."""
+"""From users' images to readings: every key and size is tried in turn, and counted in the p-value."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker.credentials import Binding, Credentials, Trust, read_credentials
 from gaussmarker.devices import batch_size
 from gaussmarker.diffusion import Source
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.images import ImageSource, read_image
 from gaussmarker.keys import Key
 from gaussmarker.noise import false_positive_rate
+from gaussmarker.provenance.fingerprint import pixels_sha256
+from gaussmarker.provenance.results import ImageReading, Setup
+from gaussmarker.provenance.tracing import FUSION_GATE, Tracer
 from gaussmarker.readers import Finding, Reader, RestorerChoice, reader_for
-from gaussmarker.schemes.results import Reading, Size
+from gaussmarker.schemes.results import Size
+
+if TYPE_CHECKING:
+    from gaussmarker.ledger import Ledger
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,45 +36,55 @@ READING_THREADS = 4
 
 @dataclass(frozen=True)
 class Look:
-    """A picture at one scale, which takes one estimate, and the frames to search that for."""
+    """A picture at one scale. It takes one estimate, which serves all its readers and frames."""
 
     picture: Image
-    frames: list[Size]
+    searches: list[tuple[Reader, Size]]
+
+    @property
+    def estimator(self) -> Reader:
+        return self.searches[0][0]
 
 
 @dataclass
 class Inquiry:
-    """The search of one image. Each of its `searches` gets an equal share of the rate."""
+    """The search of one image. Each of its searches gets an equal share of the rate."""
 
     looks: list[Look]
-    findings: list[tuple[Finding, Size]] = field(default_factory=list)
+    fpr: float
+    credentials: Credentials | None
+    pixels_sha256: str
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def searches(self) -> int:
-        return sum(len(look.frames) for look in self.looks)
+        return sum(len(look.searches) for look in self.looks)
 
     @property
     def is_marked(self) -> bool:
-        return any(finding.reading.marked for finding, _ in self.findings)
+        return any(each.reading.p_value * self.searches <= self.fpr for each in self.findings)
 
-    def search(self, reader: Reader, look: Look, estimate: Tensor, fpr: float) -> None:
-        for frame in look.frames:
-            self.findings.append(
-                (reader.read(estimate, look.picture, frame, fpr / self.searches), frame)
-            )
+    @property
+    def best(self) -> Finding:
+        return min(self.findings, key=lambda each: (each.reading.p_value, -each.reading.score))
+
+    def search(self, look: Look, estimate: Tensor, gate: float) -> None:
+        """A pilot reader goes on to the payload if the p-value is within `gate`."""
+        for reader, frame in look.searches:
+            rate = gate if reader.key.scheme == "pilot" else self.fpr
+            self.findings.append(reader.read(estimate, look.picture, frame, rate / self.searches))
             if self.is_marked:
                 return
 
-    def reading(self) -> Reading:
-        best, frame = min(
-            self.findings, key=lambda found: (found[0].reading.p_value, -found[0].reading.score)
-        )
-        reading = best.reading
+    def reading(self) -> ImageReading:
+        best = self.best
+        found = best.reading
         return replace(
-            reading,
-            p_value=min(1.0, reading.p_value * self.searches),
-            score=reading.score - (math.log(self.searches) if best.sighting else 0),
-            size=frame if reading.marked else None,
+            ImageReading(**vars(found)),
+            p_value=min(1.0, found.p_value * self.searches),
+            score=found.score - (math.log(self.searches) if best.sighting else 0),
+            size=best.frame if found.marked else None,
+            outline=best.outline() if found.marked else None,
         )
 
 
@@ -85,8 +101,36 @@ def _ahead(work: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R
 
 
 class Verifier:
-    def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
-        self._source, self._reader = source, reader_for(source, key, restorer)
+    """The restorer serves every pilot key. A paper key is read with it only if it is the only key,
+    since its calibration cannot support a share of the rate.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        keys: Sequence[Key],
+        restorer: RestorerChoice,
+        ledger: "Ledger | None",
+        trust: Trust | None,
+    ) -> None:
+        self._source, self._ledger, self._trust = source, ledger, trust
+        self._keys = list(dict.fromkeys(keys))
+        own_scheme = keys[0].scheme == "pilot" or len(self._keys) == 1
+        self._readers = [
+            reader_for(
+                source, key, restorer if own_scheme and key.scheme == keys[0].scheme else None
+            )
+            for key in self._keys
+        ]
+
+    def setup(self, fpr: float | None) -> Setup:
+        return Setup(
+            model=self._source.name,
+            key_ids=tuple(key.id for key in self._keys),
+            methods=tuple(dict.fromkeys(reader.method for reader in self._readers)),
+            fpr=min(false_positive_rate(fpr, key) for key in self._keys),
+            with_ledger=self._ledger is not None,
+        )
 
     def verify_all(
         self,
@@ -94,37 +138,66 @@ class Verifier:
         fpr: float | None,
         sizes: Sequence[tuple[int, int]],
         only: bool,
-    ) -> Iterator[Reading | ImageError]:
-        rate = false_positive_rate(fpr, self._reader.key)
-        named = self._reader.sizes.checked(sizes)
-        if only and not named:
+    ) -> Iterator[ImageReading | ImageError]:
+        rate = self.setup(fpr).fpr
+        named = [self._named(reader, sizes) for reader in self._readers]
+        if only and not any(named):
             raise UserError("There are no sizes to keep to; name at least one.")
-        count = batch_size(self._reader.sizes.own, self._source.device)
-        opened = _ahead(partial(self._open, named=named, only=only), images, count)
+        tracer = Tracer(self._ledger) if self._ledger else None
+        count = batch_size(self._readers[0].sizes.own, self._source.device)
+        opened = _ahead(lambda image: self._open(image, rate, named, only), images, count)
         while batch := list(islice(opened, count)):
-            self._search([each for each in batch if isinstance(each, Inquiry)], rate)
-            yield from (each.reading() if isinstance(each, Inquiry) else each for each in batch)
+            inquiries = [each for each in batch if isinstance(each, Inquiry)]
+            self._search(inquiries, max(rate, FUSION_GATE) if tracer else rate)
+            for each in batch:
+                yield self._conclude(each, tracer) if isinstance(each, Inquiry) else each
 
-    def _open(self, source: ImageSource, named: list[Size], only: bool) -> Inquiry | ImageError:
+    def _named(self, reader: Reader, sizes: Sequence[tuple[int, int]]) -> list[Size]:
+        recorded = self._ledger.sizes(reader.key.id) if self._ledger else []
+        return list(
+            dict.fromkeys([*reader.sizes.checked(sizes), *filter(reader.sizes.allows, recorded)])
+        )
+
+    def _open(
+        self, source: ImageSource, fpr: float, named: list[list[Size]], only: bool
+    ) -> Inquiry | ImageError:
         try:
             picture = read_image(source)
         except ImageError as error:
             return error
-        size = Size(*picture.size)
-        frames = list(dict.fromkeys(named)) if only else self._reader.sizes.candidates(size, named)
-        looks: dict[Size, Look] = {}
-        for framing in self._reader.framings(size, frames):
-            if framing.fitted not in looks:
-                looks[framing.fitted] = Look(framing.fit(picture), [])
-            looks[framing.fitted].frames.append(framing.frame)
-        return Inquiry(list(looks.values()))
+        size, looks = Size(*picture.size), dict[tuple[str, Size], Look]()
+        for reader, given in zip(self._readers, named, strict=True):
+            frames = given if only else reader.sizes.candidates(size, given)
+            for framing in reader.framings(size, frames) if frames else []:
+                shared = reader.key.scheme, framing.fitted
+                if shared not in looks:
+                    looks[shared] = Look(framing.fit(picture), [])
+                looks[shared].searches.append((reader, framing.frame))
+        credentials = None if isinstance(source, Image) else read_credentials(source, self._trust)
+        digest = pixels_sha256(picture) if self._ledger else ""
+        return Inquiry(list(looks.values()), fpr, credentials, digest)
 
-    def _search(self, inquiries: list[Inquiry], fpr: float) -> None:
+    def _search(self, inquiries: list[Inquiry], gate: float) -> None:
         """Take every image's first look together, then the second of those not yet found."""
         turn = 0
         while inquiries := [i for i in inquiries if turn < len(i.looks) and not i.is_marked]:
-            looks = [inquiry.looks[turn] for inquiry in inquiries]
-            estimates = self._reader.estimate([look.picture for look in looks])
-            for inquiry, look, estimate in zip(inquiries, looks, estimates, strict=True):
-                inquiry.search(self._reader, look, estimate, fpr)
+            for reader in self._readers:
+                due = [each for each in inquiries if each.looks[turn].estimator is reader]
+                estimates = reader.estimate([each.looks[turn].picture for each in due])
+                for each, estimate in zip(due, estimates, strict=True):
+                    each.search(each.looks[turn], estimate, gate)
             turn += 1
+
+    def _conclude(self, inquiry: Inquiry, tracer: Tracer | None) -> ImageReading:
+        reading, credentials = inquiry.reading(), inquiry.credentials
+        if tracer and reading.marked:
+            reading = tracer.trace(reading, inquiry.best, inquiry.pixels_sha256, inquiry.fpr)
+        if credentials is None:
+            return reading
+        found = (
+            Binding(reading.key_id, reading.payload or b"", reading.serial)
+            if reading.key_id
+            else None
+        )
+        conflict = credentials.disagreement(found, [key.id for key in self._keys])
+        return replace(reading, credentials=credentials, conflict=conflict)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from gaussmarker import terminal
+from tests.support import DDPM, key_number, seeded
 
 terminal.quieten_libraries()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -34,3 +35,33 @@ def command(capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_folder(tmp_path_factory):
+    """No test writes to the user's cache, though models are still read from it."""
+    from huggingface_hub import constants
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def pipe():
+    from gaussmarker.diffusion import load_pipeline
+
+    return load_pipeline(DDPM)
+
+
+@pytest.fixture(scope="session")
+def marker(pipe):
+    from gaussmarker import Marker
+
+    return Marker(pipe, key_number(0))
+
+
+@pytest.fixture(scope="session")
+def made(marker):
+    return marker.generate(batch_size=3, generator=seeded(0))

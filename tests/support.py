@@ -1,4 +1,6 @@
 import hashlib
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ import torch
 from gaussmarker import Key
 
 DDPM = "google/ddpm-cifar10-32"
+LATENT = str(Path(__file__).parents[1] / "data" / "small-latent")
 GOLDEN = Path(__file__).parent / "golden"
 
 
@@ -20,6 +23,14 @@ def seeded(seed):
 
 def gaussian(*shape, seed=0):
     return torch.randn(shape, generator=seeded(seed))
+
+
+def help_and_imports(program, subcommand):
+    """What an installed command prints for --help, and the modules that it imports to do so."""
+    script = Path(sys.executable).with_name(program)
+    arguments = [sys.executable, "-X", "importtime", script, subcommand, "--help"]
+    shown = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    return shown.stdout, {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
 
 
 def shared(name):

@@ -69,13 +69,16 @@ class Lab:
     store: Store
     batch: int
     prompt: str | None
+    steps: int | None
 
     def _batches(self, count: int) -> Iterator[slice]:
         return (slice(first, first + self.batch) for first in range(0, count, self.batch))
 
     def draw(self, noise: Tensor) -> list[Image]:
         def make(rows: Tensor) -> list[Image]:
-            return self.family.draw(rows, [self.prompt] * len(rows) if self.prompt else None)
+            options = {"num_inference_steps": self.steps} if self.steps else {}
+            prompts = [self.prompt] * len(rows) if self.prompt else None
+            return self.family.draw(rows, prompts, **options)
 
         return [
             image

@@ -60,6 +60,25 @@ def crop(area: float, *, corner: bool = False) -> Edit:
     return edit
 
 
+def cut(aspect: float) -> Edit:
+    """Keep the largest piece of this width to height, at a random place, without rescaling."""
+
+    def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
+        width = min(image.width, round(image.height * aspect))
+        height = min(image.height, round(width / aspect))
+        left, top = draws.integers([image.width - width + 1, image.height - height + 1]).tolist()
+        return image.crop((left, top, left + width, top + height))
+
+    return edit
+
+
+def shift(pixels: int) -> Edit:
+    """Move down and right within the frame, leaving black."""
+    return lambda image, _: image.crop(
+        (-pixels, -pixels, image.width - pixels, image.height - pixels)
+    )
+
+
 def compress(format: str, quality: float) -> Edit:
     return lambda image, _: Image.open(
         io.BytesIO(encode_image(image, format, quality=round(quality)))

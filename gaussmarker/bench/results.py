@@ -26,7 +26,7 @@ SIZES = {
     name: Size.model_validate(dict(zip(Size.model_fields, values, strict=True)))
     for name, values in {
         "full": (100, 24, 16, 8, 50, 30, 2000, True),
-        "quick": (12, 4, 2, 8, 50, 30, 500, False),
+        "quick": (8, 3, 1, 4, 25, 15, 300, False),
         "tiny": (4, 2, 2, 2, 5, 2, 5, True),
     }.items()
 }
@@ -87,6 +87,7 @@ class Results(BaseModel):
     version: Literal[1] = 1
     model: str
     prompt: str | None
+    steps: int | None
     image_size: tuple[int, int]
     hardware: str
     size: Size

@@ -94,6 +94,7 @@ def run_bench(
     *,
     size: str = "full",
     prompt: str | None = None,
+    steps: int | None = None,
     paper_key: str | os.PathLike[str] | None = None,
     restorer: RestorerChoice = None,
     autoencoders: Sequence[str] = (),
@@ -105,13 +106,14 @@ def run_bench(
 
     Args:
         size: "full", "quick" or "tiny".
+        prompt, steps: For generating; by default no prompt, and the pipeline's own steps.
         paper_key: A paper key's file, with its trained restorer beside it. By default a fresh one.
         restorer: The pilot scheme's, as for `Marker`.
         autoencoders: Hub names or folders of diffusers autoencoders to attack with.
     """
     if size not in SIZES:
         raise UserError(f"There is no bench of size {size!r}; choose {', '.join(SIZES)}.")
-    folder, source, counts = Path(out), Source(model), SIZES[size]
+    folder, source, counts = Path(out), Source.of(model), SIZES[size]
     family = source.family
     pilot = PilotReader(source, _own_key(folder, "pilot"), restorer)
     papers = _paper_readers(source, folder, Path(paper_key) if paper_key else None)
@@ -120,8 +122,10 @@ def run_bench(
         *(Contender(name, each.key, each, each.smallest_rate) for name, each in papers.items()),
     ]
     width, height = pilot.sizes.own
-    store = Store(folder / "cache" / digest(family.fingerprint, prompt, version("gaussmarker")))
-    lab = Lab(family, store, batch_size(family.usual_sizes[0], family.device), prompt)
+    store = Store(
+        folder / "cache" / digest(family.fingerprint, prompt, steps, version("gaussmarker"))
+    )
+    lab = Lab(family, store, batch_size(family.usual_sizes[0], family.device), prompt, steps)
     entries, unmarked = {}, lab.draw(lab.start(None, counts.images)[0])
     for contender in track(contenders, "Generating", len(contenders)):
         noise, payloads = lab.start(contender.key, counts.images)
@@ -137,6 +141,7 @@ def run_bench(
     results = Results(
         model=family.name,
         prompt=prompt,
+        steps=steps,
         image_size=(height, width),
         hardware=_hardware(family.device),
         size=counts,

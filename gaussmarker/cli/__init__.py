@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 
 from gaussmarker import terminal
+from gaussmarker.cli import ledger
 from gaussmarker.cli.bench import bench
+from gaussmarker.cli.check import check
 from gaussmarker.cli.generate import generate
 from gaussmarker.cli.import_key import import_key
 from gaussmarker.cli.keygen import keygen
+from gaussmarker.cli.test_certificate import test_certificate
 from gaussmarker.cli.train import train
 from gaussmarker.cli.verify import verify
 
 app = terminal.new_app("Watermark a diffusion model's images, and find the mark again.")
-for command in (keygen, generate, verify, train, bench, import_key):
+for command in (keygen, generate, verify, check, train, bench, import_key, test_certificate):
     app.command()(command)
+app.add_typer(ledger.app, name="ledger")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,34 +6,43 @@ from typing import Annotated
 import typer
 
 from gaussmarker import terminal
-from gaussmarker.cli.options import ModelOption, RestorerOption, chosen_restorer
+from gaussmarker.cli import options
 
 
+@options.plain_warnings()
 def bench(
-    model: ModelOption,
+    model: options.ModelOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="An earlier run there is resumed.")],
-    quick: Annotated[bool, typer.Option("--quick", help="12 images and no sweeps.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="8 images and no sweeps.")] = False,
     tiny: Annotated[bool, typer.Option("--tiny", help="4 images: only a smoke test.")] = False,
     prompt: Annotated[str | None, typer.Option(help="For models that take one.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Sampler steps.")] = None,
     paper_key: Annotated[
         Path | None, typer.Option(metavar="KEYFILE", help="A trained one; else it runs untrained.")
     ] = None,
-    restorer: RestorerOption = None,
+    restorer: options.RestorerOption = None,
     autoencoder: Annotated[
         list[str] | None, typer.Option(metavar="NAME_OR_DIR", help="To attack with; repeatable.")
     ] = None,
+    device: options.DeviceOption = None,
+    dtype: options.DtypeOption = None,
+    offload: options.OffloadOption = False,
+    lora: options.LoraOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Compare the schemes under edits and attacks, and write a report."""
     from gaussmarker.bench.runner import run_bench
+    from gaussmarker.diffusion import Source
 
+    source = Source(model, device=device, dtype=dtype, offload=offload, lora=lora)
     results = run_bench(
-        model,
+        source,
         out,
         size="tiny" if tiny else "quick" if quick else "full",
         prompt=prompt,
+        steps=steps,
         paper_key=paper_key,
-        restorer=chosen_restorer(restorer, out / "pilot.key"),
+        restorer=options.chosen_restorer(restorer, out / "pilot.key"),
         autoencoders=autoencoder or (),
         track=terminal.track,
     )

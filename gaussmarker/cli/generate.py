@@ -1,39 +1,22 @@
 """`gaussmarker generate`."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from gaussmarker import terminal
-from gaussmarker.cli.options import (
-    DeviceOption,
-    DtypeOption,
-    KeyOption,
-    LoraOption,
-    ModelOption,
-    OffloadOption,
-    parse_size,
-    plain_warnings,
-)
+from gaussmarker.cli import options
 from gaussmarker.errors import UserError
 from gaussmarker.keys import Key
 from gaussmarker.prompts import read_prompts
 
 
-def _payload(text: str) -> bytes:
-    digits = "".join(text.lower().split()).removeprefix("0x")
-    if not re.fullmatch("[0-9a-f]+", digits):
-        raise UserError(f"The payload {text!r} is not hexadecimal; write it like 00a7.")
-    return bytes.fromhex("0" * (len(digits) % 2) + digits)
-
-
-@plain_warnings()
+@options.plain_warnings()
 def generate(
-    key: KeyOption,
-    model: ModelOption,
+    key: options.KeyOption,
+    model: options.ModelOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Images there are never overwritten.")],
     count: Annotated[int, typer.Option(min=1, help="How many images for each prompt.")] = 1,
     prompt: Annotated[str | None, typer.Option(help="For models that take one.")] = None,
@@ -51,10 +34,18 @@ def generate(
         str | None, typer.Option(metavar="HEX", help="Your own bytes, if the key carries any.")
     ] = None,
     no_mark: Annotated[bool, typer.Option("--no-mark", help="Leave the mark out.")] = False,
-    device: DeviceOption = None,
-    dtype: DtypeOption = None,
-    offload: OffloadOption = False,
-    lora: LoraOption = None,
+    ledger: options.LedgerOption = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="For the record. May be repeated."),
+    ] = None,
+    keep_prompts: Annotated[bool, typer.Option(help="Whether the ledger holds prompts.")] = True,
+    certificate: options.CertificateOption = None,
+    signing_key: options.SigningKeyOption = None,
+    device: options.DeviceOption = None,
+    dtype: options.DtypeOption = None,
+    offload: options.OffloadOption = False,
+    lora: options.LoraOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Generate marked images as PNG files."""
@@ -63,28 +54,33 @@ def generate(
     if guidance is not None and not math.isfinite(guidance):
         raise UserError(f"The guidance is {guidance}; give a number like 5.")
     texts = [prompt or ""] if prompts is None else read_prompts(prompts)
-    options = {
+    given = {
         "num_inference_steps": steps,
         "negative_prompt": negative_prompt,
         "guidance_scale": guidance,
     }
-    request: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    request: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if size is not None:
-        request |= parse_size(size)._asdict()
+        request |= options.parse_size(size)._asdict()
     if payload is not None:
-        request["payload"] = _payload(payload)
-    loaded = Key.load(key)
+        request["payload"] = options.parse_payload(payload)
+    request |= {"mark": not no_mark, "fields": options.parse_fields(field)}
+    loaded, signer = Key.load(key), options.chosen_signer(certificate, signing_key)
 
+    from gaussmarker.diffusion import Source
     from gaussmarker.folders import generate_files
     from gaussmarker.marker import Marker
 
-    marker = Marker.from_pretrained(
-        model, loaded, restorer=False, device=device, dtype=dtype, offload=offload, lora=lora
-    )
-    made = generate_files(marker, out, count, prompt=texts, seed=seed, mark=not no_mark, **request)
-    for saved in terminal.track(made, "Generating", count * len(texts)):
-        if as_json:
-            terminal.print_json(saved.as_json())
-        else:
-            carried = f"payload {saved.payload.hex()}" if saved.payload else "not marked"
-            print(f"{terminal.plain(str(saved.path))}  {carried}", flush=True)
+    source = Source(model, device=device, dtype=dtype, offload=offload, lora=lora)
+    with options.opened_ledger(ledger, create=True) as store:
+        marker = Marker(
+            source, loaded, restorer=False, ledger=store, keep_prompts=keep_prompts, signer=signer
+        )
+        made = generate_files(marker, out, count, prompt=texts, seed=seed, **request)
+        for saved in terminal.track(made, "Generating", count * len(texts)):
+            if as_json:
+                terminal.print_json(saved.as_json())
+            else:
+                carried = f"payload {saved.payload.hex()}" if saved.payload else "not marked"
+                recorded = f"  record {saved.record_id[:8]}" if saved.record_id else ""
+                print(f"{terminal.plain(str(saved.path))}  {carried}{recorded}", flush=True)

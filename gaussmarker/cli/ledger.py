@@ -9,6 +9,7 @@ import typer
 
 from gaussmarker import ledger as ledgers
 from gaussmarker import terminal
+from gaussmarker.cli.options import parse_fields, parse_payload
 from gaussmarker.errors import UserError
 
 if TYPE_CHECKING:
@@ -44,27 +45,16 @@ def _filters(
     until: str | None,
     pairs: list[str] | None,
 ) -> "Filters":
-    try:
-        wanted = None if payload is None else bytes.fromhex(payload.lower().removeprefix("0x"))
-    except ValueError:
-        raise UserError(f"The payload {payload!r} is not hex; give two digits a byte.") from None
-    fields: dict[str, str] = {}
-    for pair in pairs or []:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise UserError(f"The field {pair!r} has no value; write it like customer=17.")
-        if fields.setdefault(name, value) != value:
-            raise UserError(f"No record has two values of the field {name!r}; give one.")
     start = None if since is None else ledgers.period(since).start
     end = None if until is None else ledgers.period(until).end
     if start and end and start >= end:
         raise UserError(f"--since {since} is later than --until {until}; swap them.")
     return {
-        "payload": wanted,
+        "payload": None if payload is None else parse_payload(payload),
         "key_id": key_id and key_id.strip().lower(),
         "since": start,
         "until": end,
-        "fields": fields,
+        "fields": parse_fields(pairs),
     }
 
 

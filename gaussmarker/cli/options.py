@@ -3,9 +3,9 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,6 +14,10 @@ from gaussmarker.diffusion.cautions import MarkWarning
 from gaussmarker.errors import UserError
 from gaussmarker.keys import restorer_beside
 from gaussmarker.schemes.results import Size
+
+if TYPE_CHECKING:
+    from gaussmarker.credentials import Signer
+    from gaussmarker.ledger import Ledger
 
 KeyOption = Annotated[Path, typer.Option("--key", metavar="KEYFILE", help="Made by `keygen`.")]
 ModelOption = Annotated[
@@ -52,6 +56,60 @@ LoraOption = Annotated[
     typer.Option("--lora", metavar="FILE[:STRENGTH]", help="A .safetensors LoRA. May be repeated."),
 ]
 
+LedgerOption = Annotated[
+    str | None,
+    typer.Option("--ledger", metavar="PATH_OR_URL", help="An SQLite file, or a postgresql:// URL."),
+]
+TrustOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--trust", metavar="ROOTS.pem", help="Whose credentials to trust. May be repeated."
+    ),
+]
+CertificateOption = Annotated[
+    Path | None,
+    typer.Option("--certificate", metavar="CHAIN.pem", help="Sign files with Content Credentials."),
+]
+SigningKeyOption = Annotated[
+    Path | None, typer.Option("--signing-key", metavar="KEY.pem", help="The certificate's key.")
+]
+
+
+def chosen_signer(certificate: Path | None, signing_key: Path | None) -> "Signer | None":
+    if not certificate and not signing_key:
+        return None
+    if not certificate or not signing_key:
+        raise UserError("Signing takes both --certificate and --signing-key; give the other too.")
+    from gaussmarker.credentials import Signer
+
+    return Signer.load(certificate, signing_key)
+
+
+def opened_ledger(location: str | None, *, create: bool) -> "AbstractContextManager[Ledger | None]":
+    if location is None:
+        return nullcontext()
+    from gaussmarker.ledger import Ledger
+
+    return Ledger(location, create=create)
+
+
+def parse_payload(text: str) -> bytes:
+    digits = "".join(text.lower().split()).removeprefix("0x")
+    if not re.fullmatch("[0-9a-f]+", digits):
+        raise UserError(f"The payload {text!r} is not hexadecimal; write it like 00a7.")
+    return bytes.fromhex("0" * (len(digits) % 2) + digits)
+
+
+def parse_fields(pairs: list[str] | None) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for pair in pairs or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise UserError(f"The field {pair!r} has no value; write it like customer=17.")
+        if fields.setdefault(name, value) != value:
+            raise UserError(f"No record has two values of the field {name!r}; give one.")
+    return fields
+
 
 def parse_size(text: str) -> Size:
     match = re.fullmatch(r"\s*0*([1-9]\d{0,5})\s*[xX×]\s*0*([1-9]\d{0,5})\s*", text)
@@ -80,8 +138,8 @@ def plain_warnings() -> Iterator[None]:
         yield
 
 
-def chosen_restorer(option: str | None, keyfile: Path) -> Path | Literal[False] | None:
+def chosen_restorer(option: str | None, keyfile: Path | None) -> Path | Literal[False] | None:
     if option is not None:
         return False if option.lower() == "none" else Path(option)
-    beside = restorer_beside(keyfile)
-    return beside if beside.exists() else None
+    beside = restorer_beside(keyfile) if keyfile else None
+    return beside if beside and beside.exists() else None

@@ -6,31 +6,39 @@ from typing import Annotated
 import typer
 
 from gaussmarker import terminal
-from gaussmarker.cli.options import ModelOption
+from gaussmarker.cli import options
 from gaussmarker.errors import UserError
 from gaussmarker.keys import Key, restorer_beside
+from gaussmarker.prompts import read_prompts
 
 BOTH, PILOT, PAPER = "Either scheme", "The pilot scheme's restorer", "A paper key's restorer"
+NOT_SETTINGS = {"model", "key", "out", "device", "dtype", "offload", "lora"}
 
 
 def _setting(help: str, panel: str) -> object:
     return typer.Option(help=help, rich_help_panel=panel, show_default=False)
 
 
+@options.plain_warnings()
 def train(
-    model: ModelOption,
+    model: options.ModelOption,
     key: Annotated[
         Path | None, typer.Option(metavar="KEYFILE", help="Needed for the paper scheme.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default beside the key.")
     ] = None,
+    device: options.DeviceOption = None,
+    dtype: options.DtypeOption = None,
+    offload: options.OffloadOption = False,
+    lora: options.LoraOption = None,
     steps: Annotated[int | None, _setting("Training steps.", BOTH)] = None,
     width: Annotated[int | None, _setting("The network's width.", BOTH)] = None,
     batch: Annotated[int | None, _setting("Samples in a step.", BOTH)] = None,
     learning_rate: Annotated[float | None, _setting("For Adam.", BOTH)] = None,
     seed: Annotated[int | None, _setting("For the weights and the samples.", BOTH)] = None,
     pairs: Annotated[int | None, _setting("Images to generate and train on.", PILOT)] = None,
+    prompts: Annotated[Path | None, _setting("A file of them, one a line.", PILOT)] = None,
     inversion: Annotated[bool | None, _setting("Show it the inverted noise too.", PILOT)] = None,
     angle: Annotated[float | None, _setting("The largest rotation, in degrees.", PAPER)] = None,
     easing: Annotated[float | None, _setting("The share of steps that start easy.", PAPER)] = None,
@@ -40,15 +48,19 @@ def train(
 ) -> None:
     """Train a noise restorer. Run it again to resume."""
     given = {name: value for name, value in locals().items() if value is not None}
-    settings = {name: given[name] for name in given.keys() - {"model", "key", "out"}}
+    settings = {name: given[name] for name in given.keys() - NOT_SETTINGS}
+    if prompts:
+        settings["prompts"] = read_prompts(prompts)
     loaded = Key.load(key) if key else None
     path = out or (restorer_beside(key) if key else None)
     if path is None:
         raise UserError("Say where the restorer goes: give --out, or --key to put it beside a key.")
 
+    from gaussmarker.diffusion import Source
     from gaussmarker.training import train
 
-    train(model, path, key=loaded, track=terminal.track, report=terminal.note, **settings)
+    source = Source(model, device=device, dtype=dtype, offload=offload, lora=lora)
+    train(source, path, key=loaded, track=terminal.track, report=terminal.note, **settings)
     use = (
         f"Give it to `verify` as --restorer {path}." if out else "`verify` finds it beside the key."
     )

@@ -69,4 +69,4 @@ class PaperReader:
 
     def read(self, estimate: Tensor, picture: Image, frame: Size, fpr: float) -> Finding:
         detector = self._detector if frame == self.sizes.own else None
-        return Finding(read(estimate, self.key, fpr, detector))
+        return Finding(read(estimate, self.key, fpr, detector), picture, frame)

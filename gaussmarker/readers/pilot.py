@@ -12,10 +12,10 @@ from torch import Tensor
 from gaussmarker import recovery
 from gaussmarker.diffusion import Source
 from gaussmarker.keys import Key
+from gaussmarker.placement import Placement
 from gaussmarker.readers.reader import Finding, RestorerChoice, check_made_for
 from gaussmarker.restorer.trained import Restorer, shipped
 from gaussmarker.schemes.pilot.read import Sighting, sight
-from gaussmarker.schemes.pilot.warp import unwarp
 from gaussmarker.schemes.pilot.whiten import whiten
 from gaussmarker.schemes.results import Size
 from gaussmarker.sizes import Sizes, posed_framings
@@ -42,7 +42,7 @@ class PilotReader:
 
     @cached_property
     def sizes(self) -> Sizes:
-        if self.restorer and not self.restorer.needs_model:
+        if self.restorer and not self.restorer.card.needs_model:
             channels, height, width = self.restorer.card.shape
             return Sizes(self._source.name, (Size(width, height),), None, 1, channels)
         return Sizes.of(self._source.family)
@@ -53,7 +53,7 @@ class PilotReader:
         if restorer is None:
             observed = recovery.observe_fitted(self._source.family, pictures, inversion=True)
             return [whiten(both[self.sizes.channels :]) for both in observed]
-        if not restorer.needs_model:
+        if not restorer.card.needs_model:
             return [restorer(recovery.to_pixels([picture])) for picture in pictures]
         family, inversion = self._source.family, restorer.card.inversion
         observed = recovery.observe_fitted(family, pictures, inversion=inversion)
@@ -66,7 +66,7 @@ class PilotReader:
         sighting = sight(estimate, self.key, self.sizes.shape(frame), fpr)
         if sighting.p_value <= fpr and not sighting.message and self.sizes.cell > 1:
             sighting = self._look_again(sighting, picture, frame)
-        return Finding(sighting.reading(fpr), sighting)
+        return Finding(sighting.reading(fpr), picture, frame, sighting)
 
     def _look_again(self, sighting: Sighting, picture: Image, frame: Size) -> Sighting:
         """Undo the pose in pixels, and read the payload from a new estimate.
@@ -76,20 +76,9 @@ class PilotReader:
         key, so it could not support a p-value.
         """
         peak, cell = sighting.sharpest, self.sizes.cell
-        spare = (0, -picture.width % cell, 0, -picture.height % cell)
-        pixels = F.pad(recovery.to_pixels([picture]), spare, mode="replicate")[0]
         whole = round(peak.shift[0]), round(peak.shift[1])
-        aligned = unwarp(
-            torch.cat([pixels, torch.ones_like(pixels[:1])]),
-            (pixels.shape[1] // cell, pixels.shape[2] // cell),
-            sighting.layout.plan.shape[1:],
-            torch.tensor([peak.pose]),
-            (frame.height, frame.width),
-            offset=(peak.shift[0] - whole[0], peak.shift[1] - whole[1]),
-            mode="bicubic",
-        )
-        covered = aligned[:, 3:]
-        filled = aligned[:, :3] + (1 - covered) * pixels.mean((1, 2), keepdim=True)
-        [estimate] = self.estimate(recovery.to_images(filled))
-        inside = F.avg_pool2d(covered, cell)[0].to(estimate.device) > 0.9
+        part = peak.shift[0] - whole[0], peak.shift[1] - whole[1]
+        pixels, covered = Placement(picture, frame, cell, peak.pose, part).undone()
+        [estimate] = self.estimate(recovery.to_images(pixels[None]))
+        inside = F.avg_pool2d(covered, cell).to(estimate.device) > 0.9
         return sighting.with_aligned(estimate[0] * inside, whole)

@@ -12,7 +12,10 @@ from torch import Tensor
 from gaussmarker.diffusion import Source
 from gaussmarker.errors import RestorerError
 from gaussmarker.keys import Key
+from gaussmarker.placement import Placement, Point
+from gaussmarker.schemes.pilot.payload import Message, variety
 from gaussmarker.schemes.pilot.read import Sighting
+from gaussmarker.schemes.pilot.search import Peak
 from gaussmarker.schemes.results import Reading, Shape, Size, shape_text
 from gaussmarker.sizes import Framing, Sizes
 
@@ -25,7 +28,27 @@ class Finding:
     """What one key found in one framing of a picture. Only the `pilot` scheme has a sighting."""
 
     reading: Reading
+    picture: Image
+    frame: Size
     sighting: Sighting | None = None
+
+    def placement(self, peak: Peak, message: Message | None) -> Placement:
+        """The pilot's shift is the sum of the message's roll and a crop, so the message places it."""
+        assert self.sighting
+        plan = self.sighting.layout.plan
+        roll = variety(self.sighting.key, plan, message)[0] if message else peak.shift
+        down, right = (
+            (shift - rolled + side / 2) % side - side / 2
+            for shift, rolled, side in zip(peak.shift, roll, plan.shape[1:], strict=True)
+        )
+        cell = self.frame.width // plan.shape[2]
+        return Placement(self.picture, self.frame, cell, peak.pose, (down, right))
+
+    def outline(self) -> tuple[Point, ...] | None:
+        if not (sighting := self.sighting):
+            return None
+        peak = sighting.attempts[-1][0] if sighting.message else sighting.best
+        return self.placement(peak, sighting.message).outline()
 
 
 class Reader(Protocol):

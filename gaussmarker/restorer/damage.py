@@ -13,19 +13,19 @@ from PIL import Image
 from torch import Tensor
 
 from gaussmarker.images import encode_image
+from gaussmarker.recovery import to_images, to_pixels
+
+_RESAMPLINGS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS
 
 
 def _uniform(draws: Generator, low: float, high: float, *shape: int) -> Tensor:
     return torch.from_numpy(draws.uniform(low, high, shape)).float()
 
 
-def _levels(pixels: Tensor) -> Tensor:
-    return ((pixels + 1) * 127.5).round().clamp(0, 255)
-
-
 def _blur(pixels: Tensor, draws: Generator) -> Tensor:
-    sigma = _uniform(draws, 0.3, 1.5, len(pixels), 1).expand(-1, 2)
-    return kornia.filters.gaussian_blur2d(pixels, 9, sigma)
+    scale = max(1, min(pixels.shape[2:]) // 160)
+    sigma = scale * _uniform(draws, 0.3, 1.5, len(pixels), 1).expand(-1, 2)
+    return kornia.filters.gaussian_blur2d(pixels, 8 * scale + 1, sigma)
 
 
 def _brighten(pixels: Tensor, draws: Generator) -> Tensor:
@@ -34,7 +34,7 @@ def _brighten(pixels: Tensor, draws: Generator) -> Tensor:
 
 def _add_noise(pixels: Tensor, draws: Generator) -> Tensor:
     noise = torch.from_numpy(draws.standard_normal(pixels.shape, np.float32))
-    return pixels + _uniform(draws, 0, 0.18, len(pixels), 1, 1, 1) * noise
+    return pixels + _uniform(draws, 0, 0.26, len(pixels), 1, 1, 1) * noise
 
 
 def _speckle(pixels: Tensor, draws: Generator) -> Tensor:
@@ -55,21 +55,25 @@ def _cover(pixels: Tensor, draws: Generator) -> Tensor:
 
 
 def _compress(pixels: Tensor, draws: Generator) -> Tensor:
+    """A real codec, often on a smaller copy as sites make, which is enlarged as the reader would."""
     decoded = []
-    for picture in _levels(pixels).byte().permute(0, 2, 3, 1).numpy():
-        codec = "WEBP" if draws.random() < 0.1 else "JPEG"
-        quality = round(15 * 6.3 ** draws.random())  # From 15 to 95, mostly low.
-        data = encode_image(Image.fromarray(picture), codec, quality=quality)
-        decoded.append(np.array(Image.open(io.BytesIO(data))))
-    return torch.from_numpy(np.stack(decoded)).permute(0, 3, 1, 2) / 127.5 - 1
+    for picture in to_images(pixels):
+        scale = draws.uniform(0.55, 1) if draws.random() < 0.35 else 1
+        size = round(picture.width * scale), round(picture.height * scale)
+        small = picture.resize(size, _RESAMPLINGS[draws.integers(len(_RESAMPLINGS))])
+        lowest = 8 if scale == 1 else 40
+        quality = round(lowest * (95 / lowest) ** draws.random())
+        data = encode_image(small, "WEBP" if draws.random() < 0.1 else "JPEG", quality=quality)
+        decoded.append(Image.open(io.BytesIO(data)).resize(picture.size, Image.Resampling.LANCZOS))
+    return to_pixels(decoded)
 
 
 # Each edit in the order that it is applied, with the share of pictures that get it.
 _EDITS: tuple[tuple[Callable[[Tensor, Generator], Tensor], float], ...] = (
     (_blur, 0.1),
     (_brighten, 0.1),
-    (_add_noise, 0.14),
-    (_compress, 0.33),
+    (_add_noise, 0.18),
+    (_compress, 0.42),
     (_speckle, 0.05),
     (_cover, 0.07),
 )
@@ -106,4 +110,4 @@ def damage(pixels: Tensor, noise: Tensor, draws: Generator) -> tuple[Tensor, Ten
     for edit, share in _EDITS:
         if len(rows := some(share)):
             pixels[rows] = edit(pixels[rows], draws)
-    return _levels(pixels) / 127.5 - 1, noise
+    return to_pixels(to_images(pixels)), noise

@@ -1,5 +1,6 @@
 """A model's own (noise, picture) pairs, made in shards that a later run finds again."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from gaussmarker import weights
+from gaussmarker.devices import batch_size
 from gaussmarker.diffusion import Family
 from gaussmarker.errors import RestorerError
 
@@ -19,21 +21,33 @@ STEPS = (12, 8, 20, 10)
 
 class _Shard(BaseModel):
     model: str
+    prompts: list[str] | None = None
 
 
-def load_shard(family: Family, folder: Path, index: int, seed: int) -> tuple[Tensor, Tensor]:
+def load_shard(
+    family: Family, folder: Path, index: int, seed: int, prompts: Sequence[str]
+) -> tuple[Tensor, Tensor]:
     """Unmarked noise (N, C, H, W), and the 8-bit pictures (N, h, w, 3) that it gave."""
     path = folder / f"pairs-{seed}-{index:05}.safetensors"
+    rows = range(index * SHARD_PAIRS, (index + 1) * SHARD_PAIRS)
+    texts = [prompts[row % len(prompts)] for row in rows] if prompts else None
+    wanted = _Shard(model=family.fingerprint, prompts=texts)
     if not path.exists():
         draws = np.random.default_rng([seed, index])
         shape = SHARD_PAIRS, *family.noise_shape()
         noise = torch.from_numpy(draws.standard_normal(shape, dtype=np.float32))
-        images = family.draw(noise, None, num_inference_steps=STEPS[index % len(STEPS)])
+        count, images = batch_size(family.usual_sizes[0], family.device), []
+        for first in range(0, SHARD_PAIRS, count):
+            part = slice(first, first + count)
+            images += family.draw(
+                noise[part], texts and texts[part], num_inference_steps=STEPS[index % len(STEPS)]
+            )
         tensors = {"noise": noise, "images": torch.from_numpy(np.array(images))}
-        weights.save(path, KIND, _Shard(model=family.fingerprint), tensors)
+        weights.save(path, KIND, wanted, tensors)
     shard, tensors = weights.load(path, KIND, _Shard)
-    if shard.model != family.fingerprint:
+    if shard != wanted:
         raise RestorerError(
-            f"{folder} holds the pairs of another model; delete it, or choose another name."
+            f"{folder} holds the pairs of another model or other prompts; "
+            "delete it, or choose another name."
         )
     return tensors["noise"], tensors["images"]

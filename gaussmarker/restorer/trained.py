@@ -26,6 +26,10 @@ class Card(BaseModel, frozen=True):
     inversion: bool
     width: int
 
+    @property
+    def needs_model(self) -> bool:
+        return self.inversion or self.cell_pixels > 1
+
     def build(self, seed: int = 0) -> RestorerNetwork:
         channels = self.shape[0]
         inputs = channels * (1 + self.inversion)
@@ -36,10 +40,6 @@ class Card(BaseModel, frozen=True):
 class Restorer:
     card: Card
     network: RestorerNetwork
-
-    @property
-    def needs_model(self) -> bool:
-        return self.card.inversion or self.card.cell_pixels > 1
 
     @property
     def fingerprint(self) -> str:

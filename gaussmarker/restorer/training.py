@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,22 +17,38 @@ from gaussmarker.restorer.damage import damage
 from gaussmarker.restorer.pairs import SHARD_PAIRS, load_shard
 from gaussmarker.restorer.trained import Card, Restorer
 from gaussmarker.schemes.pilot.plan import plan_for
+from gaussmarker.schemes.spectra import radii
 
-PAYLOAD_WEIGHT = 0.6
-# An inversion costs many times a training step, so each inverted example is used this often.
-INVERSION_REUSE = 16
+PAYLOAD_WEIGHT = 0.4
+# A verdict turns on the pictures near the threshold, so a weak correlation pulls harder.
+FOCUS = 2.5
+# An example that went through the model costs many times a training step, so it is used this often.
+MODEL_REUSE = 16
+# A VAE draws a turned picture from other latents, so few of a latent model's examples are turned.
+LATENT_TURNS = 0.2
 
 
 class Recipe(BaseModel, frozen=True):
     """The defaults made the restorer that ships for the DDPM."""
 
     pairs: int = Field(default=1280, ge=2 * SHARD_PAIRS)
-    steps: int = Field(default=6000, ge=1)
+    steps: int = Field(default=10000, ge=1)
     width: int = Field(default=32, ge=1)
     batch: int = Field(default=16, ge=1)
     learning_rate: float = Field(default=2e-3, gt=0)
     inversion: bool = False
     seed: int = Field(default=0, ge=0)
+    prompts: tuple[str, ...] = ()
+
+    @classmethod
+    def suited_to(cls, family: Family) -> Self:
+        """Larger noise teaches more in each pair, so it needs fewer of them."""
+        _, rows, columns = family.noise_shape()
+        share, usual = min(1, 32 * 32 / (rows * columns)), cls()
+        return cls(
+            pairs=max(8 * SHARD_PAIRS, round(usual.pairs * share)),
+            batch=max(2, round(usual.batch * share)),
+        )
 
 
 def correlations(estimate: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,12 +59,9 @@ def correlations(estimate: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """
     _, channels, height, width = noise.shape
     low, high = plan_for((channels, height, width), 0).band
-    radius = math.sqrt(height * width) * torch.hypot(
-        torch.fft.fftfreq(height, device=noise.device)[:, None],
-        torch.fft.fftfreq(width, device=noise.device),
-    )
+    radius = math.sqrt(height * width) * radii(height, width, noise.device)
     band = (radius >= float(low)) & (radius <= float(high))
-    ours, true = (torch.view_as_real(torch.fft.fft2(x)) for x in (estimate, noise))
+    ours, true = (torch.view_as_real(torch.fft.rfft2(x)) for x in (estimate, noise))
     inside, outside = (
         F.cosine_similarity((ours * part).flatten(1), (true * part).flatten(1))
         for part in (band[..., None], ~band[..., None])
@@ -57,7 +71,7 @@ def correlations(estimate: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
 
 def _loss(estimate: Tensor, noise: Tensor) -> Tensor:
     inside, outside = correlations(estimate, noise)
-    return -(inside + PAYLOAD_WEIGHT * outside).mean()
+    return ((-FOCUS * inside).exp() + PAYLOAD_WEIGHT * (-FOCUS * outside).exp()).mean()
 
 
 def _turned(tensors: list[Tensor], draws: np.random.Generator) -> list[Tensor]:
@@ -71,7 +85,7 @@ def train_restorer(family: Family, recipe: Recipe, workshop: Workshop) -> Restor
     """Generate pairs, hold a sixteenth of them out for validation, and train on the rest."""
     indices = range(-(-recipe.pairs // SHARD_PAIRS))
     shards = [
-        load_shard(family, workshop.folder, index, recipe.seed)
+        load_shard(family, workshop.folder, index, recipe.seed, recipe.prompts)
         for index in workshop.track(indices, "Generating pairs", len(indices))
     ]
     noise, images = (torch.cat(parts) for parts in zip(*shards, strict=True))
@@ -84,32 +98,36 @@ def train_restorer(family: Family, recipe: Recipe, workshop: Workshop) -> Restor
         width=recipe.width,
     )
     network = card.build(recipe.seed).to(family.device)
+    latent = family.cell_pixels > 1
 
     def examples(rows: np.ndarray, draws: np.random.Generator) -> list[Tensor]:
         pixels = images[rows].permute(0, 3, 1, 2) / 127.5 - 1
-        pixels, targets = _turned([pixels, noise[rows]], draws)
+        targets = noise[rows]
+        if not latent or draws.random() < LATENT_TURNS:
+            pixels, targets = _turned([pixels, targets], draws)
         pixels, targets = damage(pixels, targets, draws)
         inputs = recovery.observe(family, pixels, inversion=recipe.inversion)
         return [inputs, targets.to(family.device)]
 
-    # Without inversion every batch is new. With it, a round of batches is gone through repeatedly.
-    reuse = INVERSION_REUSE if recipe.inversion else 1
+    # Where examples need the model, a round of batches is gone through repeatedly.
+    reuse = MODEL_REUSE if card.needs_model else 1
     round_batches = max(1, (len(noise) - held) // recipe.batch)
 
-    @lru_cache(maxsize=round_batches if recipe.inversion else 0)
+    @lru_cache(maxsize=round_batches if card.needs_model else 0)
     def batch(number: int) -> list[Tensor]:
         draws = np.random.default_rng([recipe.seed, 1, number])
         return examples(draws.integers(held, len(noise), recipe.batch), draws)
 
     def batch_at(step: int) -> list[Tensor]:
         tensors = batch(step // (reuse * round_batches) * round_batches + step % round_batches)
-        if recipe.inversion:
+        if recipe.inversion and not latent:
             tensors = _turned(tensors, np.random.default_rng([recipe.seed, 2, step]))
         return tensors
 
     draws = np.random.default_rng([recipe.seed, 3])
     checks = [
-        examples(rows, draws) for rows in np.array_split(np.arange(held), held // SHARD_PAIRS)
+        examples(rows, draws)
+        for rows in np.array_split(np.arange(held), max(1, held // recipe.batch))
     ]
 
     def validate() -> str:
@@ -128,7 +146,7 @@ def train_restorer(family: Family, recipe: Recipe, workshop: Workshop) -> Restor
         batch_at=batch_at,
         loss=_loss,
         validate=validate,
-        recipe={"model": family.fingerprint, **recipe.model_dump()},
+        recipe={"model": family.fingerprint, **recipe.model_dump(mode="json")},
         workshop=workshop,
     )
     return Restorer(card, network)

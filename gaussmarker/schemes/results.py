@@ -1,5 +1,6 @@
 """What marking and reading return, whatever the scheme."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -7,7 +8,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Shape = tuple[int, int, int]
-Basis = Literal["payload", "pilot", "score"]
+Basis = Literal["payload", "ledger", "pilot", "score"]
 
 SMALLEST_P = 1e-300
 
@@ -28,10 +29,11 @@ def shape_text(shape: Shape) -> str:
 
 @dataclass(frozen=True)
 class MarkedNoise:
-    """Noise (B, C, H, W) that carries the mark, and each row's payload."""
+    """Noise (B, C, H, W) that carries the mark, and each row's payload and serial, if it has one."""
 
     noise: "Tensor"
     payloads: list[bytes]
+    serials: Sequence[bytes | None]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from disco.cli import main
 from disco.films import render_film
 from tests.audit.endpoint import completion, serving
 from tests.audit.scripted import PROBES, ScriptedModel, picture_work
+from tests.support import help_and_imports
 
 
 @pytest.fixture
@@ -19,14 +18,7 @@ def cli(command, tmp_path, monkeypatch):
 
 
 def test_help_imports_nothing_slow():
-    script = Path(sys.executable).with_name("disco-audit")
-    shown = subprocess.run(
-        [sys.executable, "-X", "importtime", script, "run", "--help"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
+    _, imported = help_and_imports("disco-audit", "run")
     assert "typer" in imported
     assert not imported & {"torch", "pandas", "openai", "av"}
 

@@ -1,4 +1,3 @@
-import hashlib
 import os
 import secrets
 import signal
@@ -6,22 +5,26 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
+import torch
 
-from gaussmarker import files
+from gaussmarker import Marker, files
+from gaussmarker.folders import generate_files
 from gaussmarker.ledger import Ledger
 from tests.ledger.crashes import FORK, WRITERS, unrecorded_after_kills
 from tests.ledger.samples import record
-
-
-def record_then_deliver(ledger, folder):
-    data = secrets.token_bytes(64)
-    made = record(id=secrets.token_hex(16), file_sha256=hashlib.sha256(data).hexdigest())
-    ledger.add([made])
-    files.create(folder / f"{made.id}.png", data)
+from tests.support import key_number
+from tests.watermark.tiny import tiny_pipeline
 
 
 def test_killed_writers_lose_no_record_of_a_delivered_image(location, tmp_path):
-    assert unrecorded_after_kills(record_then_deliver, location, tmp_path) == []
+    pipe = tiny_pipeline()
+
+    def generate(ledger, folder):
+        torch.set_num_threads(1)  # A forked process has lost its parent's pool of threads.
+        marker = Marker(pipe, key_number(0), ledger=ledger)
+        list(generate_files(marker, folder, 8, num_inference_steps=1))
+
+    assert unrecorded_after_kills(generate, location, tmp_path, kills=20) == []
 
 
 def test_the_kills_expose_a_writer_that_delivers_first(path, tmp_path):

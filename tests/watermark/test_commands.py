@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +7,7 @@ from PIL import Image
 
 from gaussmarker import Key
 from gaussmarker.cli import main
-from tests.support import DDPM, key_number
+from tests.support import DDPM, help_and_imports, key_number
 
 
 @pytest.fixture
@@ -27,16 +25,10 @@ def lines(text):
 
 
 def test_help_imports_no_torch():
-    script = Path(sys.executable).with_name("gaussmarker")
-    shown = subprocess.run(
-        [sys.executable, "-X", "importtime", script, "generate", "--help"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert "WxH" in shown.stdout
-    assert "typer" in shown.stderr
-    assert "torch" not in shown.stderr
+    shown, imported = help_and_imports("gaussmarker", "generate")
+    assert "WxH" in shown
+    assert "typer" in imported
+    assert not imported & {"torch", "sqlalchemy", "c2pa"}
 
 
 def test_a_customer_number_goes_from_generate_to_verify(cli):

@@ -82,7 +82,7 @@ def attacks(
     yield removal(
         "optimised against the spectrum's phases", partial(optimise, view=spectral.phases)
     )
-    if restorer and not restorer.needs_model:
+    if restorer and not restorer.card.needs_model:
         aimed = partial(optimise, view=spectral.through(restorer))
         yield removal("optimised against the pilot's public restorer", aimed, restorer.fingerprint)
     aims: tuple[Literal["removal", "forgery"], ...] = "removal", "forgery"

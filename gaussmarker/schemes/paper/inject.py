@@ -37,4 +37,4 @@ def inject(noise: Tensor, key: Key, own: bytes | None) -> MarkedNoise:
         noise = write_signs(noise, material)
     if key.domain != "spatial":
         noise = write_ring(noise, material)
-    return MarkedNoise(noise, [material.payload] * count)
+    return MarkedNoise(noise, [material.payload] * count, [None] * count)

@@ -39,4 +39,4 @@ def inject(noise: Tensor, key: Key, own: bytes | None, request: bytes) -> Marked
     for row, message in zip(marked, messages, strict=True):
         offset, sign = variety(key, plan, message)
         row.copy_(sign * row.roll(offset, dims=(1, 2)))
-    return MarkedNoise(marked, [message.payload for message in messages])
+    return MarkedNoise(marked, [m.payload for m in messages], [m.serial for m in messages])

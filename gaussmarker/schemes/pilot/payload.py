@@ -54,6 +54,11 @@ def seal(key: Key, plan: Plan, message: Message) -> Bits:
     return np.unpackbits(np.frombuffer(sealed, np.uint8))
 
 
+def code_of(key: Key, plan: Plan, message: Message) -> bytes:
+    """The sealed bits, packed. A ledger keeps them, so that searching it takes no cipher."""
+    return np.packbits(seal(key, plan, message)).tobytes()
+
+
 def unseal(key: Key, plan: Plan, candidates: Iterable[Bits]) -> Message | None:
     """The first candidate whose tag holds. Each wrong one passes with chance 2^-(tag bits)."""
     cipher_key, tag_key = key.subkey("pilot/1/cipher"), key.subkey("pilot/1/tag")

@@ -13,6 +13,7 @@ from gaussmarker.schemes.results import Shape, shape_text
 MIN_SIDE = 8
 MIN_VALUES = 768
 LARGE_VALUES = 4 * 64 * 64
+LARGE_BAND = 6, 16
 MAX_PILOT_PHASES = 1536
 SMALL_PAYLOAD_BITS = 64
 
@@ -80,7 +81,7 @@ def plan_for(shape: Shape, payload_bits: int) -> Plan:
         )
     side = math.isqrt(height * width)
     if side >= 48:
-        band = Fraction(6), Fraction(16)
+        band = Fraction(LARGE_BAND[0]), Fraction(LARGE_BAND[1])
     else:
         scale = Fraction(min(side, 32), 32)
         band = 3 * scale, 10 * scale

@@ -44,14 +44,18 @@ def _gathered(aligned: Tensor, layout: Layout, shift: tuple[int, int], sign: flo
     return cells.new_zeros(layout.plan.code_bits).index_add_(0, layout.slots, signed)
 
 
+def beliefs(soft: Tensor, z_squared: float) -> Tensor:
+    """Each bit's log P(0)/P(1), if the soft bits (N,) correlate this strongly with their codeword."""
+    snr = z_squared / len(soft)
+    return 2 * math.sqrt(snr * (1 + snr)) * soft / soft.square().mean().sqrt().clamp(min=1e-12)
+
+
 def decode(soft: Tensor, key: Key, layout: Layout) -> Message | None:
     """List-decode soft bits (N,), and return the message whose tag holds, if any."""
     plan = layout.plan
     # Beliefs are scaled for the weakest signal that can be decoded, where their scale matters:
-    # a payload correlation z with z^2 = 1.5 K, shared among N bits.
-    snr = 1.5 * plan.message_bits / plan.code_bits
-    unit = soft / soft.square().mean().sqrt().clamp(min=1e-12)
-    llr = (2 * math.sqrt(snr * (1 + snr)) * unit).cpu().numpy()
+    # a payload correlation z with z^2 = 1.5 K.
+    llr = beliefs(soft, 1.5 * plan.message_bits).cpu().numpy()
     candidates = (
         bits for paths in LIST_SIZES for bits in polar.decode(llr, plan.message_bits, paths)
     )
@@ -75,27 +79,31 @@ class Sighting:
     Attributes:
         best: The peak that sets the p-value.
         sharpest: The most precise pose that is marked, or else `best`.
-        soft: The soft bits (N,) of each attempt at the payload.
+        attempts: Each attempt at the payload: its peak, and its soft bits (N,). If there is a
+            `message`, the last one gave it.
     """
 
     key: Key
     layout: Layout
     best: Peak
     sharpest: Peak
-    soft: tuple[Tensor, ...] = ()
+    attempts: tuple[tuple[Peak, Tensor], ...] = ()
     message: Message | None = None
 
     @property
     def p_value(self) -> float:
         return _p_value(self.best)
 
-    def with_bits(self, soft: Tensor) -> Self:
+    def with_bits(self, peak: Peak, soft: Tensor) -> Self:
         """Make another attempt at the payload."""
-        return replace(self, soft=(*self.soft, soft), message=decode(soft, self.key, self.layout))
+        message = decode(soft, self.key, self.layout)
+        return replace(self, attempts=(*self.attempts, (peak, soft)), message=message)
 
     def with_aligned(self, estimate: Tensor, shift: tuple[int, int]) -> Self:
         """Try an estimate (C, H, W) whose pose is undone, but for a shift of whole cells."""
-        return self.with_bits(_gathered(estimate, self.layout, shift, self.sharpest.z))
+        return self.with_bits(
+            self.sharpest, _gathered(estimate, self.layout, shift, self.sharpest.z)
+        )
 
     def reading(self, fpr: float) -> Reading:
         if self.p_value > fpr:
@@ -124,7 +132,7 @@ def sight(views: Tensor, key: Key, shape: Shape, fpr: float) -> Sighting:
     upright = search.upright()
     sighting = Sighting(key, layout, upright, upright)
     if sighting.p_value <= fpr:
-        sighting = sighting.with_bits(soft_bits(views[0], layout, upright))
+        sighting = sighting.with_bits(upright, soft_bits(views[0], layout, upright))
         if sighting.message:
             return sighting
     # A slight turn or crop leaves the pilot visible upright, but not the payload.
@@ -134,5 +142,5 @@ def sight(views: Tensor, key: Key, shape: Shape, fpr: float) -> Sighting:
     sighting = replace(sighting, best=best, sharpest=sharpest)
     for peak in dict.fromkeys([sharpest, best]):
         if sighting.p_value <= fpr and not sighting.message and peak is not upright:
-            sighting = sighting.with_bits(soft_bits(views[0], layout, peak))
+            sighting = sighting.with_bits(peak, soft_bits(views[0], layout, peak))
     return sighting

@@ -1,0 +1,1 @@
+"""From "marked" to "which image": records, fingerprints, credentials and the evidence report."""
