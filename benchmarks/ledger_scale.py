@@ -79,7 +79,7 @@ def _cpu_seconds(work: Callable[[], object], repeats: int) -> float:
     return median(repeat(work, timer=time.process_time, number=1, repeat=repeats))
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     """This process's own peak. `getrusage` would start from its parent's."""
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024 / 1e6
@@ -102,7 +102,7 @@ def measure(path: Path, size: Size) -> dict[str, str]:
             f"{name}, CPU ms": f"{1e3 * _cpu_seconds(*job):,.1f}" for name, job in jobs.items()
         }
     return found | {
-        "Peak memory of the process, MB": f"{_peak_megabytes():,.0f}",
+        "Peak memory of the process, MB": f"{peak_megabytes():,.0f}",
         "File, MB": f"{path.stat().st_size / 1e6:,.1f}",
     }
 

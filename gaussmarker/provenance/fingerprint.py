@@ -15,7 +15,8 @@ from gaussmarker.recovery import to_pixels
 
 VERSION = b"\x01"
 SIDE = 16
-SAME_PICTURE = 0.8
+# Midway between the honest edits and the transplants of a trial run; see docs/results.md.
+SAME_PICTURE = 0.85
 SMOOTHING = 1.0
 BLACK, WHITE = -0.98, 0.98
 
@@ -51,7 +52,7 @@ class View:
         cells, blanks, inside = (
             F.adaptive_avg_pool2d(each, SIDE) for each in (pixels, blank.float(), covered)
         )
-        return cls(cells, ((blanks < 0.5) & (inside > 0.9)).float())
+        return cls(cells, ((blanks < 0.2) & (inside > 0.9)).float())
 
     def similarity(self, fingerprint: bytes) -> float:
         """The correlation with the thumbnail where content shows, each colour on its own scale."""

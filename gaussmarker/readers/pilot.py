@@ -20,6 +20,10 @@ from gaussmarker.schemes.pilot.whiten import whiten
 from gaussmarker.schemes.results import Size
 from gaussmarker.sizes import Sizes, posed_framings
 
+# A VAE's cells are off centre, so the shift that it shows in a turned picture is slightly wrong. The
+# first look, being upright, shows by how much.
+LOOKS_AGAIN = 2
+
 
 class PilotReader:
     full_inversion_steps = None
@@ -78,7 +82,13 @@ class PilotReader:
         peak, cell = sighting.sharpest, self.sizes.cell
         whole = round(peak.shift[0]), round(peak.shift[1])
         part = peak.shift[0] - whole[0], peak.shift[1] - whole[1]
-        pixels, covered = Placement(picture, frame, cell, peak.pose, part).undone()
-        [estimate] = self.estimate(recovery.to_images(pixels[None]))
-        inside = F.avg_pool2d(covered, cell).to(estimate.device) > 0.9
-        return sighting.with_aligned(estimate[0] * inside, whole)
+        for _ in range(LOOKS_AGAIN):
+            pixels, covered = Placement(picture, frame, cell, peak.pose, part).undone()
+            [views] = self.estimate(recovery.to_images(pixels[None]))
+            estimate = views[0] * (F.avg_pool2d(covered, cell).to(views.device) > 0.9)
+            sighting = sighting.with_aligned(estimate, whole)
+            down, right = sighting.misalignment(estimate, whole)
+            if sighting.message or down == right == 0:
+                break
+            part = part[0] + down, part[1] + right
+        return sighting

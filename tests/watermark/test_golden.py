@@ -1,6 +1,7 @@
 """Files from version 1 of the formats. If one fails, mend the code: users hold files like them."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from gaussmarker import Key, Marker, detect, embed
 from gaussmarker.keys import restorer_beside
 from gaussmarker.paper.trained import PaperRestorer
 from gaussmarker.schemes.paper.read import read as read_paper
-from tests.support import GOLDEN
+from tests.support import GOLDEN, LATENT
 from tests.watermark import second_injector
 
 FOLDER = GOLDEN / "pilot-1"
@@ -41,6 +42,24 @@ def test_an_injector_written_from_the_specification_gives_the_golden_vectors(nam
 @pytest.mark.parametrize("restorer", [None, False], ids=["restorer", "whitening"])
 def test_the_golden_images_still_verify(pipe, restorer, name, expected):
     marker = Marker(pipe, Key.load(FOLDER / expected["key"]), restorer=restorer)
+    assert marker.verify(FOLDER / name).payload.hex() == expected["payload"]
+
+
+@pytest.mark.parametrize(("shape", "serial"), EXPECTED["shapes"].items())
+def test_noise_of_other_shapes_is_marked_and_read_as_ever(shape, serial):
+    key, sides = Key.load(FOLDER / "serial.key"), tuple(map(int, shape.split("x")))
+    noise = VECTORS["noise"].flatten().repeat(100)[: math.prod(sides)].view(1, *sides)
+    signs = np.unpackbits(load_file(FOLDER / "signs.safetensors")[shape].numpy()).reshape(sides)
+    marked = embed(noise, key).noise[0].numpy()
+    assert np.mean((marked > 0) == signs) > 0.9999
+    again = second_injector.mark(key.secret, noise[0].numpy(), bytes.fromhex(serial))
+    np.testing.assert_allclose(again, marked, atol=1e-3)
+    assert detect(torch.from_numpy(signs * 2.0 - 1)[None], key)[0].serial.hex() == serial
+
+
+@pytest.mark.parametrize(("name", "expected"), EXPECTED["latent images"].items())
+def test_the_golden_images_of_the_latent_model_still_verify(name, expected):
+    marker = Marker.from_pretrained(LATENT, Key.load(FOLDER / expected["key"]))
     assert marker.verify(FOLDER / name).payload.hex() == expected["payload"]
 
 

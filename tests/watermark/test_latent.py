@@ -46,10 +46,11 @@ def wide(marker):
         edits.chain(edits.resize(0.5), edits.compress("JPEG", 50)),
         edits.chain(edits.cut(1), edits.resize(1.3)),
         edits.rotate(75),
+        edits.rotate(180),
         lambda image, _: image.rotate(90, expand=True).resize((400, 600)),
         lambda image, _: image.crop((301, 150, 651, 430)),
     ],
-    ids=["clean", "shift", "small JPEG", "square", "rotated", "on its side", "a piece"],
+    ids=["clean", "shift", "small JPEG", "square", "rotated", "upside down", "on its side", "a piece"],
 )
 def test_an_edited_image_is_read_without_being_told_its_size(marker, wide, edit):
     reading = marker.verify(edit(wide.images[0], np.random.default_rng(0)))
@@ -66,8 +67,8 @@ def test_undoing_the_pose_in_pixels_strengthens_the_payload(marker, wide, monkey
     )
     marker.verify(edits.chain(edits.rotate(75), edits.shift(3))(wide.images[0], None))
     [sighting] = sightings
-    first, second = (soft.abs().mean() / soft.abs().std() for _, soft in sighting.attempts[-2:])
-    assert second > 1.2 * first
+    first, *_, last = (soft.abs().mean() / soft.abs().std() for _, soft in sighting.attempts)
+    assert last > 1.2 * first
 
 
 def test_every_size_is_counted_in_the_p_value(marker, wide):

@@ -11,12 +11,12 @@ from gaussmarker.keys import Key
 from gaussmarker.schemes.pilot import polar
 from gaussmarker.schemes.pilot.layout import Layout, band_window, layout_for
 from gaussmarker.schemes.pilot.payload import Message, unseal
-from gaussmarker.schemes.pilot.search import Peak, Search
+from gaussmarker.schemes.pilot.search import Peak, Search, correlate
 from gaussmarker.schemes.pilot.warp import unwarp
 from gaussmarker.schemes.results import SMALLEST_P, Pose, Reading, Shape
 
-# A reading makes four attempts at most, so it tries 4 * 257 tags. With the shortest tag, of 24 bits,
-# a wrong payload passes with a chance under 7e-5.
+# A reading makes five attempts at most, so it tries 5 * 257 tags. With the shortest tag, of 24 bits,
+# a wrong payload passes with a chance under 8e-5.
 LIST_SIZES = (1, 256)
 
 
@@ -104,6 +104,13 @@ class Sighting:
         return self.with_bits(
             self.sharpest, _gathered(estimate, self.layout, shift, self.sharpest.z)
         )
+
+    def misalignment(self, estimate: Tensor, shift: tuple[int, int]) -> tuple[float, float]:
+        """How much further down and right the pilot lies in such an estimate, to an eighth of a cell."""
+        centred = estimate.roll((1 - shift[0], 1 - shift[1]), dims=(1, 2))
+        surface = correlate(centred[None], self.layout.pilot[None], self.layout, 8)[0, 0]
+        down, right = divmod(int(surface[:17, :17].abs().argmax()), 17)
+        return down / 8 - 1, right / 8 - 1
 
     def reading(self, fpr: float) -> Reading:
         if self.p_value > fpr:
