@@ -1,11 +1,13 @@
 """The front door: works, a model and a folder make an audit."""
 
 import os
+import threading
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -29,6 +31,7 @@ class Audit:
     Args:
         scenes: How many to take from each video.
         cutoff: The end of the model's training data, to check the controls' dates against.
+        leave_out: Files of frames that the model is not to be shown.
     """
 
     def __init__(
@@ -40,6 +43,7 @@ class Audit:
         probes: Probes | None = None,
         scenes: int = 30,
         cutoff: date | None = None,
+        leave_out: Collection[Path] = (),
         track: Track = untracked,
     ) -> None:
         self.model, self.folder, self._track = model, Path(folder), track
@@ -51,7 +55,21 @@ class Audit:
         with self._locked():
             self._manifest()  # Refuse another audit's folder before any work is done.
             for work, source in track(sources, "Taking frames", len(sources)):
-                self._plan.frames += stage(work, source, self.folder, scenes)
+                self._plan.frames += stage(work, source, self.folder, scenes, leave_out)
+
+    @classmethod
+    def resume(cls, run: Run, model: Model, *, track: Track = untracked) -> Self:
+        """Go on with a run's own frames, so its sources are not needed.
+
+        A model is asked as it last was in this run, and a new one as the last model was.
+        """
+        audit = cls.__new__(cls)
+        audit.model, audit.folder, audit._track = model, run.folder, track
+        earlier = sorted(run.settings.values(), key=lambda each: each.identity == model.identity)
+        probes = earlier[-1].probes if earlier else Probes()
+        audit._settings = Settings(identity=model.identity, probes=probes)
+        audit._plan = Manifest(works=run.works, frames=run.frames, models={}, cutoff=run.cutoff)
+        return audit
 
     @property
     def frames(self) -> int:
@@ -68,7 +86,12 @@ class Audit:
         return count_queries(Run(self.folder, self._manifest()), self.model, self._settings)
 
     def run(
-        self, *, allow_sending: bool = False, max_queries: int | None = None, concurrency: int = 4
+        self,
+        *,
+        allow_sending: bool = False,
+        max_queries: int | None = None,
+        concurrency: int = 4,
+        stop: threading.Event | None = None,
     ) -> Run:
         """Ask what has not been answered yet, saving each reply as it comes.
 
@@ -76,6 +99,7 @@ class Audit:
             allow_sending: Frames may be unreleased, so they leave this machine only if it is true.
             max_queries: Stop after this many. Calling again goes on from there.
             concurrency: How many queries an endpoint may have open at once.
+            stop: Once it is set, nothing more is asked. Replies on their way are still saved.
         """
         if self.model.destination and not allow_sending:
             raise UserError(
@@ -86,7 +110,8 @@ class Audit:
             manifest = self._manifest()
             run = Run(self.folder, manifest)
             manifest.save(self.folder)
-            examined = Asker(run, self.model, max_queries).examine_all(self._settings, concurrency)
+            asker = Asker(run, self.model, max_queries, stop)
+            examined = asker.examine_all(self._settings, concurrency)
             deque(self._track(examined, "Asking", self.frames), maxlen=0)
         return run
 

@@ -37,10 +37,12 @@ def count_queries(run: Run, model: Model, settings: Settings) -> QueryCount:
 
 
 class Asker:
-    """Answers from the log where it can, and from the model until `cap` queries are spent."""
+    """Answers from the log where it can, and from the model until `cap` or `stop` is reached."""
 
-    def __init__(self, run: Run, model: Model, cap: int | None) -> None:
-        self._run, self._model, self._cap = run, model, cap
+    def __init__(
+        self, run: Run, model: Model, cap: int | None, stop: threading.Event | None = None
+    ) -> None:
+        self._run, self._model, self._cap, self._stop = run, model, cap, stop or threading.Event()
         self._lock, self._stopped = threading.Lock(), False
         self._turns: dict[Question, threading.Lock] = {}
         self._asked: set[Question] = set()
@@ -51,7 +53,8 @@ class Asker:
             if reply := _settled(self._run, self._model, question):
                 return reply
             with self._lock:
-                if self._stopped or question in self._asked or len(self._asked) == self._cap:
+                stopped = self._stopped or self._stop.is_set()
+                if stopped or question in self._asked or len(self._asked) == self._cap:
                     return Reply("", "failed")
                 self._asked.add(question)
             try:

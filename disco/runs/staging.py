@@ -1,6 +1,7 @@
 """Bring each work's frames into a run, as the very bytes that the model will be shown."""
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
 from PIL import Image
@@ -31,7 +32,9 @@ def source_of(work: Work, folder: Path) -> Path:
     return work.source
 
 
-def stage(work: Work, source: Path, folder: Path, scenes: int) -> list[Shown]:
+def stage(
+    work: Work, source: Path, folder: Path, scenes: int, leave_out: Collection[Path]
+) -> list[Shown]:
     """Take a work's frames, from its video if need be, and store each under its hash."""
     if frames.holds_video(source):
         # Named by content, so that the user's masks still apply when the title or path changes.
@@ -39,6 +42,7 @@ def stage(work: Work, source: Path, folder: Path, scenes: int) -> list[Shown]:
         chosen = frames.extract_frames(source, folder / "frames" / name, scenes=scenes)
     else:
         chosen = frames.read_frames(source)
+    chosen = [frame for frame in chosen if frame.path not in leave_out]
     if not chosen:
         raise UserError(f"{source} gives no frames of {work.title}; give another source.")
     # Verdicts count main and neutral scenes apart, so one with both kinds of shot must be one kind.
