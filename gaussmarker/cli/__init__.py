@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gaussmarker import terminal
 from gaussmarker.cli import ledger
+from gaussmarker.cli.app import open_app
 from gaussmarker.cli.bench import bench
 from gaussmarker.cli.check import check
 from gaussmarker.cli.generate import generate
@@ -16,6 +17,7 @@ from gaussmarker.cli.verify import verify
 app = terminal.new_app("Watermark a diffusion model's images, and find the mark again.")
 for command in (keygen, generate, verify, check, train, bench, import_key, test_certificate):
     app.command()(command)
+app.command("app")(open_app)
 app.add_typer(ledger.app, name="ledger")
 
 

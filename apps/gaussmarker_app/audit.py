@@ -1,0 +1,296 @@
+"""The Audit tab. Frames under review are a draft; once a model is asked, they are a saved run."""
+
+import os
+import re
+import secrets
+import tempfile
+import threading
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+import disco
+from disco.frames import Frame, holds_video, read_frames
+from disco.report.gallery import arrange
+from disco.report.pictures import thumbnail
+from disco.report.plots import plots
+from disco.runs.manifest import NAME
+from disco.verdicts import mark
+from disco.verdicts.rules import MAX_SHOTS, MIN_SCENES, USUAL_SCENES
+from disco.works import FIRST_YEAR, LAST_YEAR
+from gaussmarker.errors import UserError
+from gaussmarker_app import views
+from gaussmarker_app.workspace import Workspace
+
+THUMBNAIL = 240
+# The ticks live in the page. This puts the unticked frames' numbers in a handler's first input.
+WITH_UNTICKED = """(_, ...others) => [
+    [...document.querySelectorAll('#frames input:not(:checked)')].map(box => box.value).join(' '),
+    ...others]"""
+ON_TICK = "element.addEventListener('change', () => trigger('input'))"
+
+
+class Desk:
+    """Finds drafts and runs by the names that the page holds, which are never taken as paths."""
+
+    def __init__(self, space: Workspace) -> None:
+        self._space, self._drafts = space, space.scratch.drafts
+
+    def new_draft(self, uploads: list[Path], scenes: int, shots: int, progress: gr.Progress) -> str:
+        """Link to the uploads, since Gradio may delete them meanwhile, and keep only the frames."""
+        draft = secrets.token_hex(16)
+        with tempfile.TemporaryDirectory(dir=self._drafts) as name:
+            source = Path(name, "upload")
+            source.mkdir()
+            for path in uploads:
+                if (source / path.name).exists():
+                    raise UserError(f"Two files are named {path.name}; rename one.")
+                os.link(path, source / path.name)
+            if not holds_video(source):
+                source.rename(self._drafts / draft)
+                return draft
+            disco.extract_frames(
+                source,
+                self._drafts / draft,
+                scenes=scenes,
+                shots=shots,
+                progress=lambda done, total: progress(done / total, "Choosing frames"),
+            )
+        return draft
+
+    def frames(self, draft: str) -> list[Frame]:
+        if not re.fullmatch("[0-9a-f]{32}", draft or "") or not (self._drafts / draft).is_dir():
+            raise UserError("There are no frames to ask about; upload a video or frames first.")
+        return read_frames(self._drafts / draft)
+
+    def audit(
+        self, folder: Path, work: disco.Work, unticked: str, draft: str, vlm: str, captions: bool
+    ) -> disco.Audit:
+        frames, numbers = self.frames(draft), (unticked or "").split()
+        leave_out = {frame.path for number, frame in enumerate(frames) if str(number) in numbers}
+        if len(leave_out) == len(frames):
+            raise UserError("Every frame is unticked; tick the ones that the model may see.")
+        work = work.model_copy(update={"source": self._drafts / draft})
+        probes = disco.Probes(captions=captions)
+        return disco.Audit([work], self._space.vlm(vlm), folder, probes=probes, leave_out=leave_out)
+
+    def saved(self) -> list[str]:
+        """Newest first."""
+        return sorted((p.parent.name for p in self._space.audits.glob(f"*/{NAME}")), reverse=True)
+
+    def run(self, name: str | None) -> disco.Run:
+        if name not in self.saved():
+            raise UserError("No such audit is saved; choose one from the list.")
+        return disco.Run.open(self._space.audits / str(name))
+
+    def ask(self, name: str, vlm: str, progress: gr.Progress) -> None:
+        model = self._space.vlm(vlm)
+        audit = disco.Audit.resume(self.run(name), model, track=views.tracker(progress))
+        self._space.running[name] = stop = threading.Event()
+        try:
+            audit.run(allow_sending=True, stop=stop)
+        finally:
+            del self._space.running[name]
+
+    def as_html(self, name: str, vlm: str) -> tuple[str, int]:
+        """The run's verdicts, and how many queries are left for this model."""
+        run = self.run(name)
+        scores, model = run.score(), self._space.vlm(vlm)
+        left = disco.Audit.resume(run, model).count().expected
+        with tempfile.TemporaryDirectory(dir=self._drafts) as folder:
+            report = disco.write_report(run, Path(folder, "audit.html"))[0].read_bytes()
+        asked = dict.fromkeys(each.model for each in scores.works)
+        html = views.render(
+            "audited",
+            scores=scores,
+            plots=[
+                (each, plot)
+                for each in asked
+                for plot in plots([w for w in scores.works if w.model == each], scores.tolerance)
+            ],
+            gallery=arrange(mark(run.answers(), run.works)),
+            works=run.works,
+            several=len(asked) > 1,
+            model=model,
+            left=left,
+            running=name in self._space.running,
+            report=report,
+            folder=run.folder,
+        )
+        return html, left
+
+
+def _work(title: str, year: str, aliases: str) -> disco.Work:
+    title, year = (title or "").strip(), (year or "").strip()
+    if not title:
+        raise UserError("The film has no title; type the one that the model should know it by.")
+    if year and year not in map(str, range(FIRST_YEAR, LAST_YEAR + 1)):
+        raise UserError("That is not a year; write it like 2013, or leave it out.")
+    others = (aliases or "").split(";")
+    return disco.Work(title=title, year=int(year) if year else None, aliases=others)
+
+
+def build(space: Workspace, tab: gr.Tab) -> None:
+    desk, vlms = Desk(space), space.settings.vlms
+    with gr.Row():
+        with gr.Column(scale=2, min_width=280):
+            dropped = gr.File(
+                label=f"A video or frames, up to {space.settings.video_mb:,} MB",
+                file_count="multiple",
+                height=170,
+                elem_id="to-audit",
+            )
+            with gr.Accordion("Frames to take from a video", open=False):
+                scenes = gr.Slider(
+                    MIN_SCENES, 100, USUAL_SCENES, step=1, label="Scenes", buttons=[]
+                )
+                shots = gr.Slider(
+                    1, MAX_SHOTS, MAX_SHOTS, step=1, label="Shots of each", buttons=[]
+                )
+            with gr.Row():
+                title = gr.Textbox(label="Title", max_lines=1, scale=3, min_width=140)
+                year = gr.Textbox(label="Year", max_lines=1, scale=1, min_width=90)
+            aliases = gr.Textbox(label="Other titles", placeholder="One; Another", max_lines=1)
+            vlm = gr.Dropdown(vlms, label="Model")
+            captions = gr.Checkbox(True, label="Ask from captions too, as a baseline")
+            consent = gr.Checkbox(
+                label="Frames may leave this machine",
+                visible=any(spec.startswith("openai:") for spec in vlms),
+            )
+            plan = views.panel("", "plan")
+            start = gr.Button("Start the audit", variant="primary")
+        with gr.Column(scale=5, min_width=280):
+            empty = views.notice(
+                "No film yet",
+                "Upload a video or frames. Nothing is asked until you have seen them.",
+            )
+            review = views.panel(empty, "frames", js_on_load=ON_TICK)
+    with gr.Row(elem_id="run-controls"):
+        saved = gr.Dropdown(
+            [], label="Saved audits", allow_custom_value=True, scale=1, min_width=260
+        )
+        stop = gr.Button("Stop", interactive=False, scale=0, min_width=120)
+        resume = gr.Button("Resume", interactive=False, scale=0, min_width=120)
+    hint = "Start an audit above, or choose a saved one."
+    result = views.panel(views.notice("No verdict yet", hint), "audited")
+    draft, unticked = gr.Textbox(visible=False), gr.Textbox(visible=False)
+
+    def take_frames(
+        paths: list[str] | None, scenes: float, shots: float, progress: gr.Progress = gr.Progress()
+    ) -> tuple[None, str, str]:
+        try:
+            name = desk.new_draft(list(map(Path, paths or [])), int(scenes), int(shots), progress)
+            frames = [(each, thumbnail(each.path, THUMBNAIL)) for each in desk.frames(name)]
+        except UserError as error:
+            scratch = re.escape(f"{space.scratch.drafts}{os.sep}")
+            cause = re.sub(rf"{scratch}\w+(.upload)?(?=\s)", "the upload", str(error))
+            cause = re.sub(rf"{scratch}\w+.(upload.)?", "", cause)
+            return None, "", views.notice("No frames were taken", cause, "error")
+        return None, name, views.render("frames", frames=frames, draft=name)
+
+    @views.explained(plan)
+    def count(unticked: str, draft: str, vlm: str, captions: bool) -> str:
+        if not draft:
+            return ""
+        with tempfile.TemporaryDirectory(dir=space.scratch.drafts) as folder:
+            work = disco.Work(title="Untitled")
+            audit = desk.audit(Path(folder), work, unticked, draft, vlm, captions)
+            return views.render("plan", audit=audit, count=audit.count(), fewest=MIN_SCENES)
+
+    def check_consent(vlm: str, consent: bool) -> None:
+        if (destination := space.vlm(vlm).destination) and not consent:
+            raise UserError(
+                f"The frames would go to {destination}; tick that they may leave this machine."
+            )
+
+    def save(
+        unticked: str,
+        draft: str,
+        vlm: str,
+        captions: bool,
+        consent: bool,
+        title: str,
+        year: str,
+        aliases: str,
+    ) -> tuple[Any, ...]:
+        """Make the run's folder, and ask nothing yet. `queued` names it for the step that asks."""
+        try:
+            work = _work(title, year, aliases)
+            check_consent(vlm, consent)
+            name = f"{datetime.now():%Y-%m-%d-%H%M%S}-{work.id[:40]}-{secrets.token_hex(2)}"
+            audit = desk.audit(space.audits / name, work, unticked, draft, vlm, captions)
+        except UserError as error:
+            return views.notice("Not started", str(error), "error"), gr.skip(), ""
+        audit.run(allow_sending=True, max_queries=0)
+        return gr.skip(), gr.Dropdown(desk.saved(), value=name), name
+
+    @views.explained(result)
+    def show(name: str, vlm: str) -> tuple[Any, ...]:
+        html, left = desk.as_html(name, vlm)
+        running = name in space.running
+        return html, gr.Button(interactive=running), gr.Button(interactive=left > 0 and not running)
+
+    def begin(name: str) -> Any:
+        if not name:
+            return gr.skip()
+        waiting = views.notice("Asking the model", "You may stop, and resume later.")
+        return waiting, gr.Button(interactive=True), gr.Button(interactive=False)
+
+    def ask(name: str, vlm: str, consent: bool, progress: gr.Progress = gr.Progress()) -> Any:
+        if not name:
+            return gr.skip()
+        try:
+            check_consent(vlm, consent)
+            desk.ask(name, vlm, progress)
+        except UserError as error:
+            stopped = views.notice("The audit stopped", str(error), "error")
+            return stopped, gr.Button(interactive=False), gr.Button(interactive=True)
+        return show(name, vlm)
+
+    def halt(name: str) -> None:
+        if event := space.running.get(name):
+            event.set()
+
+    unlisted, quiet = views.UNLISTED, views.QUIET
+    choices, outcome = [unticked, draft, vlm, captions], [result, stop, resume]
+    queued = gr.Textbox(visible=False)
+    dropped.upload(
+        take_frames,
+        [dropped, scenes, shots],
+        [dropped, draft, review],
+        show_progress_on=review,
+        **unlisted,
+    )
+    gr.on(
+        [draft.change, review.input, vlm.change, captions.change],
+        count,
+        choices,
+        plan,
+        js=WITH_UNTICKED,
+        trigger_mode="always_last",
+        show_progress="minimal",
+        **unlisted,
+    )
+    started = start.click(
+        save,
+        [*choices, consent, title, year, aliases],
+        [result, saved, queued],
+        js=WITH_UNTICKED,
+        show_progress_on=result,
+        scroll_to_output=True,
+        **unlisted,
+    )
+    for trigger, name in (started.success, queued), (resume.click, saved):
+        trigger(begin, name, outcome, **quiet).then(
+            ask,
+            [name, vlm, consent],
+            outcome,
+            show_progress_on=result,
+            concurrency_id="asking",
+            **unlisted,
+        )
+    stop.click(halt, saved, **quiet)
+    saved.select(show, [saved, vlm], outcome, show_progress_on=result, **unlisted)
+    tab.select(lambda: gr.Dropdown(desk.saved()), None, saved, **quiet)

@@ -1,0 +1,55 @@
+"""The page: a heading, the tabs, and what they work with."""
+
+import gradio as gr
+
+from gaussmarker_app import audit, generate, ledger, stress, verify, views
+from gaussmarker_app.scratch import SWEEP_SECONDS, UPLOAD_SECONDS
+from gaussmarker_app.workspace import Workspace
+
+QUEUE = 64
+# Gradio keeps each session's last outputs, by default for 10,000 sessions. No tab needs them.
+SESSIONS = 50
+
+
+def theme() -> gr.themes.Base:
+    """The system's fonts, so that none is fetched."""
+    sans, mono = (
+        [gr.themes.Font(name) for name in names]
+        for names in (("system-ui", "sans-serif"), ("ui-monospace", "monospace"))
+    )
+    return gr.themes.Default(
+        primary_hue="blue", neutral_hue="slate", font=sans, font_mono=mono
+    ).set(
+        button_primary_background_fill="*primary_600",
+        button_primary_background_fill_hover="*primary_700",
+        body_text_color_subdued="*neutral_500",
+        block_info_text_color="*neutral_500",
+    )
+
+
+def build(space: Workspace) -> gr.Blocks:
+    public = space.settings.public
+    with gr.Blocks(
+        title="gaussmarker",
+        analytics_enabled=False,
+        fill_width=True,
+        delete_cache=(SWEEP_SECONDS, UPLOAD_SECONDS),
+    ) as page:
+        views.panel(views.render("heading", public=public), "heading")
+        if public:
+            verify.build(space)
+        else:
+            with gr.Tab("Generate"):
+                generate.build(space)
+            with gr.Tab("Verify"):
+                verify.build(space)
+            with gr.Tab("Stress test") as tab:
+                stress.build(space, tab)
+            with gr.Tab("Audit") as tab:
+                audit.build(space, tab)
+            with gr.Tab("Ledger") as tab:
+                ledger.build(space, tab)
+            views.panel(views.render("setup", space=space), "setup")
+    page.state_session_capacity = SESSIONS
+    page.queue(max_size=QUEUE, api_open=False)
+    return page

@@ -1,0 +1,68 @@
+"""The Stress test tab."""
+
+import gradio as gr
+
+from gaussmarker import Key
+from gaussmarker.bench.stress import Damage, StressTest
+from gaussmarker.keys import SchemeName
+from gaussmarker_app import views
+from gaussmarker_app.workspace import SCHEMES, Workspace
+
+
+def _test_for(space: Workspace, scheme: SchemeName) -> StressTest:
+    """Under a throwaway key, since nothing is recorded. A paper restorer needs its own key."""
+    own = space.markers[scheme].key if scheme in space.markers else None
+    restorer = space.restorer_for(own) if own else None
+    key = own if own and restorer and scheme == "paper" else Key.generate(scheme)
+    return StressTest(space.source, key, restorer, **space.pipeline_options)
+
+
+def build(space: Workspace, tab: gr.Tab) -> None:
+    tests = {label: _test_for(space, scheme) for scheme, label in SCHEMES.items()}
+    with gr.Row():
+        with gr.Column(scale=2, min_width=280):
+            sliders = [
+                gr.Slider(low, high, start, step=step, label=label, buttons=[])
+                for label, low, high, start, step in (
+                    ("Rotate, degrees", -180, 180, 0, 1),
+                    ("Crop, % kept", 30, 100, 100, 1),
+                    ("JPEG quality", 5, 100, 100, 1),
+                    ("Blur, pixels", 0, 4, 0, 0.1),
+                    ("Noise, %", 0, 30, 0, 1),
+                )
+            ]
+            mirror = gr.Checkbox(label="Mirror")
+            with gr.Accordion("Another picture", open=False):
+                prompt = gr.Textbox(label="Prompt", max_lines=1, visible=space.takes_prompt)
+                seed = gr.Textbox("0", label="Seed", info="Press Enter to draw it.", max_lines=1)
+        with gr.Column(scale=5, min_width=280):
+            hint = "Each scheme is marking one. Then move a slider to edit both."
+            result = views.panel(views.notice("Drawing two pictures", hint), "stressed")
+
+    @views.explained(result)
+    def stress(
+        rotation: float,
+        kept: float,
+        quality: int,
+        blur: float,
+        noise: float,
+        mirror: bool,
+        prompt: str,
+        seed: str,
+    ) -> str:
+        damage = Damage(mirror, rotation, kept / 100, blur, noise / 100, quality)
+        outcomes = {
+            label: test.run(damage, prompt=prompt or "", seed=views.parse_seed(seed or "0"))
+            for label, test in tests.items()
+        }
+        return views.render("stressed", outcomes=outcomes)
+
+    gr.on(
+        [tab.select, *(each.change for each in sliders), mirror.change, prompt.submit, seed.submit],
+        stress,
+        [*sliders, mirror, prompt, seed],
+        result,
+        trigger_mode="always_last",
+        show_progress="minimal",
+        **views.DRAWING,
+    )

@@ -1,0 +1,96 @@
+"""All that the page shows comes through these templates, which escape every value.
+
+Gradio's Markdown and its error toasts would render a user's or a model's text as markup.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import gradio as gr
+from PIL.Image import Image
+
+from disco.report.page import clock, excerpt, p_value, percent
+from gaussmarker import pages
+from gaussmarker.errors import UserError
+from gaussmarker.images import encode_image
+from gaussmarker.progress import Track
+from gaussmarker.provenance import wording
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Only `/verify` is an endpoint. The page's own handlers may change.
+UNLISTED: dict[str, Any] = {"api_visibility": "private"}
+QUIET: dict[str, Any] = UNLISTED | {"show_progress": "hidden"}
+# Handlers that draw with the diffusion model take turns.
+DRAWING: dict[str, Any] = UNLISTED | {"concurrency_id": "drawing"}
+LARGEST_SEED = 2**32 - 1
+
+
+def _inline(image: Image) -> str:
+    """Small pictures and noise stay exact."""
+    if max(image.size) <= 256:
+        return pages.data_uri(encode_image(image), "image/png")
+    return pages.data_uri(encode_image(image, "JPEG", quality=90, subsampling=0), "image/jpeg")
+
+
+_templates = pages.environment("gaussmarker_app")
+_templates.filters.update(
+    inline=_inline,
+    data_uri=pages.data_uri,
+    chance=wording.chance,
+    clock=clock,
+    excerpt=excerpt,
+    p_value=p_value,
+    percent=percent,
+)
+
+
+def render(template: str, **values: Any) -> str:
+    """Lone surrogates, which a record or a file name may hold, are spelt out."""
+    text = _templates.get_template(f"{template}.html").render(**values)
+    return text.encode(errors="backslashreplace").decode()
+
+
+def notice(headline: str, meaning: str, tone: str = "empty") -> str:
+    return render("notice", headline=headline, meaning=meaning, tone=tone)
+
+
+def panel(content: str, name: str, **settings: Any) -> gr.HTML:
+    return gr.HTML(content, elem_id=name, elem_classes="view", apply_default_css=False, **settings)
+
+
+def explained(where: gr.HTML) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
+    """Show a handler's expected failure in a panel that is among its outputs."""
+
+    def decorate(handler: Callable[P, Any]) -> Callable[P, Any]:
+        @wraps(handler)
+        def handle(*arguments: P.args, **named: P.kwargs) -> Any:
+            try:
+                return handler(*arguments, **named)
+            except UserError as error:
+                return {where: notice("That did not work", str(error), "error")}
+
+        return handle
+
+    return decorate
+
+
+def parse_seed(text: str) -> int:
+    digits = text.strip()
+    if not (digits.isdecimal() and len(digits) <= 10 and int(digits) <= LARGEST_SEED):
+        raise UserError(f"The seed is not a whole number up to {LARGEST_SEED:,}; write one like 7.")
+    return int(digits)
+
+
+def tracker(progress: gr.Progress) -> Track:
+    """Show the library's progress on Gradio's bar."""
+
+    def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+        progress((0, total), description, unit="done")
+        for done, item in enumerate(items, start=1):
+            progress((done, total), description, unit="done")
+            yield item
+
+    return track

@@ -1,0 +1,106 @@
+"""The keys, ledger and models that the tabs share. Each is opened once."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import disco
+from disco.models import Model
+from gaussmarker import Key, KeyFileError, Ledger, Marker, Signer, Trust, UserError
+from gaussmarker.cli import options
+from gaussmarker.cli.app import AppSettings
+from gaussmarker.credentials import create_test_chain
+from gaussmarker.diffusion import Source
+from gaussmarker.keys import SchemeName
+from gaussmarker.readers import RestorerChoice
+from gaussmarker_app.scratch import Scratch
+
+SCHEMES: dict[SchemeName, str] = {"pilot": "Ours (pilot)", "paper": "GaussMarker as published"}
+
+
+def _default_key(folder: Path, scheme: SchemeName) -> Path:
+    path = folder / f"{scheme}.key"
+    if not path.exists():
+        with suppress(KeyFileError):  # Another server made it first.
+            Key.generate(scheme).save(path)
+    return path
+
+
+class Workspace:
+    """With no key given, it makes one of each scheme and a test certificate in the data folder.
+
+    Attributes:
+        keys: By file. All are verified against.
+        markers: By scheme, under its first key. A public server has none.
+        running: What stops each audit that is being asked, by the name of its run.
+    """
+
+    def __init__(self, settings: AppSettings, scratch: Scratch) -> None:
+        self.settings, self.scratch = settings, scratch
+        self.running: dict[str, threading.Event] = {}
+        self.audits = settings.data / "audits"
+        if not (settings.public and settings.keys and settings.ledger):
+            settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files = settings.keys or [_default_key(settings.data, scheme) for scheme in SCHEMES]
+        self.keys = {path: Key.load(path) for path in files}
+        self.signer, trust = self._credentials()
+        self.ledger = Ledger(
+            settings.ledger or settings.data / "ledger.db",
+            create=not (settings.public and settings.ledger),
+        )
+        self.source = Source(settings.model, **settings.loading)
+        first, *others = self.keys.values()
+        self.verifier = Marker(
+            self.source,
+            first,
+            other_keys=others,
+            restorer=self.restorer_for(first),
+            ledger=self.ledger,
+            trust=trust,
+        )
+        self.markers = {
+            key.scheme: Marker(
+                self.source, key, restorer=False, ledger=self.ledger, signer=self.signer
+            )
+            for key in reversed(self.keys.values())
+            if not settings.public
+        }
+        self._vlms: dict[str, Model] = {}
+        self._opening = threading.Lock()
+
+    def _credentials(self) -> tuple[Signer | None, Trust | None]:
+        settings, roots = self.settings, list(self.settings.trust)
+        signer = options.chosen_signer(settings.certificate, settings.signing_key)
+        if not signer and not settings.keys:
+            folder = settings.data / "certificate"
+            if not folder.exists():
+                create_test_chain(folder)
+            roots.append(folder / "test-root.pem")
+            if not settings.public:
+                signer = Signer.load(folder / "test-chain.pem", folder / "test-key.pem")
+        return signer, Trust.load(roots) if roots else None
+
+    def restorer_for(self, key: Key) -> RestorerChoice:
+        """As the commands choose it. `--restorer` is the first key's."""
+        index = list(self.keys.values()).index(key)
+        option = None if index else self.settings.restorer
+        return options.chosen_restorer(option, list(self.keys)[index])
+
+    @property
+    def takes_prompt(self) -> bool:
+        return self.source.family.cell_pixels > 1
+
+    @property
+    def pipeline_options(self) -> dict[str, Any]:
+        return {"num_inference_steps": self.settings.steps} if self.settings.steps else {}
+
+    def vlm(self, spec: str) -> Model:
+        """One of the models named at the start: a visitor cannot name another, or its server."""
+        if spec not in self.settings.vlms:
+            raise UserError("That model is not offered; choose one from the list.")
+        with self._opening:
+            if spec not in self._vlms:
+                base_url = self.settings.base_url if spec.startswith("openai:") else None
+                self._vlms[spec] = disco.open_model(spec, base_url=base_url)
+            return self._vlms[spec]

@@ -1,0 +1,150 @@
+"""`gaussmarker app`. The app imports this package, so it is found through an entry point."""
+
+import ipaddress
+import os
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gaussmarker.cli import options
+from gaussmarker.errors import UserError
+
+PASSWORD_VARIABLE = "GAUSSMARKER_APP_PASSWORD"
+SHORTEST_PASSWORD = 12
+SMALL_MODEL = "google/ddpm-cifar10-32"
+SMALL_VLM = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+@dataclass(frozen=True)
+class AppSettings:
+    """The command's options. `loading` holds the keywords of `Source`."""
+
+    host: str
+    port: int
+    login: tuple[str, str] | None = field(repr=False)
+    public: bool
+    rate: int
+    image_mb: int
+    video_mb: int
+    browser: bool
+    data: Path
+    keys: list[Path]
+    ledger: str | None = field(repr=False)
+    model: str
+    loading: dict[str, Any]
+    steps: int | None
+    restorer: str | None
+    certificate: Path | None
+    signing_key: Path | None
+    trust: list[Path]
+    vlms: list[str]
+    base_url: str | None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _password(user: str) -> str:
+    password = os.environ.pop(PASSWORD_VARIABLE, "")
+    if not password and sys.stdin.isatty():
+        password = typer.prompt(f"Password for {user}", hide_input=True, err=True)
+    if len(password) < SHORTEST_PASSWORD:
+        raise UserError(
+            f"The login needs a password of at least {SHORTEST_PASSWORD} characters; "
+            f"put one in {PASSWORD_VARIABLE}."
+        )
+    return password
+
+
+@options.plain_warnings()
+def open_app(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 7860,
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs --user or --public.")
+    ] = "127.0.0.1",
+    user: Annotated[
+        str | None,
+        typer.Option(help=f"Require a login. The password is asked for, or {PASSWORD_VARIABLE}."),
+    ] = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Only verify, and show no score or private field.")
+    ] = False,
+    rate: Annotated[
+        int, typer.Option(min=1, help="With --public, images a minute from one address.")
+    ] = 10,
+    image_mb: Annotated[int, typer.Option(min=1, help="The largest image to verify.")] = 25,
+    video_mb: Annotated[int, typer.Option(min=1, help="The largest upload to audit.")] = 4000,
+    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="For audits, and the default keys and ledger.",
+            show_default="your data folder",
+        ),
+    ] = None,
+    key: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="KEYFILE", help="May be repeated. Each scheme's first one marks."),
+    ] = None,
+    ledger: options.LedgerOption = None,
+    model: options.ModelOption = SMALL_MODEL,
+    steps: Annotated[int | None, typer.Option(min=1, help="Sampler steps.")] = None,
+    restorer: options.RestorerOption = None,
+    certificate: options.CertificateOption = None,
+    signing_key: options.SigningKeyOption = None,
+    trust: options.TrustOption = None,
+    vlm: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="To audit: hf:NAME_OR_DIR or openai:NAME. May be repeated.", show_default=SMALL_VLM
+        ),
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(help="Of the openai: models' server.")] = None,
+    device: options.DeviceOption = None,
+    dtype: options.DtypeOption = None,
+    offload: options.OffloadOption = False,
+    lora: options.LoraOption = None,
+) -> None:
+    """Open both tools in a browser."""
+    from platformdirs import user_data_path
+
+    if not (_is_loopback(host) or user or public):
+        raise UserError(
+            f"Others could reach {host!r} and mark with your key; add --user NAME for a login, "
+            "or --public to only verify."
+        )
+    settings = AppSettings(
+        host=host,
+        port=port,
+        login=(user, _password(user)) if user else None,
+        public=public,
+        rate=rate,
+        image_mb=image_mb,
+        video_mb=video_mb,
+        browser=browser and sys.stdout.isatty(),
+        data=(data or user_data_path("gaussmarker", appauthor=False)).expanduser().absolute(),
+        keys=key or [],
+        ledger=ledger,
+        model=model,
+        loading={"device": device, "dtype": dtype, "offload": offload, "lora": lora},
+        steps=steps,
+        restorer=restorer,
+        certificate=certificate,
+        signing_key=signing_key,
+        trust=trust or [],
+        vlms=vlm or [SMALL_VLM],
+        base_url=base_url,
+    )
+    found = entry_points(group="gaussmarker.app", name="serve")
+    if not found:
+        raise UserError("The app is not installed; run `make install` in your clone.")
+    found["serve"].load()(settings)
