@@ -96,6 +96,7 @@ def run_bench(
     prompt: str | None = None,
     steps: int | None = None,
     paper_key: str | os.PathLike[str] | None = None,
+    pilot_only: bool = False,
     restorer: RestorerChoice = None,
     autoencoders: Sequence[str] = (),
     track: Track = untracked,
@@ -108,15 +109,19 @@ def run_bench(
         size: "full", "quick" or "tiny".
         prompt, steps: For generating; by default no prompt, and the pipeline's own steps.
         paper_key: A paper key's file, with its trained restorer beside it. By default a fresh one.
+        pilot_only: Leave out the paper scheme and its ablations, which take most of the time.
         restorer: The pilot scheme's, as for `Marker`.
         autoencoders: Hub names or folders of diffusers autoencoders to attack with.
     """
     if size not in SIZES:
         raise UserError(f"There is no bench of size {size!r}; choose {', '.join(SIZES)}.")
+    if pilot_only and paper_key:
+        raise UserError("A bench of the pilot scheme alone takes no paper key; leave one out.")
     folder, source, counts = Path(out), Source.of(model), SIZES[size]
     family = source.family
     pilot = PilotReader(source, _own_key(folder, "pilot"), restorer)
-    papers = _paper_readers(source, folder, Path(paper_key) if paper_key else None)
+    keyfile = Path(paper_key) if paper_key else None
+    papers = {} if pilot_only else _paper_readers(source, folder, keyfile)
     contenders = [
         Contender("pilot", pilot.key, pilot, 0),
         *(Contender(name, each.key, each, each.smallest_rate) for name, each in papers.items()),
@@ -145,7 +150,7 @@ def run_bench(
         image_size=(height, width),
         hardware=_hardware(family.device),
         size=counts,
-        paper_trained=papers["paper"].is_trained,
+        paper_trained=not pilot_only and papers["paper"].is_trained,
         schemes={name: trials.summary(entry) for name, entry in entries.items()},
         looks=_looks(store, sets),
         rows=rows,

@@ -20,6 +20,7 @@ def bench(
     paper_key: Annotated[
         Path | None, typer.Option(metavar="KEYFILE", help="A trained one; else it runs untrained.")
     ] = None,
+    pilot_only: Annotated[bool, typer.Option("--pilot-only", help="Without the rivals.")] = False,
     restorer: options.RestorerOption = None,
     autoencoder: Annotated[
         list[str] | None, typer.Option(metavar="NAME_OR_DIR", help="To attack with; repeatable.")
@@ -42,11 +43,12 @@ def bench(
         prompt=prompt,
         steps=steps,
         paper_key=paper_key,
+        pilot_only=pilot_only,
         restorer=options.chosen_restorer(restorer, out / "pilot.key"),
         autoencoders=autoencoder or (),
         track=terminal.track,
     )
-    if not results.paper_trained:
+    if not (results.paper_trained or pilot_only):
         terminal.note("Warning: paper ran untrained, which understates it; see --paper-key.")
     if as_json:
         terminal.print_json(results.model_dump(mode="json"))

@@ -1,4 +1,5 @@
 import json
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -177,3 +178,15 @@ def test_the_report_is_one_file_and_keeps_names_as_text(benched):
     assert "&lt;b&gt;tiny" in page
     assert "<b>tiny" not in page
     assert page.count('src="') == page.count('src="data:') > 20
+
+
+def test_the_pilot_alone_gives_its_own_column(benched, command, tmp_path):
+    shutil.copytree(benched.folder, tmp_path, dirs_exist_ok=True)
+    model, vae = benched.folder / "<b>tiny", ["--autoencoder", benched.folder / "vae"]
+    arguments = "bench", "--model", model, "--out", tmp_path, "--tiny", *vae, *vae, "--json"
+    printed = json.loads(command(main, *arguments, "--pilot-only").out)
+    whole = benched.results.model_dump(mode="json")["rows"]
+    assert [row["cells"] for row in printed["rows"]] == [
+        {"pilot": row["cells"]["pilot"]} for row in whole
+    ]
+    assert "understates" not in (tmp_path / "report.html").read_text()
