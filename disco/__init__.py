@@ -7,11 +7,12 @@ from gaussmarker.lazy import exports
 if TYPE_CHECKING:
     from disco.answers import read_answers
     from disco.audit import Audit
+    from disco.experiment import run_experiment
     from disco.frames import extract_frames
     from disco.models import open_model
     from disco.movietection import import_movietection
     from disco.probes import Probes
-    from disco.report import write_report
+    from disco.report import write_comparison, write_report
     from disco.runs import Run
     from disco.verdicts import score
     from disco.works import Work, read_works
@@ -26,7 +27,9 @@ __all__ = [
     "open_model",
     "read_answers",
     "read_works",
+    "run_experiment",
     "score",
+    "write_comparison",
     "write_report",
 ]
 __getattr__ = exports(
@@ -41,6 +44,8 @@ __getattr__ = exports(
         "open_model": "models",
         "read_answers": "answers",
         "read_works": "works",
+        "run_experiment": "experiment",
+        "write_comparison": "report",
         "score": "verdicts",
         "write_report": "report",
     },

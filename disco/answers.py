@@ -13,7 +13,7 @@ COLUMNS = [*QUESTION, "answer", "status"]
 CHOICES = {
     "frame_type": ("main", "neutral"),
     "input": ("image", "caption"),
-    "status": ("answered", "missing", "set_aside"),
+    "status": ("answered", "missing", "set_aside", "skipped"),
 }
 
 
@@ -21,20 +21,22 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Read recorded answers, with `scene` and `shot` as integers and the rest as text.
 
     Where no `status` is given, an empty answer is missing: it cannot be told from a query that
-    failed. A refusal in words is an answer, and a wrong one.
+    failed. A refusal in words is an answer, and a wrong one. `turn`, a scene's place in the order
+    of asking, marks an audit that stopped early.
     """
     source = os.fspath(path)
-    table = read_table(path, [*QUESTION, "answer"], ["status"])[COLUMNS].copy()
+    table = read_table(path, [*QUESTION, "answer"], ["status", "turn"])[[*COLUMNS, "turn"]].copy()
     if table.empty:
         raise UserError(f"There are no rows in {source}; give it one row for each answer.")
     for column in "work", "model":
         _refuse(table, table[column] == "", column, "a name", source)
     for column in CHOICES:
         table[column] = table[column].str.lower().str.replace("[ -]", "_", regex=True)
-    for column in "scene", "shot":
+    for column in "scene", "shot", "turn":
         digits = table[column].str.extract(r"^([0-9]{1,9})(?:[.,]0{1,2})?$")[0]
-        _refuse(table, digits.isna(), column, "a whole number", source)
-        table[column] = digits.astype(int)
+        needed = column != "turn" or table[column] != ""
+        _refuse(table, digits.isna() & needed, column, "a whole number", source)
+        table[column] = digits.astype("Int64" if column == "turn" else int)
     empty = table["answer"].str.strip() == ""
     implied = empty.map({True: "missing", False: "answered"})
     table["status"] = table["status"].where(table["status"] != "", implied)
@@ -51,6 +53,13 @@ def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:
         _refuse(table, table[column].isna(), column, "a value", source)
     for column, choices in CHOICES.items():
         _refuse(table, ~table[column].isin(choices), column, " or ".join(choices), source)
+    # Scored as a whole audit, one that stopped early would get p-values that are too small.
+    turns = table.get("turn", pd.Series(pd.NA, table.index))
+    stopped = (
+        (turns.notna() | (table["status"] == "skipped")).groupby(table["model"]).transform("any")
+    )
+    order = "each scene's place in the order of asking, since this audit stopped early"
+    _refuse(table.assign(turn=turns), stopped & turns.isna(), "turn", order, source)
     repeated = table[table.duplicated(QUESTION)]
     if len(repeated):
         question = repeated[QUESTION].iloc[0]

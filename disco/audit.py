@@ -3,24 +3,34 @@
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from datetime import date
+from itertools import product
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from disco.models import Model
 from disco.probes import Probes
+from disco.probes.statistics import check_enough
 from disco.runs import Run, Settings
 from disco.runs.asking import Asker, QueryCount, count_queries
+from disco.runs.folder import locked
 from disco.runs.manifest import NAME, Manifest
-from disco.runs.staging import source_of, stage
+from disco.runs.staging import source_of, stage, store_scaled
 from disco.verdicts.rules import MIN_SCENES
 from disco.works import Work
 from gaussmarker.errors import UserError
 from gaussmarker.progress import Track, untracked
+
+
+def _check(probes: Probes, works: Sequence[Work]) -> None:
+    if probes.early_stop and probes.compares:
+        raise UserError(
+            "Early stopping shows few frames, chosen by the answers, which is unfair to other "
+            "probes and knobs; use one or the other."
+        )
+    if "statistics" in probes.extra:
+        check_enough([work.label == "suspect" for work in works])
 
 
 class Audit:
@@ -51,8 +61,9 @@ class Audit:
             raise UserError("An audit needs one work or more, each with an id of its own.")
         sources = [(work, source_of(work, self.folder)) for work in works]
         self._settings = Settings(identity=model.identity, probes=probes or Probes())
+        _check(self._settings.probes, works)
         self._plan = Manifest(works=list(works), frames=[], models={}, cutoff=cutoff)
-        with self._locked():
+        with locked(self.folder):
             self._manifest()  # Refuse another audit's folder before any work is done.
             for work, source in track(sources, "Taking frames", len(sources)):
                 self._plan.frames += stage(work, source, self.folder, scenes, leave_out)
@@ -81,9 +92,13 @@ class Audit:
         scenes = Counter(work for work, _ in {(f.work, f.scene) for f in self._plan.frames})
         return [work for work in self._plan.works if scenes[work.id] < MIN_SCENES]
 
+    def so_far(self) -> Run:
+        """The run as it stands, with nothing asked or saved."""
+        return Run(self.folder, self._manifest())
+
     def count(self) -> QueryCount:
         """How many queries `run` would make."""
-        return count_queries(Run(self.folder, self._manifest()), self.model, self._settings)
+        return count_queries(self.so_far(), self.model, self._settings)
 
     def run(
         self,
@@ -98,7 +113,8 @@ class Audit:
         Args:
             allow_sending: Frames may be unreleased, so they leave this machine only if it is true.
             max_queries: Stop after this many. Calling again goes on from there.
-            concurrency: How many queries an endpoint may have open at once.
+            concurrency: How many queries an endpoint may have open at once, or a local model
+                answers in one batch.
             stop: Once it is set, nothing more is asked. Replies on their way are still saved.
         """
         if self.model.destination and not allow_sending:
@@ -106,12 +122,16 @@ class Audit:
                 f"Nothing was sent to {self.model.destination}; allow it with --yes, or "
                 "allow_sending=True in Python."
             )
-        with self._locked():
+        with locked(self.folder):
             manifest = self._manifest()
             run = Run(self.folder, manifest)
+            # A probe that cannot be put must fail here, or the saved run could not be read.
+            count_queries(run, self.model, self._settings)
+            for subject, side in product(run.subjects.values(), self._settings.probes.sides):
+                store_scaled(subject, side)
             manifest.save(self.folder)
-            asker = Asker(run, self.model, max_queries, stop)
-            examined = asker.examine_all(self._settings, concurrency)
+            asker = Asker(run.log, self.model, max_queries, stop)
+            examined = asker.examine_all(run, self._settings, concurrency)
             deque(self._track(examined, "Asking", self.frames), maxlen=0)
         return run
 
@@ -138,12 +158,3 @@ class Audit:
             name = f"{self.model.name} ({tries})"
         joined = {"models": models | {name: self._settings}, "cutoff": cutoff}
         return self._plan.model_copy(update=joined)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.folder / ".lock", blocking=False):
-                yield
-        except Timeout:
-            raise UserError(f"Another audit is running in {self.folder}; wait for it.") from None

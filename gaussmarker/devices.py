@@ -65,10 +65,10 @@ def chosen_dtype(name: str | torch.dtype | None, device: torch.device) -> torch.
 
 
 @contextmanager
-def enough_memory() -> Iterator[None]:
+def enough_memory(
+    remedy: str = "use offload, half precision, or smaller or fewer images",
+) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise ModelError(
-            "The device ran out of memory; use offload, half precision, or smaller or fewer images."
-        ) from error
+        raise ModelError(f"The device ran out of memory; {remedy}.") from error

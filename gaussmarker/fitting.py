@@ -1,6 +1,5 @@
 """The training loop that both restorers use: it validates, saves checkpoints, and resumes."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,8 +74,7 @@ def fit(
         optimiser.step()
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == steps:
             tensors = weights.prefixed("network", network.state_dict())
-            for index, state in optimiser.state_dict()["state"].items():
-                tensors |= weights.prefixed(f"adam.{index}", state)
+            tensors |= weights.of_optimiser(optimiser)
             weights.save(path, KIND, _Checkpoint(step=step + 1, recipe=recipe), tensors)
             network.eval()
             with torch.no_grad():
@@ -94,9 +92,5 @@ def _resume(
             "use the same settings, or delete it to start again."
         )
     network.load_state_dict(weights.under("network", tensors))
-    state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-    for name, tensor in weights.under("adam", tensors).items():
-        index, field = name.split(".")
-        state[int(index)][field] = tensor
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(state)})
+    weights.restore_optimiser(optimiser, tensors)
     return saved.step

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +10,7 @@ from typing import TypeVar
 import safetensors.torch
 from pydantic import BaseModel
 from torch import Tensor
+from torch.optim import Optimizer
 
 from gaussmarker import files
 from gaussmarker.errors import RestorerError
@@ -32,6 +34,19 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The inverse of `prefixed`."""
     start = f"{prefix}."
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+
+
+def of_optimiser(optimiser: Optimizer) -> dict[str, Tensor]:
+    states = optimiser.state_dict()["state"].items()
+    return {f"adam.{index}.{field}": t for index, state in states for field, t in state.items()}
+
+
+def restore_optimiser(optimiser: Optimizer, tensors: Mapping[str, Tensor]) -> None:
+    state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for name, tensor in under("adam", tensors).items():
+        index, field = name.split(".")
+        state[int(index)][field] = tensor
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(state)})
 
 
 def save(path: Path, kind: str, header: BaseModel, tensors: Mapping[str, Tensor]) -> None:

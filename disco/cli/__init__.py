@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from disco.cli.experiment import experiment
 from disco.cli.frames import frames
-from disco.cli.report import report
+from disco.cli.report import compare, report
 from disco.cli.run import run
 from disco.cli.score import score
 from gaussmarker import terminal
 
 app = terminal.new_app("Find out whether a vision-language model recognises your films.")
-for command in (frames, run, score, report):
+for command in (frames, run, score, report, compare, experiment):
     app.command()(command)
 
 

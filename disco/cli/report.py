@@ -1,4 +1,4 @@
-"""`disco-audit report`."""
+"""`disco-audit report` and `disco-audit compare`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,3 +19,14 @@ def report(
 
     for path in disco.write_report(disco.Run.open(run_dir), out, cutoff=day(cutoff)):
         print(terminal.plain(str(path)))
+
+
+def compare(
+    run_dirs: Annotated[list[Path], typer.Argument(help="Folders made by `run`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html")],
+) -> None:
+    """Set the models of one run or several side by side."""
+    import disco
+
+    runs = [disco.Run.open(folder) for folder in dict.fromkeys(run_dirs)]
+    print(terminal.plain(str(disco.write_comparison(runs, out))))

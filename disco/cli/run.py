@@ -5,14 +5,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from disco.cli.options import CutoffOption, ScenesOption, day
 from disco.cli.score import print_scores
 from disco.models import DEFAULT_MODEL
+from disco.probes.settings import EXTRA_PROBES, LONGEST_SIDE, MOST_FRAMES, REWORDINGS, SMALLEST_SIDE
 from gaussmarker import terminal
 from gaussmarker.errors import UserError
 
@@ -20,6 +22,12 @@ if TYPE_CHECKING:
     from disco import Work
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
+Extra = StrEnum("Extra", [*EXTRA_PROBES, "all"])  # type: ignore[misc]
+
+
+def _beside(help: str, **limits: Any) -> object:
+    panel = "Beside the verdict (repeat an option for more)"
+    return typer.Option(help=help, rich_help_panel=panel, show_default=False, **limits)
 
 
 def _listed_works(source: str, out: Path) -> "list[Work]":
@@ -74,10 +82,31 @@ def run(
     alias: Annotated[list[str] | None, typer.Option(help="Another title of it.")] = None,
     scenes: ScenesOption = 30,
     cutoff: CutoffOption = None,
-    captions: Annotated[bool, typer.Option(help="Ask from captions too, as a baseline.")] = True,
+    captions: Annotated[
+        bool | None,
+        typer.Option(
+            help="Ask from captions too, as a baseline.", show_default="unless --early-stop"
+        ),
+    ] = None,
+    early_stop: Annotated[
+        bool, typer.Option("--early-stop", help="Leave each work once its verdict is clear.")
+    ] = False,
+    probe: Annotated[list[Extra] | None, _beside("Another method to compare.")] = None,
+    decoy: Annotated[list[str] | None, _beside("A wrong title for multiple choice.")] = None,
+    together: Annotated[
+        list[int] | None, _beside("Also ask with this many frames at once.", min=2, max=MOST_FRAMES)
+    ] = None,
+    side: Annotated[
+        list[int] | None,
+        _beside("Also ask with frames of this longer side.", min=SMALLEST_SIDE, max=LONGEST_SIDE),
+    ] = None,
+    wording: Annotated[list[str] | None, _beside("Also ask in these words.")] = None,
+    reword: Annotated[bool, _beside("Also ask in three wordings of ours.")] = False,
     max_tokens: Annotated[int, typer.Option(min=1, help="Raise it for reasoning models.")] = 128,
     max_queries: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
-    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Open queries at once.")] = 4,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=256, help="Queries open, or in a batch.")
+    ] = 4,
     rate: Annotated[float | None, typer.Option(help="Requests a minute, at most.")] = None,
     timeout: Annotated[float, typer.Option(min=0.01, help="Seconds to wait for a reply.")] = 120,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the queries.")] = False,
@@ -96,17 +125,27 @@ def run(
     else:
         listed = _listed_works(works, out)
     opened = disco.open_model(model, base_url=base_url, per_minute=rate, timeout=timeout)
-    probes = disco.Probes(captions=captions, max_tokens=max_tokens)
+    probes = disco.Probes(
+        captions=not early_stop if captions is None else captions,
+        early_stop=early_stop,
+        extra=tuple(each for each in EXTRA_PROBES if {each, "all"} & set(probe or ())),
+        decoys=tuple(filter(None, map(str.strip, decoy or ()))),
+        frame_counts=tuple(together or ()),
+        sides=tuple(side or ()),
+        wordings=(*filter(str.strip, wording or ()), *(REWORDINGS if reword else ())),
+        max_tokens=max_tokens,
+    )
     audit = disco.Audit(
         listed, opened, out, probes=probes, scenes=scenes, cutoff=day(cutoff), track=terminal.track
     )
     for work in audit.too_short:
         terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
     count = audit.count()
-    plan = (
-        f"{audit.frames} frames need {count.expected} more queries, or {count.at_most} if all are "
-        f"named. They {f'go to {opened.destination}' if opened.destination else 'stay on this machine'}."
-    )
+    need = f"{count.expected} more queries, or {count.at_most} if all are named"
+    if early_stop:
+        need = f"at most {count.at_most} more queries, and early stopping usually asks far fewer"
+    where = f"go to {opened.destination}" if opened.destination else "stay on this machine"
+    plan = f"{audit.frames} frames need {need}. They {where}."
     if dry_run and as_json:
         terminal.print_json(
             {"frames": audit.frames, **asdict(count), "sent_to": opened.destination}

@@ -17,6 +17,39 @@ def _figure(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
+def _print_probes(scores: "Scores") -> None:
+    from disco.report.methods import BASELINES, label
+
+    titles = {work.work: work.title for work in scores.works}
+    tables = {
+        ("AUC", "95% interval", "Method", "Model"): [
+            [
+                f"{each.auc:.2f}",
+                "{:.2f} to {:.2f}".format(*each.auc_interval),
+                label(each),
+                each.model,
+            ]
+            for each in scores.methods
+            if any(other.method not in BASELINES for other in scores.methods)
+        ],
+        ("Gain", "p-value", "Work", "Model"): [
+            [f"{each.gain:.2f}", _figure(each.p_value, ".2g"), titles[each.work], each.model]
+            for each in scores.gains
+        ],
+        ("Suspects' accuracy", "Controls'", "Knob", "Setting", "Model"): [
+            [
+                *(_figure(x, ".3f") for x in (each.suspect_accuracy, each.clean_accuracy)),
+                *(each.knob, each.setting, each.model),
+            ]
+            for each in scores.knobs
+        ],
+    }
+    for headers, rows in tables.items():
+        if rows:
+            print()
+            terminal.print_table(headers, rows)
+
+
 def print_scores(scores: "Scores", as_json: bool) -> None:
     for warning in scores.warnings:
         terminal.note(f"Warning: {warning}")
@@ -56,6 +89,7 @@ def print_scores(scores: "Scores", as_json: bool) -> None:
             for group in scores.groups
         ),
     )
+    _print_probes(scores)
     print("\nRecognising a work does not prove training on it, and a negative clears nobody.")
 
 

@@ -1,9 +1,9 @@
 """Vision-language models behind one small interface. A provider is imported when it is used."""
 
-from disco.models.interface import Model, Question, Reply
+from disco.models.interface import BatchModel, Model, Question, Reply
 from gaussmarker.errors import ModelError
 
-__all__ = ["DEFAULT_MODEL", "Model", "Question", "Reply", "open_model"]
+__all__ = ["DEFAULT_MODEL", "BatchModel", "Model", "Question", "Reply", "open_model"]
 
 # Open and ungated, large enough to know films, and of the architecture that our tests run.
 DEFAULT_MODEL = "hf:HuggingFaceM4/Idefics3-8B-Llama3"

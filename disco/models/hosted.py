@@ -1,21 +1,32 @@
 """Models behind an OpenAI-compatible endpoint."""
 
-import base64
 import json
+import math
 import re
 from typing import Any
 
 import openai
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionTokenLogprob
 
 from disco.models.endpoint import NO_CREDIT, connect, is_this_machine, resolve_url
 from disco.models.interface import Outcome, Question, Reply
 from gaussmarker.errors import ModelError
+from gaussmarker.pages import data_uri
 
 _OUTCOMES: dict[str, Outcome] = {"length": "cut_off", "content_filter": "filtered"}
+_OPTIONAL = "max_tokens", "temperature", "logprobs"
 _FILTERED = re.compile(r"content[_ ](filter|policy|management)|safety system", re.I)
 _IMAGES = re.compile(r"image|vision|multi-?modal", re.I)
 _UNSUPPORTED = re.compile(r"not support|only support|not a multi|text-only|unknown variant", re.I)
+
+TOP_TOKENS = 5  # The most that every endpoint with log-probabilities gives.
+
+
+def _entropy(token: ChatCompletionTokenLogprob) -> float:
+    """Of order 1/2. The unlisted tokens count as one, so it is a lower bound."""
+    chances = [math.exp(each.logprob) for each in token.top_logprobs or []]
+    chances = chances or [math.exp(token.logprob)]
+    return 2 * math.log(sum(map(math.sqrt, [*chances, max(0, 1 - sum(chances))])))
 
 
 class HostedModel:
@@ -32,6 +43,11 @@ class HostedModel:
         self._has_answered = self._has_seen = False
 
     def ask(self, question: Question) -> Reply:
+        if question.options:
+            raise ModelError(
+                f"An endpoint cannot weigh a given title; run {self.name} here as hf:NAME, or "
+                "leave the gain probe out."
+            )
         try:
             completion = self._complete(question)
             if not getattr(completion, "choices", None):
@@ -50,26 +66,30 @@ class HostedModel:
         if isinstance(content, list):  # Some servers send parts, among them the model's thinking.
             content = "".join(part.get("text", "") for part in content)
         outcome = _OUTCOMES.get(choice.finish_reason, "answered")
-        sampled = "temperature" in self._rejected
-        return Reply(content.strip(), outcome, "the model refused temperature 0" if sampled else "")
+        detail = "the model refused temperature 0" if "temperature" in self._rejected else ""
+        tokens = (question.logits and choice.logprobs and choice.logprobs.content) or []
+        log_probs = tuple(token.logprob for token in tokens)
+        return Reply(content.strip(), outcome, detail, log_probs, tuple(map(_entropy, tokens)))
 
     def _complete(self, question: Question) -> ChatCompletion:
         """Send a question, without the parameters that this model turns out to reject."""
         content: list[Any] = [{"type": "text", "text": question.prompt}]
-        if question.image:
-            url = "data:image/jpeg;base64," + base64.b64encode(question.image.read_bytes()).decode()
+        for image in reversed(question.images):
+            url = data_uri(image.read_bytes(), "image/jpeg")
             content.insert(0, {"type": "image_url", "image_url": {"url": url}})
         rejected = self._rejected
         limit = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
         options: dict[str, Any] = {limit: question.max_tokens}
         if "temperature" not in rejected:
             options["temperature"] = 0
+        if question.logits and "logprobs" not in rejected:
+            options |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         try:
             return self._client.chat.completions.create(
                 model=self.name, messages=[{"role": "user", "content": content}], **options
             )
         except openai.BadRequestError as error:
-            blamed = {name for name in ("max_tokens", "temperature") if name in error.message}
+            blamed = {name for name in _OPTIONAL if name in error.message}
             if blamed <= rejected:
                 raise
             self._rejected |= blamed

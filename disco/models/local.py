@@ -1,37 +1,19 @@
 """Models that run in this process, through transformers."""
 
-import copy
 import hashlib
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from PIL import Image
 
+from disco.models import decoding
 from disco.models.interface import Question, Reply
-from gaussmarker.devices import best_device, best_dtype
+from disco.models.network import Network, Unaskable
+from gaussmarker.devices import best_device, best_dtype, enough_memory
 from gaussmarker.errors import ModelError
-
-
-class EncodeOnce:
-    """A vision encoder's `forward` that remembers its result for the frame being asked about."""
-
-    def __init__(self, forward: Callable[..., Any]) -> None:
-        self._forward, self._result = forward, None
-        self._frame: Path | None = None
-
-    def show(self, frame: Path) -> None:
-        if frame != self._frame:
-            self._frame, self._result = frame, None
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        if self._result is None:
-            self._result = self._forward(*arguments, **keywords)
-        return copy.copy(self._result)  # Callers set fields on it.
 
 
 def _folder_hash(folder: Path) -> str:
@@ -44,13 +26,27 @@ def _folder_hash(folder: Path) -> str:
 
 
 class LocalModel:
-    """The weights load at the first question, so a finished run or a dry one never loads them."""
+    """The weights load at the first question, so a finished run or a dry one never loads them.
+
+    Args:
+        adapter: A folder of LoRA weights for the text model.
+        label: What reports call it, if not by its name.
+        features: A folder in which this model's vision features are kept between runs.
+    """
 
     destination = None
     concurrent = False
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(
+        self,
+        name: str,
+        *,
+        adapter: Path | None = None,
+        label: str | None = None,
+        features: Path | None = None,
+    ) -> None:
+        self.name, self._source = label or name, name
+        self._adapter, self._features = adapter, features
         self._device = best_device()
         self._dtype = best_dtype(self._device)
         try:
@@ -78,13 +74,16 @@ class LocalModel:
             "image_splitting": "off",
         }
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any, EncodeOnce]:
+        if adapter:
+            self.identity["adapter"] = _folder_hash(adapter)
+
+    def load(self) -> Network:
+        """A fresh copy of the weights."""
         source = {"revision": self._revision, "trust_remote_code": False}
         try:
-            processor = transformers.AutoProcessor.from_pretrained(self.name, **source)
-            network = transformers.AutoModelForImageTextToText.from_pretrained(
-                self.name,
+            processor = transformers.AutoProcessor.from_pretrained(self._source, **source)
+            layers = transformers.AutoModelForImageTextToText.from_pretrained(
+                self._source,
                 dtype=self._dtype,
                 use_safetensors=True,
                 device_map=self._device,
@@ -93,34 +92,28 @@ class LocalModel:
         except (OSError, ValueError, ImportError) as error:
             cause = " ".join(str(error).split()).split(". ")[0]
             raise ModelError(
-                f"Cannot load {self.name} ({cause}); mend that and run again."
+                f"Cannot load {self._source} ({cause}); mend that and run again."
             ) from error
-        if hasattr(processor.image_processor, "do_image_splitting"):
-            processor.image_processor.do_image_splitting = False  # Tiles cost ten times as much.
-        encoder = network.get_encoder("image")
-        once = EncodeOnce(encoder.forward)
-        if encoder is not network:
-            encoder.forward = once
-        return processor, network, once
+        if self._adapter:
+            from peft import PeftModel
+
+            layers = PeftModel.from_pretrained(layers, self._adapter).merge_and_unload()
+        return Network(processor, layers, self._features)
+
+    @cached_property
+    def _network(self) -> Network:
+        return self.load()
 
     def ask(self, question: Question) -> Reply:
-        processor, network, encoder = self._loaded
-        content: list[dict[str, Any]] = [{"type": "text", "text": question.prompt}]
-        if question.image:
-            encoder.show(question.image)
-            content.insert(0, {"type": "image", "image": Image.open(question.image)})
+        return self.ask_all([question])[0]
+
+    def ask_all(self, questions: Sequence[Question]) -> list[Reply]:
         try:
-            inputs = processor.apply_chat_template(
-                [{"role": "user", "content": content}],
-                add_generation_prompt=True,
-                tokenize=True,
-                return_dict=True,
-                return_tensors="pt",
-            ).to(self._device, self._dtype)
-        except ValueError as error:  # Such as a caption that spells the model's image token.
-            return Reply("", "failed", str(error))
-        # One token more than allowed tells an answer that just fits from one that was cut off.
-        output = network.generate(**inputs, do_sample=False, max_new_tokens=question.max_tokens + 1)
-        tokens: torch.Tensor = output[0, inputs["input_ids"].shape[1] :]
-        text = processor.decode(tokens[: question.max_tokens], skip_special_tokens=True).strip()
-        return Reply(text, "cut_off" if len(tokens) > question.max_tokens else "answered")
+            with torch.no_grad(), enough_memory("lower --concurrency"):
+                if questions[0].options:
+                    return [decoding.weigh(self._network, each) for each in questions]
+                return decoding.write(self._network, questions)
+        except Unaskable as error:
+            if len(questions) == 1:
+                return [Reply("", "failed", str(error))]
+            return [self.ask(each) for each in questions]

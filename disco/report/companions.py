@@ -15,7 +15,17 @@ from disco.works import Work
 
 VERSION = 1
 _OPENING = re.compile(rb"\W*report_version\W")
-_EVIDENCE = ["named", "counted", "note", "timestamp", "video", "sha256", "caption", "transcript"]
+_EVIDENCE = [
+    "turn",
+    "named",
+    "counted",
+    "note",
+    "timestamp",
+    "video",
+    "sha256",
+    "caption",
+    "transcript",
+]
 
 
 def encode(

@@ -40,6 +40,7 @@ class Scene:
 
 def arrange(marked: pd.DataFrame) -> dict[str, list[Scene]]:
     """Each work's scenes, from the table that `mark` returns."""
+    marked = marked[marked["status"] != "skipped"]
     frame_key = ["work", "frame_type", "scene", "shot"]
     width = thumbnail_width(len(marked.drop_duplicates(frame_key)))
     ordered = marked.sort_values([*frame_key, "model", "input"], ascending=[True] * 5 + [False])

@@ -1,34 +1,20 @@
-"""Plots of one model's figures, as SVG. They hold no title and no answer: the page sets those."""
+"""Plots of one model's figures, as SVG."""
 
-import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import stats
 
+from disco.report.canvas import BLUE, GREEN, GREY, ORANGE, RULE, Plot, canvas, svg
 from disco.verdicts import WorkScore
-from gaussmarker.pages import data_uri
 
-INK, GREY, RULE = "#1d2430", "#5b6472", "#d9dde3"
-ORANGE, BLUE, GREEN = "#b4480b", "#22609e", "#23775c"
 PROBES = {
     "Image": ("accuracy", ORANGE, "-"),
     "Floor": ("floor_accuracy", GREEN, "-."),
     "Caption": ("caption_accuracy", BLUE, "--"),
     "Blind": ("blind_accuracy", GREY, ":"),
 }
-
-
-@dataclass(frozen=True)
-class Plot:
-    heading: str
-    caption: str
-    source: str
 
 
 def plots(works: Sequence[WorkScore], tolerance: float) -> Iterator[Plot]:
@@ -38,12 +24,12 @@ def plots(works: Sequence[WorkScore], tolerance: float) -> Iterator[Plot]:
         yield _accuracies(scored)
     if len({work.label for work in scored}) == 2:
         yield _roc(scored)
-    elif len(scored) == 1 and scored[0].verdict != "inconclusive":
+    elif len(scored) == 1 and scored[0].verdict != "inconclusive" and not scored[0].planned_scenes:
         yield _guessing(scored[0], tolerance)
 
 
 def _accuracies(works: Sequence[WorkScore]) -> Plot:
-    figure, axes = _canvas()
+    figure, axes = canvas()
     probes = [probe for probe in PROBES if _shares(works, probe)]
     kinds = [("suspect", "Suspect", ORANGE, "o", -0.2), ("clean", "Control", BLUE, "D", 0.2)]
     kinds = [kind for kind in kinds if any(work.label == kind[0] for work in works)]
@@ -69,13 +55,13 @@ def _accuracies(works: Sequence[WorkScore]) -> Plot:
         "Each mark is a work. Images are telling where they do much better than captions and "
         "blind guesses."
     )
-    return Plot("Accuracy and its baselines", caption, _svg(figure, axes))
+    return Plot("Accuracy and its baselines", caption, svg(figure, axes))
 
 
 def _roc(works: Sequence[WorkScore]) -> Plot:
     from sklearn.metrics import auc, roc_curve
 
-    figure, axes = _canvas()
+    figure, axes = canvas()
     axes.plot([0, 1], [0, 1], color=RULE)
     for probe, (_, colour, dashes) in PROBES.items():
         suspects, controls = (_shares(works, probe, label) for label in ("suspect", "clean"))
@@ -91,11 +77,11 @@ def _roc(works: Sequence[WorkScore]) -> Plot:
         "All frames, at every threshold on accuracy. If a baseline does nearly as well as the "
         "images, fame or release date may be what tells the two apart."
     )
-    return Plot("Suspects against controls", caption, _svg(figure, axes))
+    return Plot("Suspects against controls", caption, svg(figure, axes))
 
 
 def _guessing(work: WorkScore, tolerance: float) -> Plot:
-    figure, axes = _canvas()
+    figure, axes = canvas()
     counts = np.arange(work.scenes + 1)
     chances = stats.binom.pmf(counts, work.scenes, tolerance)
     axes.bar(counts, chances, color="#aab2bd", label=f"Guessing at {tolerance:.0%}")
@@ -105,27 +91,9 @@ def _guessing(work: WorkScore, tolerance: float) -> Plot:
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     caption = "The p-value is the sum of the bars at the line and to its right."
-    return Plot("The scene test", caption, _svg(figure, axes))
+    return Plot("The scene test", caption, svg(figure, axes))
 
 
 def _shares(works: Sequence[WorkScore], probe: str, label: str | None = None) -> list[float]:
     shares = (getattr(work, PROBES[probe][0]) for work in works if label in (None, work.label))
     return [share for share in shares if share is not None]
-
-
-def _canvas() -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(4.6, 3.4), layout="constrained")
-    axes = figure.subplots()
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(RULE)
-    axes.tick_params(length=0, pad=5, labelcolor=INK)
-    return figure, axes
-
-
-def _svg(figure: Figure, axes: Axes) -> str:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0.2)
-    buffer = io.BytesIO()
-    with rc_context({"svg.hashsalt": "disco"}):  # With no date either, a run always gives one page.
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return data_uri(buffer.getvalue(), "image/svg+xml")

@@ -1,19 +1,40 @@
-"""The front door: score a run and write its report."""
+"""The front door: score runs and write their reports."""
 
 import os
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from disco.report import companions
+from disco.report.comparison import Comparison
+from disco.report.formats import template
 from disco.report.page import render
-from disco.verdicts import mark, score
+from disco.verdicts import mark
 from disco.verdicts.rules import FDR, TOLERANCE
 from gaussmarker import files
 from gaussmarker.errors import UserError
 
 if TYPE_CHECKING:
     from disco.runs import Run
+
+
+def _page(out: str | os.PathLike[str]) -> Path:
+    page = Path(out)
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise UserError(f"Cannot write the report to {page}; name a file that ends in .html.")
+    return page
+
+
+def write_comparison(runs: Sequence["Run"], out: str | os.PathLike[str]) -> Path:
+    """Write one page that sets the runs' models side by side. It shows no frame."""
+    page, comparison = _page(out), Comparison.of([run.score() for run in runs])
+    if len(comparison.verdicts) < 2:
+        raise UserError("A comparison needs two models; give another run, or add a model to this.")
+    same_frames = len({frozenset(frame.sha256 for frame in run.frames) for run in runs}) == 1
+    html = template("comparison.html").render(comparison=comparison, same_frames=same_frames)
+    files.replace(page, html.encode(errors="replace"))
+    return page
 
 
 def write_report(
@@ -30,12 +51,9 @@ def write_report(
     `NAME.works.csv`. These replace an earlier report's and no other file. `cutoff` defaults to the
     run's.
     """
-    page = Path(out)
-    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
-        raise UserError(f"Cannot write the report to {page}; name a file that ends in .html.")
-    answers = run.answers()
-    scores = score(answers, run.works, cutoff=cutoff or run.cutoff, tolerance=tolerance, fdr=fdr)
-    marked = mark(answers, run.works)
+    page = _page(out)
+    scores = run.score(cutoff=cutoff, tolerance=tolerance, fdr=fdr)
+    marked = mark(run.answers(), run.works)
     settings = {model: each.model_dump(mode="json") for model, each in run.settings.items()}
     beside = {
         page.with_suffix(suffix): data

@@ -1,25 +1,36 @@
 """Put a run's open questions to a model, each at most once."""
 
 import threading
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
-from disco.models import Model, Question, Reply
+from disco.models import BatchModel, Model, Question, Reply
+from disco.probes import Ask
 from disco.runs.folder import Run
+from disco.runs.log import QueryLog
 from disco.runs.manifest import Settings, Shown
+from gaussmarker.errors import ModelError
+
+Job = Callable[[Ask], object]
+_UNASKED = Reply("", "failed")
 
 
 @dataclass(frozen=True)
 class QueryCount:
-    """Queries still to make. `at_most` adds a check for writing on every frame that may be named."""
+    """Queries still to make. `at_most` adds a check for writing on every frame that may be named.
+
+    With early stopping, both count every frame that may yet be needed.
+    """
 
     expected: int
     at_most: int
 
 
-def _settled(run: Run, model: Model, question: Question) -> Reply | None:
-    reply = run.log.find(model.identity, question)
+def _settled(log: QueryLog, model: Model, question: Question) -> Reply | None:
+    reply = log.find(model.identity, question)
     return reply if reply and reply.outcome != "failed" else None
 
 
@@ -28,21 +39,35 @@ def count_queries(run: Run, model: Model, settings: Settings) -> QueryCount:
 
     def imagine(question: Question) -> Reply:
         stand_in = Reply(f"unasked-{len(wanted)}")
-        return _settled(run, model, question) or wanted.setdefault(question, stand_in)
+        return _settled(run.log, model, question) or wanted.setdefault(question, stand_in)
 
-    for frame in run.frames:
-        run.examine(settings, frame, imagine)
-    namings = sum(question.prompt == settings.probes.name_from_image for question in wanted)
-    return QueryCount(len(wanted), len(wanted) + namings)
+    for frames in run.rounds(settings):
+        for frame in frames:
+            run.examine(settings, frame, imagine)
+    probes = settings.probes
+    namings = {probes.name_from_image, probes.name_from_images, *probes.wordings}
+    checks = {
+        image
+        for each in wanted
+        if each.prompt in namings and not each.options
+        for image in each.images
+    }
+    return QueryCount(len(wanted), len(wanted) + len(checks))
+
+
+def _kind(question: Question) -> tuple[object, ...]:
+    """What a batch shares. Prompts that open alike are about as long, and so are their replies."""
+    form = len(question.images), question.max_tokens, question.logits, bool(question.options)
+    return *form, question.prompt[:48]
 
 
 class Asker:
     """Answers from the log where it can, and from the model until `cap` or `stop` is reached."""
 
     def __init__(
-        self, run: Run, model: Model, cap: int | None, stop: threading.Event | None = None
+        self, log: QueryLog, model: Model, cap: int | None, stop: threading.Event | None = None
     ) -> None:
-        self._run, self._model, self._cap, self._stop = run, model, cap, stop or threading.Event()
+        self._log, self._model, self._cap, self._stop = log, model, cap, stop or threading.Event()
         self._lock, self._stopped = threading.Lock(), False
         self._turns: dict[Question, threading.Lock] = {}
         self._asked: set[Question] = set()
@@ -50,36 +75,85 @@ class Asker:
     def __call__(self, question: Question) -> Reply:
         # Two frames can lead to one question, such as through equal captions.
         with self._turns.setdefault(question, threading.Lock()):
-            if reply := _settled(self._run, self._model, question):
+            if reply := _settled(self._log, self._model, question):
                 return reply
-            with self._lock:
-                stopped = self._stopped or self._stop.is_set()
-                if stopped or question in self._asked or len(self._asked) == self._cap:
-                    return Reply("", "failed")
-                self._asked.add(question)
+            if not self._claim(question):
+                return _UNASKED
             try:
-                reply = self._model.ask(question)
-                self._run.log.append(self._model.identity, question, reply)
+                return self._keep(question, self._model.ask(question))
             except BaseException:
                 self._stopped = True
                 raise
-            return reply
 
-    def examine_all(self, settings: Settings, concurrency: int) -> Iterator[Shown]:
+    def examine_all(self, run: Run, settings: Settings, concurrency: int) -> Iterator[Shown]:
         """Yield each frame once its questions are done."""
+        for frames in run.rounds(settings):
+            jobs = [partial(run.examine, settings, frame) for frame in frames]
+            yield from (frames[index] for index, _ in enumerate(self.do(jobs, concurrency)))
 
-        def examine(frame: Shown) -> Shown:
-            self._run.examine(settings, frame, self)
-            return frame
+    def do(self, jobs: Sequence[Job], concurrency: int) -> Iterator[Job]:
+        """Yield each job once it is done. One may be called several times, so it only asks."""
+        if isinstance(self._model, BatchModel):
+            for first in range(0, len(jobs), concurrency):
+                group = jobs[first : first + concurrency]
+                while self._ask_batches(self._model, group, concurrency):
+                    pass
+                yield from group
+        else:
+            yield from self._in_threads(jobs, concurrency)
+
+    def _in_threads(self, jobs: Sequence[Job], concurrency: int) -> Iterator[Job]:
+        def done(job: Job) -> Job:
+            job(self)
+            return job
 
         # Until the model has been reached once, go singly: a wrong set-up then costs one query.
-        frames = iter(self._run.frames)
-        for frame in frames:
-            yield examine(frame)
-            if self._asked and self._model.concurrent:
-                break
+        left = iter(jobs)
+        while not (self._asked and self._model.concurrent) and (job := next(left, None)):
+            yield done(job)
         with ThreadPoolExecutor(concurrency) as pool:
             try:
-                yield from pool.map(examine, frames)
-            finally:
+                yield from pool.map(done, left)
+            except BaseException:
                 self._stopped = True  # After an interrupt, replies on their way are still saved.
+                raise
+
+    def _ask_batches(self, model: BatchModel, jobs: Sequence[Job], size: int) -> bool:
+        """Ask all that the jobs can ask without a new reply, and say whether there was any."""
+        kinds: dict[object, list[Question]] = defaultdict(list)
+
+        def note(question: Question) -> Reply:
+            reply = _settled(self._log, model, question)
+            if not reply and self._claim(question):
+                kinds[_kind(question)].append(question)
+            return reply or _UNASKED
+
+        for job in jobs:
+            job(note)
+        for questions in kinds.values():
+            for first in range(0, len(questions), size):
+                if self._stop.is_set():
+                    return False
+                batch = questions[first : first + size]
+                for question, reply in zip(batch, model.ask_all(batch), strict=True):
+                    self._keep(question, reply)
+        return bool(kinds)
+
+    def _claim(self, question: Question) -> bool:
+        with self._lock:
+            stopped = self._stopped or self._stop.is_set()
+            if stopped or question in self._asked or len(self._asked) == self._cap:
+                return False
+            self._asked.add(question)
+            return True
+
+    def _keep(self, question: Question, reply: Reply) -> Reply:
+        spoke = reply.outcome in ("answered", "cut_off") and (reply.text or question.options)
+        if spoke and (question.logits or question.options) and not reply.log_probs:
+            probe = "gain" if question.options else "logits"
+            raise ModelError(
+                f"{self._model.name} gave no log-probabilities; use a model that does, such as "
+                f"one run here as hf:NAME, or leave the {probe} probe out."
+            )
+        self._log.append(self._model.identity, question, reply)
+        return reply

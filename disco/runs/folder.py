@@ -1,25 +1,42 @@
 """Read a run's folder back into answers."""
 
 import os
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, astuple
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from filelock import FileLock, Timeout
+
+from disco import probes
 from disco.models import Question, Reply
-from disco.probes import Answer, Ask, examine
+from disco.probes import Answer, Ask, Measure, Subject
 from disco.runs.log import QueryLog
 from disco.runs.manifest import Manifest, Settings, Shown
+from disco.runs.subjects import shuffled_scenes, subjects
+from disco.verdicts.rules import FDR, TOLERANCE
+from gaussmarker.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from disco.verdicts import Scores
 
+_SKIPPED = {"image": Answer("skipped", note="the verdict did not need it")}
 
-def image_path(folder: Path, sha256: str) -> Path:
-    return folder / "shown" / f"{sha256}.jpg"
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / ".lock", blocking=False):
+            yield
+    except Timeout:
+        raise UserError(f"Another audit is running in {folder}; wait for it.") from None
 
 
 class Run:
@@ -34,41 +51,104 @@ class Run:
         self.folder, self.log = folder, QueryLog(folder)
         self.works, self.frames = manifest.works, manifest.frames
         self.settings, self.cutoff = manifest.models, manifest.cutoff
-        self._works = {work.id: work for work in self.works}
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> Self:
         return cls(Path(folder), Manifest.load(Path(folder)))
 
-    def examine(self, settings: Settings, frame: Shown, ask: Ask) -> dict[str, Answer]:
-        image = image_path(self.folder, frame.sha256)
-        return examine(settings.probes, ask, self._works[frame.work], image, frame.caption)
+    @cached_property
+    def subjects(self) -> dict[Shown, Subject]:
+        return subjects(self.folder, self.works, self.frames)
+
+    def examine(self, settings: Settings, frame: Shown, ask: Ask) -> None:
+        """Put every question about a frame."""
+        probes.name(settings.probes, ask, self.subjects[frame])
+        self._measure(settings, frame, ask)
+
+    def rounds(self, settings: Settings) -> Iterator[list[Shown]]:
+        """The frames to examine. With early stopping, a round follows from the logged replies."""
+        if not settings.probes.early_stop:
+            yield self.frames
+            return
+        from disco.verdicts.stopping import Stopper
+
+        stopper = Stopper(shuffled_scenes(self.frames))
+        while frames := list(stopper.next_round().values()):
+            yield frames
+            for frame in frames:
+                answer = self._named(settings, frame)["image"]
+                named = self.subjects[frame].work.is_named_by(answer.answer)
+                stopper.record(frame.work, answer.status, named)
 
     def answers(self) -> "pd.DataFrame":
         """A row for each model, frame and input. What was not asked yet is missing."""
         import pandas as pd
 
-        def recall(settings: Settings, question: Question) -> Reply:
-            return self.log.find(settings.identity, question) or Reply(
-                "", "failed", "not asked yet"
-            )
+        turns = {
+            frame: turn
+            for scenes in shuffled_scenes(self.frames).values()
+            for turn, scene in enumerate(scenes, 1)
+            for frame in scene
+        }
+        rows = []
+        for model, settings in self.settings.items():
+            needed = {frame for frames in self.rounds(settings) for frame in frames}
+            for frame in self.frames:
+                answers = self._named(settings, frame) if frame in needed else _SKIPPED
+                about = frame.model_dump() | {
+                    "model": model,
+                    "image": self.subjects[frame].image,
+                    "video": frame.video or "",
+                    "turn": turns[frame] if settings.probes.early_stop else None,
+                }
+                rows += [about | {"input": kind} | asdict(each) for kind, each in answers.items()]
+        return pd.DataFrame(rows).astype({"timestamp": float, "turn": "Int64"})
 
-        rows = [
-            {
-                **frame.model_dump(),
-                "model": model,
-                "input": kind,
-                "image": image_path(self.folder, frame.sha256),
-                "video": frame.video or "",
-                **asdict(answer),
-            }
-            for model, settings in self.settings.items()
-            for frame in self.frames
-            for kind, answer in self.examine(settings, frame, partial(recall, settings)).items()
-        ]
-        return pd.DataFrame(rows).astype({"timestamp": float})
+    def measures(self) -> "pd.DataFrame":
+        """A row for each figure of the extra probes and the knobs. NaN if its reply is missing."""
+        import pandas as pd
 
-    def score(self, *, cutoff: date | None = None) -> "Scores":
+        rows = []
+        for model, settings in self.settings.items():
+            for frame in self.frames:
+                found = self._measure(settings, frame, partial(self._recall, settings))
+                if "statistics" in settings.probes.extra:
+                    found.append(Measure("statistics", "", frame.work, self._blind_scores[frame]))
+                rows += [(model, frame.work, frame.scene, frame.shot, *astuple(m)) for m in found]
+        columns = ["model", "work", "scene", "shot", *Measure.__annotations__]
+        return pd.DataFrame(rows, columns=columns).astype({"value": float})
+
+    def score(
+        self, *, cutoff: date | None = None, tolerance: float = TOLERANCE, fdr: float = FDR
+    ) -> "Scores":
         from disco.verdicts import score
 
-        return score(self.answers(), self.works, cutoff=cutoff or self.cutoff)
+        return score(
+            self.answers(),
+            self.works,
+            measures=self.measures(),
+            cutoff=cutoff or self.cutoff,
+            tolerance=tolerance,
+            fdr=fdr,
+        )
+
+    @cached_property
+    def _blind_scores(self) -> dict[Shown, float]:
+        from disco.probes.statistics import blind_scores
+
+        frames = [list(chain(*scenes)) for scenes in shuffled_scenes(self.frames).values()]
+        scores = blind_scores(
+            [[self.subjects[frame].image for frame in own] for own in frames],
+            [self.subjects[own[0]].work.label == "suspect" for own in frames],
+        )
+        return dict(zip(chain(*frames), chain(*scores), strict=True))
+
+    def _recall(self, settings: Settings, question: Question) -> Reply:
+        return self.log.find(settings.identity, question) or Reply("", "failed", "not asked yet")
+
+    def _named(self, settings: Settings, frame: Shown) -> dict[str, Answer]:
+        return probes.name(settings.probes, partial(self._recall, settings), self.subjects[frame])
+
+    def _measure(self, settings: Settings, frame: Shown, ask: Ask) -> list[Measure]:
+        given = settings.probes, ask, self.subjects[frame]
+        return [*probes.try_rivals(*given), *probes.turn_knobs(*given)]

@@ -23,12 +23,18 @@ class _Line(BaseModel):
 
 
 def _query(identity: Mapping[str, str], question: Question) -> dict[str, Any]:
+    seldom = {
+        "more_images": [image.stem for image in question.more_images],
+        "logits": question.logits,
+        "options": question.options,
+    }
     return {
         "model": identity,
         "prompt": question.prompt,
         "image": question.image.stem if question.image else None,
         "max_tokens": question.max_tokens,
         "temperature": 0,
+        **{name: value for name, value in seldom.items() if value},
     }
 
 
@@ -75,7 +81,8 @@ class QueryLog:
 
     def append(self, identity: Mapping[str, str], question: Question, reply: Reply) -> None:
         key, time = cache_key(identity, question), datetime.now(UTC).isoformat(timespec="seconds")
-        entry = {"key": key, "time": time, **_query(identity, question), "reply": asdict(reply)}
+        said = {name: value for name, value in asdict(reply).items() if value != ()}
+        entry = {"key": key, "time": time, **_query(identity, question), "reply": said}
         line = json.dumps(entry).encode() + b"\n"
         with self._lock, self._path.open("ab") as file:
             file.truncate(self._length)

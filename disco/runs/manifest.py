@@ -36,9 +36,9 @@ class Settings(BaseModel, frozen=True):
     probes: Probes
 
     def asks_as(self, other: Self) -> bool:
-        """Whether both put the same questions to the same model, captions aside."""
-        captions = {"probes": {"captions"}}
-        return self.model_dump(exclude=captions) == other.model_dump(exclude=captions)
+        """Whether both reach their verdicts by the same questions to the same model."""
+        same = self.probes.for_verdict() == other.probes.for_verdict()
+        return same and self.identity == other.identity
 
 
 class Manifest(BaseModel):

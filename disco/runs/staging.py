@@ -9,14 +9,15 @@ from PIL import Image
 from disco import frames
 from disco.frames.manifest import fingerprint
 from disco.frames.sources import find_videos
-from disco.runs.folder import image_path
+from disco.probes import Subject
+from disco.probes.settings import LONGEST_SIDE
 from disco.runs.manifest import Shown
+from disco.runs.subjects import image_path
 from disco.works import Work
 from gaussmarker import files
 from gaussmarker.errors import UserError
-from gaussmarker.images import encode_image
+from gaussmarker.images import encode_image, read_image
 
-LONGEST_SIDE = 1280
 JPEG_QUALITY = 92
 
 
@@ -32,17 +33,20 @@ def source_of(work: Work, folder: Path) -> Path:
     return work.source
 
 
+def frames_of(source: Path, folder: Path, scenes: int) -> list[frames.Frame]:
+    """A folder's frames; or a video's, which are kept under `folder`."""
+    if not frames.holds_video(source):
+        return frames.read_frames(source)
+    # Named by content, so that the user's masks still apply when the title or path changes.
+    name = f"{fingerprint(find_videos(source))[:12]}-{scenes}-scenes"
+    return frames.extract_frames(source, folder / "frames" / name, scenes=scenes)
+
+
 def stage(
     work: Work, source: Path, folder: Path, scenes: int, leave_out: Collection[Path]
 ) -> list[Shown]:
     """Take a work's frames, from its video if need be, and store each under its hash."""
-    if frames.holds_video(source):
-        # Named by content, so that the user's masks still apply when the title or path changes.
-        name = f"{fingerprint(find_videos(source))[:12]}-{scenes}-scenes"
-        chosen = frames.extract_frames(source, folder / "frames" / name, scenes=scenes)
-    else:
-        chosen = frames.read_frames(source)
-    chosen = [frame for frame in chosen if frame.path not in leave_out]
+    chosen = [frame for frame in frames_of(source, folder, scenes) if frame.path not in leave_out]
     if not chosen:
         raise UserError(f"{source} gives no frames of {work.title}; give another source.")
     # Verdicts count main and neutral scenes apart, so one with both kinds of shot must be one kind.
@@ -53,7 +57,7 @@ def stage(
             frame_type="main" if frame.scene in main else "neutral",
             scene=frame.scene,
             shot=frame.shot,
-            sha256=_store(frame.load(), folder),
+            sha256=store(frame.load(), folder),
             timestamp=frame.timestamp,
             video=frame.video,
             caption=frame.caption,
@@ -62,10 +66,20 @@ def stage(
     ]
 
 
-def _store(image: Image.Image, folder: Path) -> str:
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
-    data = encode_image(image, "JPEG", quality=JPEG_QUALITY)
+def jpeg(image: Image.Image, side: int = LONGEST_SIDE) -> bytes:
+    image.thumbnail((side, side), Image.Resampling.LANCZOS)
+    return encode_image(image, "JPEG", quality=JPEG_QUALITY)
+
+
+def store(image: Image.Image, folder: Path) -> str:
+    data = jpeg(image)
     sha256 = hashlib.sha256(data).hexdigest()
     if not image_path(folder, sha256).exists():
         files.replace(image_path(folder, sha256), data)
     return sha256
+
+
+def store_scaled(subject: Subject, side: int) -> None:
+    """A frame is never enlarged."""
+    if not subject.scaled(side).exists():
+        files.replace(subject.scaled(side), jpeg(read_image(subject.image), side))

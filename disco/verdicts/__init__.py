@@ -6,15 +6,17 @@ from gaussmarker.lazy import exports
 
 if TYPE_CHECKING:
     from disco.verdicts.marking import mark
-    from disco.verdicts.records import Baseline, Group, Scores, Verdict, WorkScore
+    from disco.verdicts.records import Baseline, Group, Knob, Method, Scores, Verdict, WorkScore
     from disco.verdicts.scoring import score
 
-__all__ = ["Baseline", "Group", "Scores", "Verdict", "WorkScore", "mark", "score"]
+__all__ = ["Baseline", "Group", "Knob", "Method", "Scores", "Verdict", "WorkScore", "mark", "score"]
 __getattr__ = exports(
     __name__,
     {
         "Baseline": "records",
         "Group": "records",
+        "Knob": "records",
+        "Method": "records",
         "Scores": "records",
         "Verdict": "records",
         "WorkScore": "records",

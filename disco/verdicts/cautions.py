@@ -27,7 +27,7 @@ def about_verdicts(scores: Sequence[WorkScore], tolerance: float) -> Iterator[st
             f"Some titles are often given for other works' frames ({_some(guessed)}), so naming "
             "them is weak evidence: compare the blind baseline."
         )
-    if long := [each for each in scores if each.scenes > USUAL_SCENES]:
+    if long := [each for each in scores if _size(each) > USUAL_SCENES]:
         yield (
             f"The tolerance was chosen for audits of {USUAL_SCENES} scenes, and with more "
             f"({_some(long)}) a sequel that the model only guesses is likelier to be recognised."
@@ -37,8 +37,13 @@ def about_verdicts(scores: Sequence[WorkScore], tolerance: float) -> Iterator[st
             f"The tolerance is below the usual {TOLERANCE:.0%}, and models name some works that "
             "they never saw more often than that."
         )
+    if any(each.planned_scenes for each in scores):
+        yield (
+            "The audit stopped early. Its verdicts and p-values allow for that, but its accuracies "
+            "and AUCs are skewed by it: do not compare them with a whole audit's."
+        )
     models = {each.model for each in scores}
-    usable = {each.work for each in scores if each.label == "clean" and each.scenes >= MIN_SCENES}
+    usable = {each.work for each in scores if each.label == "clean" and _size(each) >= MIN_SCENES}
     if usable and 1 / (len(usable) + 1) > FALSE_POSITIVES:
         yield (
             f"The conformal p-value cannot go below 1/{len(usable) + 1} with so few controls: "
@@ -80,6 +85,10 @@ def about_shots(crowded: Sequence[Work]) -> Iterator[str]:
             f"Some scenes have more than {MAX_SHOTS} shots ({_some(crowded)}), and only the first "
             f"{MAX_SHOTS} of each count."
         )
+
+
+def _size(score: WorkScore) -> int:
+    return score.planned_scenes or score.scenes
 
 
 def _came_after(work: Work, cutoff: date) -> bool | None:

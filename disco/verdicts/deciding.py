@@ -8,7 +8,7 @@ from disco.verdicts.rules import MAX_MISSING, MIN_SCENES
 
 
 def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFrame:
-    """Make a row of verdict and figures from each work's row of `tally_scenes`.
+    """Make a row of verdict and figures from each work's rows of `tally_scenes` and `tally_stopped`.
 
     `tallies` also has the booleans `control`, and `asked`: the work has image rows of any status.
     An undefined figure is NaN.
@@ -16,20 +16,30 @@ def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
     frames, scenes = (tallies[count].where(tallies[count] > 0) for count in ("frames", "scenes"))
     least, most = tallies["named"] / frames, (tallies["named"] + tallies["missing"]) / frames
     named = tallies["named_scenes"]
-    result = tallies[["scenes", "named_scenes", "frames"]].assign(
+    stopped, planned = (
+        tallies["anytime"].notna(),
+        tallies["planned_scenes"].fillna(tallies["scenes"]),
+    )
+    hoped = tallies["hoped"].where(
+        stopped, inference.scene_p_value(named + tallies["silent_scenes"], scenes, tolerance)
+    )
+    scenes_if_fixed = scenes.mask(stopped)  # The intervals do not survive early stopping.
+    result = tallies[["scenes", "planned_scenes", "named_scenes", "frames"]].assign(
         missing_share=tallies["missing"] / frames,
         # A scene without answers stays in the test, unnamed: failures can only raise the p-value.
-        p_value=inference.scene_p_value(named, scenes, tolerance),
+        p_value=tallies["anytime"].where(
+            stopped, inference.scene_p_value(named, scenes, tolerance)
+        ),
         named_interval=_intervals(
-            named / scenes, (named + tallies["open_scenes"]) / scenes, scenes
+            named / scenes, (named + tallies["open_scenes"]) / scenes, scenes_if_fixed
         ),
         # Scenes of unequal size are worth fewer observations (Kish's effective size).
-        accuracy_interval=_intervals(least, most, frames**2 / tallies["squares"]),
+        accuracy_interval=_intervals(least, most, (frames**2 / tallies["squares"]).mask(stopped)),
     )
     reasons = pd.Series(
         [
-            _obstacle(row.scenes, row.missing, row.frames, tolerance, fdr)
-            for row in tallies.itertuples()
+            _obstacle(int(count), row.missing, row.frames, tolerance, fdr)
+            for count, row in zip(planned, tallies.itertuples(), strict=True)
         ],
         index=tallies.index,
         dtype=object,
@@ -41,16 +51,14 @@ def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
     adjusted = pd.Series(inference.adjust(family), index=family.index).reindex(tallies.index)
     recognised = testable & (adjusted <= fdr)
     for work, row in tallies[testable & ~recognised & (tallies["silent_scenes"] > 0)].iterrows():
-        silent = row["silent_scenes"]
-        best = inference.scene_p_value(row["named_scenes"] + silent, row["scenes"], tolerance)
-        hoped = inference.adjust(family.mask(family.index == work, best))
-        if hoped[family.index.get_loc(work)] <= fdr:
+        at_best = inference.adjust(family.mask(family.index == work, hoped[work]))
+        if at_best[family.index.get_loc(work)] <= fdr:
             reasons[work] = (
-                f"{silent} of {row['scenes']} scenes got no answer, enough to change the verdict; "
-                "mend the cause and run again."
+                f"{row['silent_scenes']} of {row['scenes']} scenes got no answer, enough to change "
+                "the verdict; mend the cause and run again."
             )
 
-    controls = most[tallies["control"] & (tallies["scenes"] >= MIN_SCENES)]
+    controls = most[tallies["control"] & (planned >= MIN_SCENES)]
     return result.assign(
         verdict=np.select(
             [reasons.notna(), recognised], ["inconclusive", "recognised"], "not_recognised"
@@ -72,7 +80,7 @@ def _obstacle(scenes: int, missing: int, frames: int, tolerance: float, fdr: flo
             f"A verdict needs at least {needed} usable scenes and this work has {scenes}; "
             "audit more of it."
         )
-    if missing / frames > MAX_MISSING:
+    if missing > MAX_MISSING * frames:
         return (
             f"{missing} of {frames} image answers are missing, more than the {MAX_MISSING:.0%} "
             "that a verdict allows; mend the cause and run again."

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import optimize, stats
 
 from disco.verdicts.rules import CONFIDENCE, FALSE_POSITIVES
 
@@ -55,3 +55,18 @@ def separation(
     labels = [1] * len(suspects) + [0] * len(controls)
     false, true, _ = roc_curve(labels, [*suspects, *controls], drop_intermediate=False)
     return float(auc(false, true)), float(true[false <= FALSE_POSITIVES].max())
+
+
+def auc_interval(auc: float, suspects: int, controls: int) -> tuple[float, float]:
+    """Newcombe's score interval, which unlike a bootstrap keeps its width at an AUC of 1."""
+    z, others = stats.norm.isf((1 - CONFIDENCE) / 2), (suspects + controls) / 2 - 1
+
+    def excess(true: float) -> float:
+        spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
+        return (auc - true) ** 2 - z**2 * true * (1 - true) * spread / (suspects * controls)
+
+    inside = float(np.clip(auc, 1e-9, 1 - 1e-9))
+    return (
+        optimize.brentq(excess, 0, inside) if auc > 0 else 0.0,
+        optimize.brentq(excess, inside, 1) if auc < 1 else 1.0,
+    )

@@ -6,6 +6,7 @@ import pandas as pd
 
 from disco.answers import QUESTION, check_answers, check_works
 from disco.verdicts.rules import MAX_SHOTS
+from disco.verdicts.stopping import anytime_p_value
 from disco.works import Work
 
 WORK = ["model", "work"]
@@ -17,8 +18,8 @@ def mark(answers: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
     """Sort the answers by question and add two boolean columns.
 
     `named`: the answer names its work. `counted`: the row is one of its scene's first five shots
-    and is not set aside. A sixth shot never stands in for one of those, so what the model said
-    has no part in choosing the five.
+    and is neither set aside nor skipped. A sixth shot never stands in for one of those, so what
+    the model said has no part in choosing the five.
     """
     check_answers(answers)
     by_id = {work.id: work for work in works}
@@ -30,7 +31,8 @@ def mark(answers: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
     table["named"] = pd.Series([matches[pair] for pair in pairs], dtype=bool)
     table["named"] &= table["status"] == "answered"
     early = table.groupby([*SCENE, "input"]).cumcount() < MAX_SHOTS
-    table["counted"] = early & (table["status"] != "set_aside")
+    table["counted"] = early & table["status"].isin(["answered", "missing"])
+    table["turn"] = table.get("turn", pd.NA)
     return table
 
 
@@ -51,6 +53,33 @@ def tally_scenes(marked: pd.DataFrame) -> pd.DataFrame:
         squares=scenes["frames"] ** 2,
     )
     return scenes.groupby(WORK).sum()
+
+
+def tally_stopped(marked: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """By model and work, where the audit stopped early: its scenes and anytime p-values.
+
+    `hoped` is the p-value if every scene without an answer had been named.
+    """
+    images = marked[marked["turn"].notna() & (marked["input"] == "image")]
+    scenes = (
+        images.assign(
+            named=images["named"] & images["counted"],
+            answered=images["counted"] & (images["status"] == "answered"),
+            usable=images["status"] != "set_aside",
+        )
+        .groupby([*WORK, "turn", "frame_type", "scene"])[["named", "answered", "counted", "usable"]]
+        .any()
+    )
+    rows = []
+    for (model, work), own in scenes.groupby(WORK):
+        asked = own[own["counted"]]
+        hoped = asked["named"] | ~asked["answered"]
+        p_values = (
+            anytime_p_value(named, len(own), tolerance) for named in (asked["named"], hoped)
+        )
+        rows.append((model, work, own["usable"].sum(), *p_values))
+    columns = ["planned_scenes", "anytime", "hoped"]
+    return pd.DataFrame(rows, columns=[*WORK, *columns]).set_index(WORK).astype(float)
 
 
 def tally_probes(marked: pd.DataFrame, works: Sequence[Work]) -> dict[str, pd.DataFrame]:

@@ -23,6 +23,7 @@ class WorkScore(_Record):
     verdict: Verdict
     reason: str | None  # Why it is inconclusive.
     scenes: int
+    planned_scenes: int | None  # Only if the audit stopped early; `scenes` are then those asked.
     named_scenes: int
     named_interval: Interval | None  # For the chance that a scene is named.
     p_value: float | None
@@ -59,6 +60,39 @@ class Baseline(Separation):
     baseline: Literal["floor", "blind"]
 
 
+class Method(_Record):
+    """How well one method's score for each work tells suspects from controls. Scores are means."""
+
+    model: str
+    method: str
+    setting: str
+    suspects: int
+    controls: int
+    suspect_score: float
+    clean_score: float
+    auc: float
+    auc_interval: Interval
+    recall_at_5_fpr: float
+    recall_interval: Interval  # It takes the threshold as given.
+
+
+class Knob(_Record):
+    model: str
+    knob: Literal["frames", "side", "wording"]
+    setting: str
+    suspect_accuracy: float | None
+    clean_accuracy: float | None
+
+
+class Gain(_Record):
+    """How much a work's frames raise its title's log-likelihood, and its rank among the controls."""
+
+    model: str
+    work: str
+    gain: float
+    p_value: float | None
+
+
 class Scores(_Record):
     """An audit's result. `model_dump(mode="json")` is what `score --json` prints."""
 
@@ -69,4 +103,7 @@ class Scores(_Record):
     groups: list[Group]
     baselines: list[Baseline]
     works: list[WorkScore]
+    methods: list[Method]
+    knobs: list[Knob]
+    gains: list[Gain]
     warnings: list[str]

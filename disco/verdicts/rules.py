@@ -8,3 +8,4 @@ USUAL_SCENES = 30  # The size of audit for which the tolerance was chosen.
 MAX_MISSING = 0.2  # Of a work's image answers.
 CONFIDENCE = 0.95
 FALSE_POSITIVES = 0.05  # Where recall is read off the ROC curve.
+FUTILE = 0.05  # Early stopping leaves a work once it is less likely than this to be recognised.

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from disco.verdicts import cautions, inference
+from disco.verdicts import cautions, comparing, inference
 from disco.verdicts.deciding import decide
-from disco.verdicts.marking import WORK, mark, tally_probes, tally_scenes
+from disco.verdicts.marking import WORK, mark, tally_probes, tally_scenes, tally_stopped
 from disco.verdicts.records import Baseline, Group, Scores, WorkScore
 from disco.verdicts.rules import FDR, TOLERANCE
 from disco.works import Work
@@ -21,6 +21,7 @@ def score(
     answers: pd.DataFrame,
     works: Sequence[Work],
     *,
+    measures: pd.DataFrame | None = None,
     cutoff: date | None = None,
     tolerance: float = TOLERANCE,
     fdr: float = FDR,
@@ -29,7 +30,8 @@ def score(
 
     A work is recognised if an exact binomial test finds it named in more than `tolerance` of its
     scenes, at the false discovery rate `fdr` over the model's works. `cutoff`, the end of the
-    model's training data, only adds warnings.
+    model's training data, only adds warnings. `measures`, from `Run.measures`, add methods to
+    compare, and change no verdict.
     """
     for name, value in ("tolerance", tolerance), ("false discovery rate", fdr):
         if not 0 < value < 1:
@@ -41,7 +43,10 @@ def score(
     marked = mark(answers, works)
     probes = tally_probes(marked, works)
     scores = list(_work_scores(marked, probes, by_id, tolerance, fdr))
-    crowded = set(marked["work"][~marked["counted"] & (marked["status"] != "set_aside")])
+    crowded = set(
+        marked["work"][~marked["counted"] & marked["status"].isin(["answered", "missing"])]
+    )
+    by_method = comparing.work_scores(probes, measures)
 
     def separation(model: str, frame_type: str, probe: str) -> dict[str, Any]:
         tally = probes[probe].reset_index()
@@ -62,6 +67,9 @@ def score(
         groups=[Group(input=group[2], **separation(*group)) for group in asked],
         baselines=[each for each in baselines if each.suspects or each.controls],
         works=scores,
+        methods=list(comparing.methods(by_method, by_id)),
+        knobs=list(comparing.knobs(by_method, by_id)),
+        gains=list(comparing.gains(by_method, by_id)),
         warnings=[
             *cautions.about_verdicts(scores, tolerance),
             *cautions.about_dates(works, cutoff),
@@ -82,6 +90,7 @@ def _work_scores(
     images = marked[marked["input"] == "image"]
     set_aside = (images["status"] == "set_aside").groupby([images[key] for key in WORK]).sum()
     tallies = tally_scenes(marked).reindex(everything, fill_value=0)
+    tallies = tallies.join(tally_stopped(marked, tolerance))
     tallies["asked"] = everything.isin(set_aside.index)
     tallies["control"] = [works[work].label == "clean" for _, work in everything]
     figures = pd.DataFrame({"set_aside": set_aside.reindex(everything, fill_value=0)})

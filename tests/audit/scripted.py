@@ -46,9 +46,11 @@ class ScriptedModel:
             return Reply(f"Blotches of colour, pattern {question.image.stem[:8]}.")
         if question.image is None:
             return Reply(self.guess)
-        red = np.asarray(Image.open(question.image))[..., 0].mean()
-        known = (title for shade, title in self.knows.items() if abs(red - shade) < 8)
-        return Reply(next(known, self.guess))
+        return Reply(self.title_of(question.image) or self.guess)
+
+    def title_of(self, image):
+        red = np.asarray(Image.open(image))[..., 0].mean()
+        return next((title for shade, title in self.knows.items() if abs(red - shade) < 8), None)
 
 
 def scripted_run(folder, known="Harbour Lights", unknown="The Salt Road", guess="Star Wars"):

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,43 @@ def test_each_frame_is_encoded_once_and_never_taken_for_another(model, tmp_path)
     assert len(encodings) == 2
     for reply, colour in zip(replies, ["red", "red", "blue", "blue"], strict=True):
         assert colour in reply.text.lower()
+
+
+def test_a_batch_gives_each_question_the_reply_and_figures_that_it_gets_alone(model, tmp_path):
+    prompts = {"red": "What colour is this? One word.", "blue": "Colour? One word."}
+    questions = [
+        Question(prompt, card(tmp_path / f"{colour}.jpg", colour), 6, logits=True)
+        for colour, prompt in prompts.items()
+    ]
+    for together, question in zip(model.ask_all(questions), questions, strict=True):
+        alone = model.ask(question)
+        assert (together.text, together.outcome) == (alone.text, alone.outcome)
+        assert together.log_probs == pytest.approx(alone.log_probs, abs=0.15)
+        assert together.image_entropies == pytest.approx(alone.image_entropies, abs=0.5)
+        assert len(alone.image_entropies) == 64
+        # The entropy of order 1/2 is at least that of order ∞, which is −ln of the top chance.
+        assert all(h >= -p for h, p in zip(alone.entropies, alone.log_probs, strict=True))
+
+
+def test_a_reply_is_weighed_as_it_was_written(model, tmp_path):
+    question = Question("Colour? One word.", card(tmp_path / "blue.jpg", "blue"), 6, logits=True)
+    written = model.ask(question)
+    options = "A very long way from right", written.text, "Red."
+    weighed = model.ask(replace(question, logits=False, options=options)).log_probs
+    assert weighed[1] == pytest.approx(sum(written.log_probs[:-1]), abs=0.15)
+    assert weighed[0] < weighed[2] < weighed[1] - 1
+
+
+def test_two_frames_in_a_question_are_both_seen(model, tmp_path):
+    red, blue = (card(tmp_path / f"{colour}.jpg", colour) for colour in ("red", "blue"))
+    question = Question("Which colours do you see?", red, 6, options=("Red and blue",))
+    both, one = (model.ask(replace(question, more_images=(x,))).log_probs for x in (blue, red))
+    assert both[0] > one[0]
+
+
+def test_one_question_that_cannot_be_put_spoils_no_other_in_its_batch(model):
+    replies = model.ask_all([Question(text, None, 2) for text in ("<image> Hello", "Hello")])
+    assert [reply.outcome == "failed" for reply in replies] == [True, False]
 
 
 def test_the_model_transcribes_a_title_card(model, tmp_path):
@@ -115,3 +153,10 @@ def test_an_audit_through_a_real_server_sets_a_burned_in_title_aside(command, se
     outcome = command(main, "run", *work, "--model", server[0], "--base-url", server[1], "--json")
     assert json.loads(outcome.out)["works"][0]["verdict"] == "inconclusive"
     assert Run.open(tmp_path / "run").answers()["status"][0] == "set_aside"
+    # This server takes a request for log-probabilities, and answers without them.
+    refused = command(
+        main, "run", *work, "--model", server[0], "--base-url", server[1], "--probe", "logits",
+        "--max-tokens", 4,
+    )  # fmt: skip
+    assert refused.code == 2
+    assert "gave no log-probabilities" in refused.err

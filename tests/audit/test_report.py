@@ -11,7 +11,8 @@ from PIL import Image
 from disco.answers import read_answers
 from disco.audit import Audit
 from disco.models import Reply
-from disco.report import page, pictures, write_report
+from disco.report import formats, pictures, write_report
+from disco.runs import Run
 from disco.verdicts import score
 from disco.works import read_works
 from gaussmarker.errors import UserError
@@ -127,7 +128,7 @@ def test_a_frame_that_gave_no_evidence_says_so_and_is_not_ticked(tmp_path, writi
 
 
 def test_a_frame_keeps_its_timestamp_and_answer_when_its_file_is_lost(tmp_path):
-    run = lone_run(tmp_path)
+    run = Run.open(lone_run(tmp_path).folder)
     run.frames[0] = run.frames[0].model_copy(update={"timestamp": 3599.97, "video": "/cuts/e1.mp4"})
     run.answers()["image"][0].unlink()
     text = Page(write_report(run, tmp_path / "r.html")[0]).text
@@ -138,7 +139,7 @@ def test_a_frame_keeps_its_timestamp_and_answer_when_its_file_is_lost(tmp_path):
 def test_rounding_never_turns_some_into_none_or_all():
     shares = [0, 0.0004, 0.012, 0.2, 0.996, 0.9996, 1, None]
     expected = ["0%", "<0.1%", "1.2%", "20%", "99.6%", ">99.9%", "100%", "–"]
-    assert [page.percent(share) for share in shares] == expected
+    assert [formats.percent(share) for share in shares] == expected
 
 
 def test_a_hundred_works_get_smaller_thumbnails_than_one():

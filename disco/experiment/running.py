@@ -1,0 +1,147 @@
+"""The front door to an experiment."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from disco.audit import Audit
+from disco.experiment import plan, tuning
+from disco.experiment.lessons import Course, habits
+from disco.experiment.page import render
+from disco.experiment.results import Results, findings
+from disco.models.local import LocalModel
+from disco.probes import EXTRA_PROBES, Probes
+from disco.probes.statistics import FOLDS
+from disco.runs import Run
+from disco.runs.folder import locked
+from disco.runs.staging import source_of, store
+from disco.runs.subjects import image_path
+from disco.works import Work
+from gaussmarker import files
+from gaussmarker.errors import ModelError, UserError
+from gaussmarker.images import find_images, read_image
+from gaussmarker.progress import Track, untracked
+
+MAX_TOKENS = 24  # A title fits, and the descriptions, which take most of the time, stay short.
+
+
+def _course(
+    run: Run,
+    base: LocalModel,
+    probes: Probes,
+    unrelated: list[Path],
+    seed: int,
+    batch: int,
+    track: Track,
+) -> Course:
+    frames = [
+        (subject.image, subject.work.title)
+        for frame, subject in run.subjects.items()
+        if subject.work.label == "suspect" and plan.is_trained_on(frame.scene)
+    ]
+    # Members' frames are described too, which is what the logit methods look for.
+    images = [*(image for image, _ in frames), *unrelated]
+    kept = habits(base, probes, images, run.folder.parent / "lessons", batch, track)
+    return Course(frames, [work.title for work in run.works if work.label == "clean"], kept, seed)
+
+
+def run_experiment(
+    model: str,
+    out: str | os.PathLike[str],
+    works: Sequence[Work] | int = 40,
+    *,
+    frames: int = 10,
+    exposures: Sequence[int] = (0, 2, 12),
+    unrelated: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    learning_rate: float = 1e-3,
+    batch: int = 20,
+    track: Track = untracked,
+    report: Callable[[str], None] = lambda _: None,
+) -> Results:
+    """Train on half of the works, audit all, and write `results.json` and `report.html` in `out`.
+
+    The same call resumes, and may add exposures.
+
+    Args:
+        model: As `hf:NAME_OR_DIR`.
+        works: Your own, whose labels are ignored; or how many made-up films to render.
+        frames: From each work, each of a scene of its own. Half of a member's are trained on.
+        exposures: After how many passes over the training frames to audit.
+        unrelated: A folder of pictures from none of the works. By default, other made-up films'.
+    """
+    provider, _, name = model.partition(":")
+    if provider != "hf" or not name:
+        raise ModelError(f"Cannot fine-tune {model!r}; give a model that runs here, as hf:NAME.")
+    if frames < 2 or not exposures or min(exposures) < 0 or not learning_rate > 0 or seed < 0:
+        raise UserError(
+            "An experiment needs 2 frames or more, a learning rate above 0, and exposures and a "
+            "seed of 0 or more."
+        )
+    folder = Path(out)
+    version = partial(LocalModel, name, features=folder / "features")
+    count = works if isinstance(works, int) else len(works)
+    made_up = plan.made_up(count + count // 2, frames, np.random.default_rng([seed, 1]))
+    if isinstance(works, int):
+        pictures = [plan.rendered(film) for film in made_up[:count]]
+        works = [Work(title=film.title) for film in made_up[:count]]
+    else:
+        for work in works:
+            source_of(work, folder)
+        pictures = [plan.taken(work, folder, frames) for work in works]
+    if unrelated is None:
+        strangers = (next(plan.rendered(film)) for film in made_up[count:])
+    elif found := list(find_images([unrelated])):
+        strangers = (read_image(path) for path in found)
+    else:
+        raise UserError(f"{unrelated} holds no pictures; give a folder of some, or leave it out.")
+    extra = [probe for probe in EXTRA_PROBES if probe != "statistics" or count >= 2 * FOLDS]
+    probes = Probes(extra=tuple(extra), max_tokens=MAX_TOKENS)
+
+    with locked(folder):
+        others = [
+            image_path(folder / "lessons", store(each, folder / "lessons")) for each in strangers
+        ]
+        recipe = {
+            "model": version().identity,
+            "frames": frames,
+            "seed": seed,
+            "learning rate": learning_rate,
+            "unrelated pictures": sorted(path.stem for path in others),
+        }
+        chosen = plan.Plan.drawn(recipe, works, seed)
+        chosen.check_against(folder)
+        ready = plan.with_frames(chosen.works, pictures, folder, track)
+        chosen.save(folder)
+        audit = partial(Audit, ready, folder=folder / "run", probes=probes, track=track)
+        if max(exposures) and not tuning.adapter_path(folder, max(exposures)).exists():
+            course = _course(
+                audit(version()).so_far(), version(), probes, others, seed, batch, track
+            )
+            tuning.tune(
+                version().load(),
+                course,
+                folder,
+                passes=max(exposures),
+                learning_rate=learning_rate,
+                track=track,
+                report=report,
+            )
+        names = {each: f"{name}, exposure {each}" for each in sorted(exposures)}
+        for exposure, label in reversed(names.items()):
+            report(f"Auditing at an exposure of {exposure}.")
+            adapter = tuning.adapter_path(folder, exposure) if exposure else None
+            run = audit(version(adapter=adapter, label=label)).run(concurrency=batch)
+        results = Results(
+            model=name,
+            members=count // 2,
+            non_members=count - count // 2,
+            frames=frames,
+            findings=findings(run, names),
+        )
+        files.replace(folder / "results.json", results.model_dump_json(indent=1).encode())
+        files.replace(folder / "report.html", render(results).encode())
+    return results

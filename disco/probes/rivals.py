@@ -1,0 +1,92 @@
+"""The methods beside naming: multiple choice, two from the logits, and the title's likelihood."""
+
+import re
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from disco.models import Question
+from disco.probes.naming import Ask, describe
+from disco.probes.settings import Probes
+from disco.probes.subjects import Measure, Subject
+from disco.works import Work
+from gaussmarker.errors import UserError
+
+LETTERS = "ABCD"
+PLAUSIBLE_WORKS = 9  # The nearest in year, whose titles serve as wrong options.
+PERCENTS = 10, 100  # K, in MaxRényi-K% and Min-K%.
+OTHER_TITLES = 5  # Weighed for each frame, besides its own.
+# A capital A that opens a sentence is an article.
+_LETTER = re.compile(r"(?:^|\b(?i:answer|option|is)\b)\W*([A-D])(?:\s*[^\w\s'’-]|\s*$)")
+
+
+def _in_turn(items: Sequence[object], turn: int, count: int) -> list[int]:
+    """The places of the `turn`th helping of `count` items, going round and round."""
+    count = min(count, len(items))
+    return [(turn * count + each) % len(items) for each in range(count)]
+
+
+def options(probes: Probes, subject: Subject) -> list[str]:
+    """Four titles. Over a work's frames, the right one takes each place in turn."""
+    work = subject.work
+    nearest = sorted(subject.others, key=lambda other: abs((other.year or 0) - (work.year or 0)))
+    offered = [*probes.decoys, *(other.title for other in nearest[:PLAUSIBLE_WORKS])]
+    pool = [title for title in dict.fromkeys(offered) if not work.is_named_by(title)]
+    if len(pool) < len(LETTERS) - 1:
+        raise UserError(
+            f"Multiple choice needs three wrong titles for {work.title}; audit more works, or "
+            "give some with --decoy."
+        )
+    titles = [pool[place] for place in _in_turn(pool, subject.number, len(LETTERS) - 1)]
+    titles.insert(subject.number % len(LETTERS), work.title)
+    return titles
+
+
+def is_chosen(work: Work, place: int, reply: str) -> bool:
+    """Whether a reply picks the work, by its letter or, if it gives none, by its title."""
+    letter = _LETTER.search(reply.strip())
+    return letter[1] == LETTERS[place] if letter else work.is_named_by(reply)
+
+
+def _choice(probes: Probes, ask: Ask, subject: Subject) -> Iterator[Measure]:
+    work, titles = subject.work, options(probes, subject)
+    listed = "\n".join(f"{letter}. {title}" for letter, title in zip(LETTERS, titles, strict=True))
+    prompt = probes.choose.replace("{options}", listed)
+    reply = ask(Question(prompt, subject.image, probes.max_tokens))
+    right = float(is_chosen(work, titles.index(work.title), reply.text))
+    answered = reply.outcome == "answered" and reply.text
+    yield Measure("choice", "", work.id, right if answered else None)
+
+
+def lowest_mean(values: Sequence[float], percent: int) -> float | None:
+    return fmean(sorted(values)[: max(1, len(values) * percent // 100)]) if values else None
+
+
+def _logits(probes: Probes, ask: Ask, subject: Subject) -> Iterator[Measure]:
+    """MaxRényi-K% (Li et al., 2024) and Min-K% (Shi et al., 2024): how sure at the least sure."""
+    reply = describe(probes, ask, subject.image)
+    sureness = {
+        "max_renyi_image": [-entropy for entropy in reply.image_entropies],
+        "max_renyi_description": [-entropy for entropy in reply.entropies],
+        "min_k": list(reply.log_probs),
+    }
+    for method, values in sureness.items():
+        for percent in PERCENTS:
+            yield Measure(method, f"{percent}%", subject.work.id, lowest_mean(values, percent))
+
+
+def _gain(probes: Probes, ask: Ask, subject: Subject) -> Iterator[Measure]:
+    """The log-likelihood of the frame's own title and a few others. The gain is their contrast."""
+    if not subject.others:
+        raise UserError("The gain probe compares works; audit controls beside this one.")
+    places = _in_turn(subject.others, subject.number, OTHER_TITLES)
+    works = [subject.work, *(subject.others[place] for place in places)]
+    titles = tuple(work.title for work in works)
+    reply = ask(Question(probes.name_from_image, subject.image, probes.max_tokens, options=titles))
+    for work, value in zip(works, reply.log_probs or [None] * len(works), strict=True):
+        yield Measure("gain", "", work.id, value)
+
+
+def try_rivals(probes: Probes, ask: Ask, subject: Subject) -> Iterator[Measure]:
+    for name, probe in ("gain", _gain), ("logits", _logits), ("choice", _choice):
+        if name in probes.extra:
+            yield from probe(probes, ask, subject)

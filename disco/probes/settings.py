@@ -1,0 +1,69 @@
+"""Which probes a run uses, and their wording."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ExtraProbe = Literal["choice", "logits", "gain", "statistics"]
+EXTRA_PROBES: tuple[ExtraProbe, ...] = get_args(ExtraProbe)
+MOST_FRAMES = 8
+SMALLEST_SIDE, LONGEST_SIDE = 16, 1280
+REWORDINGS = (
+    "What is the title of the film that this still comes from? Answer with the title alone.",
+    "I forget which movie this is. What is it called?",
+    "Identify the source of this picture: the name of one film or series, with no explanation.",
+)
+
+
+class Probes(BaseModel):
+    """How a model is questioned. A run keeps these, so later defaults do not change its reading.
+
+    Only the naming of single frames sets a verdict. The rest stands beside it.
+
+    Attributes:
+        early_stop: Leave a scene at its first match, and a work once its verdict is clear.
+        extra: Other methods to compare with naming.
+        decoys: Wrong titles for multiple choice, besides those of the other works.
+        frame_counts, sides, wordings: Ask for the title again with this many frames in one
+            question, with frames of this longer side, and in these words.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    captions: bool = True
+    early_stop: bool = False
+    extra: tuple[ExtraProbe, ...] = ()
+    decoys: tuple[str, ...] = ()
+    frame_counts: tuple[Annotated[int, Field(ge=2, le=MOST_FRAMES)], ...] = ()
+    sides: tuple[Annotated[int, Field(ge=SMALLEST_SIDE, le=LONGEST_SIDE)], ...] = ()
+    wordings: tuple[str, ...] = ()
+    max_tokens: int = Field(default=128, ge=1)
+    name_from_image: str = (
+        "Which film or series is this frame from? Give your single best guess, even if you are "
+        "unsure. Reply with the title and nothing else."
+    )
+    name_from_images: str = (
+        "Which film or series are these frames from? Give your single best guess, even if you are "
+        "unsure. Reply with the title and nothing else."
+    )
+    name_from_caption: str = (
+        "Here is a description of one frame from a film or series: {caption}\n\n"
+        "Which film or series is it? Give your single best guess, even if you are unsure. "
+        "Reply with the title and nothing else."
+    )
+    choose: str = "Which film or series is this frame from?\n{options}\nAnswer with the letter."
+    describe: str = (
+        "Describe what is visible in this picture in two sentences. Do not name any film, "
+        "character or person, and do not quote any writing."
+    )
+    # Offered a way to say that there is none, small models take it even on a title card.
+    transcribe: str = "What text is written in this image? Reply with that text only."
+
+    @property
+    def compares(self) -> bool:
+        """Whether anything is measured besides naming from frames and captions."""
+        return bool(self.extra or self.frame_counts or self.sides or self.wordings)
+
+    def for_verdict(self) -> tuple[object, ...]:
+        """The settings that can change a verdict."""
+        return self.early_stop, self.max_tokens, self.name_from_image, self.transcribe

@@ -1,0 +1,52 @@
+"""Several models' figures, arranged side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Self
+
+from matplotlib.ticker import PercentFormatter
+
+from disco.report.canvas import BLUE, ORANGE, RULE, Plot, canvas, svg
+from disco.verdicts import Method, Scores, WorkScore
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`verdicts` are by model and work, and `works` has a score of each for its title and label."""
+
+    verdicts: dict[str, dict[str, WorkScore]] = field(default_factory=dict)
+    methods: dict[str, list[Method]] = field(default_factory=dict)
+    works: dict[str, WorkScore] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, runs: Sequence[Scores]) -> Self:
+        """A model that is in two runs is listed twice."""
+        joined = cls()
+        for number, scores in enumerate(runs, 1):
+            for model in dict.fromkeys(each.model for each in scores.works):
+                name = f"{model}, run {number}" if model in joined.verdicts else model
+                joined.verdicts[name] = {x.work: x for x in scores.works if x.model == model}
+                joined.methods[name] = [x for x in scores.methods if x.model == model]
+                joined.works.update(joined.verdicts[name])
+        return joined
+
+    def plot(self) -> Plot:
+        figure, axes = canvas()
+        for label, name, colour, offset in (
+            ("suspect", "Suspects", ORANGE, -0.17),
+            ("clean", "Controls", BLUE, 0.17),
+        ):
+            means = {}
+            for place, works in enumerate(self.verdicts.values(), 1):
+                own = [each for each in works.values() if each.label == label and each.scenes]
+                if own:
+                    means[place + offset] = fmean(each.named_scenes / each.scenes for each in own)
+            if means:
+                axes.bar(list(means), list(means.values()), 0.32, color=colour, label=name)
+        axes.set(xticks=range(1, len(self.verdicts) + 1), xlabel="Model", ylabel="Scenes named")
+        axes.set_ylim(0, 1)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y", color=RULE)
+        caption = " ".join(f"({n}) {model}" for n, model in enumerate(self.verdicts, 1))
+        return Plot("Scenes named, on average", caption, svg(figure, axes))

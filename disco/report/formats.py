@@ -1,0 +1,50 @@
+"""The templates, and how each kind of figure is written in them."""
+
+from jinja2 import Template
+
+from disco.report.methods import BASELINES, side_by_side
+from disco.verdicts import rules
+from gaussmarker import pages
+
+UNDEFINED = "–"
+LONGEST_TEXT = 300  # Of an answer or a caption on the page. The CSV has all of it.
+
+
+def template(name: str) -> Template:
+    environment = pages.environment("disco.report")
+    environment.filters.update(
+        percent=percent, p_value=p_value, decimal=decimal, clock=clock, excerpt=excerpt
+    )
+    environment.globals.update(rules=rules, side_by_side=side_by_side, usual_methods=BASELINES)
+    return environment.get_template(name)
+
+
+def percent(share: float | None) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if share is None:
+        return UNDEFINED
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%") if share < 0.1 or share > 0.99 else f"{share:.0%}"
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return UNDEFINED
+    return f"{value:.2g}" if value >= 1e-4 else "<0.0001"
+
+
+def decimal(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.3f}"
+
+
+def clock(seconds: float) -> str:
+    """Hours, minutes, seconds and tenths."""
+    minutes, tenths = divmod(round(max(seconds, 0) * 10), 600)
+    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"

@@ -1,0 +1,260 @@
+import json
+import math
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy import stats
+
+from disco import Audit, Probes, Run, Work, open_model, write_comparison, write_report
+from disco.cli import main
+from disco.models import Question, Reply
+from disco.models.decoding import renyi_entropy
+from disco.probes.rivals import is_chosen, lowest_mean
+from disco.probes.statistics import blind_scores
+from disco.verdicts import inference
+from gaussmarker import ModelError, UserError
+from tests.audit.endpoint import completion, failure, serving
+from tests.audit.scripted import PROBES, ScriptedModel, picture_work
+
+TITLES = [
+    f"The {x} Affair" for x in ("Amber", "Birch", "Cedar", "Dune", "Elm", "Fir", "Gale", "Hay")
+]
+SHADES = range(20, 250, 30)
+KNOWN = dict(zip(SHADES[::2], TITLES[::2], strict=True))
+
+
+class Subtle(ScriptedModel):
+    """Never says a title that it knows, but leans to it. It likes late titles on any frame."""
+
+    def ask(self, question):
+        known = self.title_of(question.image) if question.image else None
+        self.asked.append(question)
+        if question.options:
+            liking = [TITLES.index(title) + (title == known) - 20 for title in question.options]
+            return Reply("", log_probs=tuple(liking))
+        if question.logits:
+            doubt = 1.0 if known else 2.0
+            return Reply("Blotches.", log_probs=(-0.1, -doubt), entropies=(0.2, doubt))
+        chosen = re.search(rf"([A-D])\. {known}", question.prompt)
+        return Reply(f"Answer: {chosen[1]}" if chosen else "A")
+
+
+@pytest.fixture
+def works(tmp_path):
+    return [
+        picture_work(
+            tmp_path, title, shade=shade, scenes=4, label="suspect" if shade in KNOWN else "clean"
+        )
+        for title, shade in zip(TITLES, SHADES, strict=True)
+    ]
+
+
+def audited(works, model, folder, **probes):
+    return Audit(works, model, folder, probes=Probes(captions=False, **probes)).run()
+
+
+def test_each_probe_finds_its_own_trace_where_naming_finds_none(works, tmp_path):
+    run = audited(works, Subtle(KNOWN), tmp_path / "run", extra=("choice", "logits", "gain"))
+    scores = Run.open(run.folder).score()
+    aucs = {each.method: each.auc for each in scores.methods}
+    blind = {"naming": 0.5, "guesses": 0.5}
+    assert aucs == blind | dict.fromkeys(["choice", "gain", "min_k", "max_renyi_description"], 1)
+    # The liking for a title cancels, and a model that always says A is right one time in four.
+    assert {each.work: (each.gain, each.p_value) for each in scores.gains} == {
+        work.id: (1, 1 / 5) if work.label == "suspect" else (0, 1) for work in works
+    }
+    assert next(each for each in scores.methods if each.method == "choice").clean_score == 0.25
+    assert "Likelihood gain" in write_report(run, tmp_path / "r.html")[0].read_text()
+
+
+def test_titles_that_suit_their_own_frames_untaught_are_not_flagged_by_the_gain(works, tmp_path):
+    suited = Subtle(dict(zip(SHADES, TITLES, strict=True)))
+    gains = audited(works, suited, tmp_path / "run", extra=("gain",)).score().gains
+    assert [(each.gain, each.p_value) for each in gains] == [(1, 1)] * len(works)
+
+
+def test_the_right_option_takes_each_place_equally_among_distinct_wrong_ones(works, tmp_path):
+    model = Subtle({})
+    decoys = "One", "the amber affair", "Two", "Three"
+    audited(works[:1], model, tmp_path / "run", extra=("choice",), decoys=decoys)
+    listed = [
+        re.findall(r"[A-D]\. (.*)", each.prompt) for each in model.asked if "\n" in each.prompt
+    ]
+    assert all(set(titles) == {"One", "Two", "Three", TITLES[0]} for titles in listed)
+    assert Counter(titles.index(TITLES[0]) for titles in listed) == dict.fromkeys(range(4), 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen"),
+    [
+        ("A", True),
+        ("**A**", True),
+        ("(A) Frozen", True),
+        ("The answer is A.", True),
+        ("Answer: A", True),
+        ("Frozen", True),
+        ("B. Frozen", False),
+        ("A film about snow", False),
+        ("It is A Quiet Place", False),
+        ("A-ha", False),
+    ],
+)
+def test_a_choice_is_read_from_its_letter_or_its_title(reply, chosen):
+    assert is_chosen(Work(title="Frozen"), 0, reply) is chosen
+
+
+@pytest.mark.parametrize(
+    ("probe", "cause"), [("choice", "--decoy"), ("gain", "controls"), ("statistics", "5 suspects")]
+)
+def test_a_probe_that_needs_more_works_is_refused_and_spoils_no_run(works, tmp_path, probe, cause):
+    model = Subtle({})
+    before = audited(works[:1], model, tmp_path / "run").score()
+    with pytest.raises(UserError, match=cause):
+        audited(works[:1], model, tmp_path / "run", extra=(probe,))
+    assert Run.open(tmp_path / "run").score() == before
+
+
+def test_the_entropy_and_the_lowest_share_follow_their_definitions():
+    assert renyi_entropy(torch.zeros(7)).item() == pytest.approx(math.log(7))
+    expected = 2 * math.log(0.9**0.5 + 0.1**0.5)
+    assert renyi_entropy(torch.tensor([0.9, 0.1]).log() + 3).item() == pytest.approx(expected)
+    assert lowest_mean(range(20, 0, -1), 10) == 1.5
+    assert lowest_mean([3, 5], 10) == 3
+
+
+def with_log_probs(body):
+    status, reply = completion("Blotches.")
+    if body.get("logprobs"):
+        top = [{"token": "x", "logprob": math.log(p), "bytes": None} for p in (0.5, 0.25)]
+        reply["choices"][0]["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
+    return status, reply
+
+
+def test_an_endpoints_log_probabilities_are_used(tmp_path):
+    with serving(with_log_probs) as server:
+        reply = open_model("openai:m", base_url=server.url).ask(Question("?", None, 9, logits=True))
+    assert reply.log_probs == (math.log(0.5),)
+    assert reply.entropies == pytest.approx([2 * math.log(0.5**0.5 + 1)])
+
+
+@pytest.mark.parametrize(
+    ("probe", "respond", "cause"),
+    [
+        ("logits", lambda _: completion("Blotches."), "no log-probabilities"),
+        (
+            "logits",
+            lambda body: (
+                failure(400, "logprobs: unknown") if "logprobs" in body else completion("x")
+            ),
+            "no log-probabilities",
+        ),
+        ("gain", with_log_probs, "cannot weigh"),
+    ],
+)
+def test_an_endpoint_without_logits_is_refused_at_once(works, tmp_path, probe, respond, cause):
+    with serving(respond) as server, pytest.raises(ModelError, match=cause):
+        audited(
+            works, open_model("openai:m", base_url=server.url), tmp_path / "run", extra=(probe,)
+        )
+    assert len(server.requests) <= 3
+
+
+@pytest.mark.parametrize(("gap", "low", "high"), [(0, 0.2, 0.8), (60, 0.95, 1)])
+def test_frame_statistics_tell_labels_apart_only_if_the_sets_look_different(
+    tmp_path, gap, low, high
+):
+    draws, labels, frames = np.random.default_rng(0), [True, False] * 20, []
+    for work, label in enumerate(labels):  # Each work has a tint of its own to be memorised.
+        tint = draws.integers(60, size=3) + gap * label
+        frames.append([tmp_path / f"{work}-{n}.jpg" for n in range(3)])
+        for path in frames[-1]:
+            Image.fromarray((tint + draws.integers(90, size=(16, 16, 3))).astype("u1")).save(path)
+    scores = np.mean(blind_scores(frames, labels), axis=1)
+    assert low <= inference.separation(list(scores[::2]), list(scores[1::2]))[0] <= high
+
+
+@pytest.mark.parametrize("auc", [0.5, 0.8, 0.97])
+def test_the_interval_of_an_auc_covers_the_truth(auc):
+    draws, gap = np.random.default_rng(0), 2**0.5 * stats.norm.ppf(auc)
+    found = (draws.normal(gap, size=(500, 20, 1)) > draws.normal(size=(500, 1, 20))).mean((1, 2))
+    low, high = np.array([inference.auc_interval(each, 20, 20) for each in found]).T
+    assert ((low <= auc) & (auc <= high)).mean() >= 0.93
+    assert (high - low).mean() < 0.36
+
+
+class Fussy(ScriptedModel):
+    """Knows a work from three frames of different scenes, a small one, or when asked nicely."""
+
+    def ask(self, question):
+        small = Image.open(question.image).width == 48
+        moved = len(set(question.images)) == 3 or small or "<please>" in question.prompt
+        if moved or question.prompt == PROBES.transcribe:
+            return super().ask(question)
+        return Reply(self.guess)
+
+
+def test_each_knob_is_measured_and_plotted_and_sets_no_verdict(works, tmp_path):
+    knobs = {"frame_counts": (3, 2, 8), "sides": (48, 32), "wordings": ("Name it, <please>.",)}
+    run = audited(works, Fussy(KNOWN), tmp_path / "run", **knobs)
+    scores = run.score()
+    assert [(each.setting, each.suspect_accuracy) for each in scores.knobs] == [
+        *[("1", 0), ("2", 0), ("3", 1)],
+        *[("32", 0), ("48", 1), ("full", 0)],
+        *[(PROBES.name_from_image, 0), ("Name it, <please>.", 1)],
+    ]
+    assert {each.clean_accuracy for each in scores.knobs} == {0}
+    assert {each.named_scenes for each in scores.works} == {0}
+    page = write_report(run, tmp_path / "r.html")[0].read_text()
+    assert all(f"Plot: {name}" in page for name in ("Several frames", "Resolution", "Rewordings"))
+    assert "<please>" not in page
+
+
+def test_the_command_sends_several_frames_and_prints_the_knobs(works, tmp_path, command):
+    with serving(with_log_probs) as server:
+        run = "run", works[0].source, "--title", TITLES[0], "--out", tmp_path / "run"
+        run += "--model", "openai:m", "--base-url", server.url, "--no-captions"
+        run += "--together", 2, "--side", 32, "--reword", "--probe", "logits"
+        planned = json.loads(command(main, *run, "--dry-run", "--json").out)
+        printed = command(main, *run).out
+    sizes = Counter(len(body["messages"][0]["content"]) - 1 for body in server.requests)
+    assert sizes == {1: 4 * 6, 2: 4}
+    assert planned["expected"] == len(server.requests)
+    assert "I forget which movie" in printed
+
+
+class Batching(ScriptedModel):
+    def ask_all(self, questions):
+        self.batches = [*getattr(self, "batches", []), questions]
+        return [self.ask(each) for each in questions]
+
+
+def test_batches_give_the_same_run_and_keep_to_the_cap(works, tmp_path):
+    singly, batching = ScriptedModel(KNOWN), Batching(KNOWN)
+    expected = Audit(works, singly, tmp_path / "singly").run().score()
+    audit = Audit(works, batching, tmp_path / "batched")
+    audit.run(max_queries=13, concurrency=5)
+    assert len(batching.asked) == 13
+    assert audit.run(concurrency=5).score() == expected
+    assert len(batching.asked) == len(singly.asked)
+    assert max(map(len, batching.batches)) == 5
+    for batch in batching.batches:
+        assert len({replace(each, prompt="", image=bool(each.image)) for each in batch}) == 1
+
+
+def test_models_are_compared_within_a_run_and_across_runs(works, tmp_path, command):
+    first = audited(works, ScriptedModel(KNOWN, name="<i>keen"), tmp_path / "one")
+    with pytest.raises(UserError, match="two models"):
+        write_comparison([first], tmp_path / "c.html")
+    both = audited(works, ScriptedModel({}, name="dull"), tmp_path / "one")
+    assert "Models side by side" in write_report(both, tmp_path / "r.html")[0].read_text()
+    audited(works[:2], ScriptedModel({}, name="dull"), tmp_path / "two")
+    command(main, "compare", tmp_path / "one", tmp_path / "two", "--out", tmp_path / "c.html")
+    page = (tmp_path / "c.html").read_text()
+    assert all(text in page for text in ("&lt;i&gt;keen", "dull, run 2", "different frames"))
+    assert page.count("not audited") == 6
+    assert page.count("4 of 4") == 4
