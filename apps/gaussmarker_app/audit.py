@@ -1,10 +1,9 @@
-"""The Audit tab. Frames under review are a draft; once a model is asked, they are a saved run."""
+"""The Audit tab."""
 
 import os
 import re
 import secrets
 import tempfile
-import threading
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,12 @@ from typing import Any
 import gradio as gr
 
 import disco
-from disco.frames import Frame, holds_video, read_frames
-from disco.report.gallery import arrange
 from disco.report.pictures import thumbnail
-from disco.report.plots import plots
-from disco.runs.manifest import NAME
-from disco.verdicts import mark
 from disco.verdicts.rules import MAX_SHOTS, MIN_SCENES, USUAL_SCENES
 from disco.works import FIRST_YEAR, LAST_YEAR
 from gaussmarker.errors import UserError
 from gaussmarker_app import views
+from gaussmarker_app.audit_desk import Desk
 from gaussmarker_app.workspace import Workspace
 
 THUMBNAIL = 240
@@ -29,97 +24,8 @@ THUMBNAIL = 240
 WITH_UNTICKED = """(_, ...others) => [
     [...document.querySelectorAll('#frames input:not(:checked)')].map(box => box.value).join(' '),
     ...others]"""
+ASKING = "You may stop, and resume later."
 ON_TICK = "element.addEventListener('change', () => trigger('input'))"
-
-
-class Desk:
-    """Finds drafts and runs by the names that the page holds, which are never taken as paths."""
-
-    def __init__(self, space: Workspace) -> None:
-        self._space, self._drafts = space, space.scratch.drafts
-
-    def new_draft(self, uploads: list[Path], scenes: int, shots: int, progress: gr.Progress) -> str:
-        """Link to the uploads, since Gradio may delete them meanwhile, and keep only the frames."""
-        draft = secrets.token_hex(16)
-        with tempfile.TemporaryDirectory(dir=self._drafts) as name:
-            source = Path(name, "upload")
-            source.mkdir()
-            for path in uploads:
-                if (source / path.name).exists():
-                    raise UserError(f"Two files are named {path.name}; rename one.")
-                os.link(path, source / path.name)
-            if not holds_video(source):
-                source.rename(self._drafts / draft)
-                return draft
-            disco.extract_frames(
-                source,
-                self._drafts / draft,
-                scenes=scenes,
-                shots=shots,
-                progress=lambda done, total: progress(done / total, "Choosing frames"),
-            )
-        return draft
-
-    def frames(self, draft: str) -> list[Frame]:
-        if not re.fullmatch("[0-9a-f]{32}", draft or "") or not (self._drafts / draft).is_dir():
-            raise UserError("There are no frames to ask about; upload a video or frames first.")
-        return read_frames(self._drafts / draft)
-
-    def audit(
-        self, folder: Path, work: disco.Work, unticked: str, draft: str, vlm: str, captions: bool
-    ) -> disco.Audit:
-        frames, numbers = self.frames(draft), (unticked or "").split()
-        leave_out = {frame.path for number, frame in enumerate(frames) if str(number) in numbers}
-        if len(leave_out) == len(frames):
-            raise UserError("Every frame is unticked; tick the ones that the model may see.")
-        work = work.model_copy(update={"source": self._drafts / draft})
-        probes = disco.Probes(captions=captions)
-        return disco.Audit([work], self._space.vlm(vlm), folder, probes=probes, leave_out=leave_out)
-
-    def saved(self) -> list[str]:
-        """Newest first."""
-        return sorted((p.parent.name for p in self._space.audits.glob(f"*/{NAME}")), reverse=True)
-
-    def run(self, name: str | None) -> disco.Run:
-        if name not in self.saved():
-            raise UserError("No such audit is saved; choose one from the list.")
-        return disco.Run.open(self._space.audits / str(name))
-
-    def ask(self, name: str, vlm: str, progress: gr.Progress) -> None:
-        model = self._space.vlm(vlm)
-        audit = disco.Audit.resume(self.run(name), model, track=views.tracker(progress))
-        self._space.running[name] = stop = threading.Event()
-        try:
-            audit.run(allow_sending=True, stop=stop)
-        finally:
-            del self._space.running[name]
-
-    def as_html(self, name: str, vlm: str) -> tuple[str, int]:
-        """The run's verdicts, and how many queries are left for this model."""
-        run = self.run(name)
-        scores, model = run.score(), self._space.vlm(vlm)
-        left = disco.Audit.resume(run, model).count().expected
-        with tempfile.TemporaryDirectory(dir=self._drafts) as folder:
-            report = disco.write_report(run, Path(folder, "audit.html"))[0].read_bytes()
-        asked = dict.fromkeys(each.model for each in scores.works)
-        html = views.render(
-            "audited",
-            scores=scores,
-            plots=[
-                (each, plot)
-                for each in asked
-                for plot in plots([w for w in scores.works if w.model == each], scores.tolerance)
-            ],
-            gallery=arrange(mark(run.answers(), run.works)),
-            works=run.works,
-            several=len(asked) > 1,
-            model=model,
-            left=left,
-            running=name in self._space.running,
-            report=report,
-            folder=run.folder,
-        )
-        return html, left
 
 
 def _work(title: str, year: str, aliases: str) -> disco.Work:
@@ -134,39 +40,26 @@ def _work(title: str, year: str, aliases: str) -> disco.Work:
 
 def build(space: Workspace, tab: gr.Tab) -> None:
     desk, vlms = Desk(space), space.settings.vlms
+    limit = f"A video or frames, up to {space.settings.video_mb:,} MB"
+    dropped = views.drop_zone(limit, "to-audit")
+    with gr.Accordion("How many frames to take from the next video", open=False), gr.Row():
+        scenes = gr.Slider(MIN_SCENES, 100, USUAL_SCENES, step=1, label="Scenes", buttons=[])
+        shots = gr.Slider(1, MAX_SHOTS, MAX_SHOTS, step=1, label="Shots of each", buttons=[])
+    hint = "Drop a video or frames above. Nothing is asked until you have seen them."
+    review = views.panel(views.notice("No film yet", hint), "frames", js_on_load=ON_TICK)
     with gr.Row():
-        with gr.Column(scale=2, min_width=280):
-            dropped = gr.File(
-                label=f"A video or frames, up to {space.settings.video_mb:,} MB",
-                file_count="multiple",
-                height=170,
-                elem_id="to-audit",
-            )
-            with gr.Accordion("Frames to take from a video", open=False):
-                scenes = gr.Slider(
-                    MIN_SCENES, 100, USUAL_SCENES, step=1, label="Scenes", buttons=[]
-                )
-                shots = gr.Slider(
-                    1, MAX_SHOTS, MAX_SHOTS, step=1, label="Shots of each", buttons=[]
-                )
-            with gr.Row():
-                title = gr.Textbox(label="Title", max_lines=1, scale=3, min_width=140)
-                year = gr.Textbox(label="Year", max_lines=1, scale=1, min_width=90)
-            aliases = gr.Textbox(label="Other titles", placeholder="One; Another", max_lines=1)
-            vlm = gr.Dropdown(vlms, label="Model")
-            captions = gr.Checkbox(True, label="Ask from captions too, as a baseline")
-            consent = gr.Checkbox(
-                label="Frames may leave this machine",
-                visible=any(spec.startswith("openai:") for spec in vlms),
-            )
-            plan = views.panel("", "plan")
-            start = gr.Button("Start the audit", variant="primary")
-        with gr.Column(scale=5, min_width=280):
-            empty = views.notice(
-                "No film yet",
-                "Upload a video or frames. Nothing is asked until you have seen them.",
-            )
-            review = views.panel(empty, "frames", js_on_load=ON_TICK)
+        title = gr.Textbox(label="Title", max_lines=1, scale=3, min_width=160)
+        year = gr.Textbox(label="Year", placeholder="Optional", max_lines=1, min_width=110)
+        aliases = gr.Textbox(label="Other titles", placeholder="One; Another", max_lines=1, scale=2)
+        vlm = gr.Dropdown(vlms, label="Model", scale=4, min_width=260)
+    captions = gr.Checkbox(True, label="Ask from captions too, as a baseline", container=False)
+    consent = gr.Checkbox(
+        label="Frames may leave this machine",
+        container=False,
+        visible=any(spec.startswith("openai:") for spec in vlms),
+    )
+    plan = views.panel("", "plan")
+    start = gr.Button("Start the audit", variant="primary", elem_classes="short")
     with gr.Row(elem_id="run-controls"):
         saved = gr.Dropdown(
             [], label="Saved audits", allow_custom_value=True, scale=1, min_width=260
@@ -235,7 +128,8 @@ def build(space: Workspace, tab: gr.Tab) -> None:
     def begin(name: str) -> Any:
         if not name:
             return gr.skip()
-        waiting = views.notice("Asking the model", "You may stop, and resume later.")
+        desk.expect(name)
+        waiting = views.notice("Asking the model", ASKING)
         return waiting, gr.Button(interactive=True), gr.Button(interactive=False)
 
     def ask(name: str, vlm: str, consent: bool, progress: gr.Progress = gr.Progress()) -> Any:
@@ -243,15 +137,15 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             return gr.skip()
         try:
             check_consent(vlm, consent)
-            desk.ask(name, vlm, progress)
+            desk.ask(name, vlm, views.tracker(progress, ASKING))
         except UserError as error:
             stopped = views.notice("The audit stopped", str(error), "error")
             return stopped, gr.Button(interactive=False), gr.Button(interactive=True)
         return show(name, vlm)
 
-    def halt(name: str) -> None:
-        if event := space.running.get(name):
-            event.set()
+    def halt(name: str) -> gr.Button:
+        desk.stop(name)
+        return gr.Button(interactive=False)
 
     unlisted, quiet = views.UNLISTED, views.QUIET
     choices, outcome = [unticked, draft, vlm, captions], [result, stop, resume]
@@ -291,6 +185,6 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             concurrency_id="asking",
             **unlisted,
         )
-    stop.click(halt, saved, **quiet)
+    stop.click(halt, saved, stop, **quiet)
     saved.select(show, [saved, vlm], outcome, show_progress_on=result, **unlisted)
     tab.select(lambda: gr.Dropdown(desk.saved()), None, saved, **quiet)

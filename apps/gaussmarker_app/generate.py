@@ -61,7 +61,8 @@ def build(space: Workspace) -> None:
         named = options.parse_fields([line for line in (fields or "").splitlines() if line.strip()])
         first = views.parse_seed(seed) if seed else secrets.randbits(32)
         pairs = []
-        for each in progress.tqdm(range(first, first + int(count)), "Generating", unit="images"):
+        track = views.tracker(progress, "Keep this page open.")
+        for each in track(range(first, first + int(count)), "Generating", int(count)):
             one, other = (torch.Generator().manual_seed(each) for _ in range(2))
             marked = marker.generate(prompt, generator=one, payload=own, fields=named, **request)
             plain = marker.generate(prompt, generator=other, mark=False, **request)

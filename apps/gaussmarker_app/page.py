@@ -24,6 +24,9 @@ def theme() -> gr.themes.Base:
         button_primary_background_fill_hover="*primary_700",
         body_text_color_subdued="*neutral_500",
         block_info_text_color="*neutral_500",
+        checkbox_border_color="*neutral_400",
+        checkbox_border_color_dark="*neutral_500",
+        input_border_color_dark="*neutral_600",
     )
 
 

@@ -19,25 +19,23 @@ def _test_for(space: Workspace, scheme: SchemeName) -> StressTest:
 
 def build(space: Workspace, tab: gr.Tab) -> None:
     tests = {label: _test_for(space, scheme) for scheme, label in SCHEMES.items()}
-    with gr.Row():
-        with gr.Column(scale=2, min_width=280):
-            sliders = [
-                gr.Slider(low, high, start, step=step, label=label, buttons=[])
-                for label, low, high, start, step in (
-                    ("Rotate, degrees", -180, 180, 0, 1),
-                    ("Crop, % kept", 30, 100, 100, 1),
-                    ("JPEG quality", 5, 100, 100, 1),
-                    ("Blur, pixels", 0, 4, 0, 0.1),
-                    ("Noise, %", 0, 30, 0, 1),
-                )
-            ]
-            mirror = gr.Checkbox(label="Mirror")
-            with gr.Accordion("Another picture", open=False):
-                prompt = gr.Textbox(label="Prompt", max_lines=1, visible=space.takes_prompt)
-                seed = gr.Textbox("0", label="Seed", info="Press Enter to draw it.", max_lines=1)
-        with gr.Column(scale=5, min_width=280):
-            hint = "Each scheme is marking one. Then move a slider to edit both."
-            result = views.panel(views.notice("Drawing two pictures", hint), "stressed")
+    with gr.Row(elem_id="edits"):
+        sliders = [
+            gr.Slider(low, high, start, step=step, label=label, buttons=[])
+            for label, low, high, start, step in (
+                ("Rotate °", -180, 180, 0, 1),
+                ("Crop to %", 30, 100, 100, 1),
+                ("JPEG quality", 5, 100, 100, 1),
+                ("Blur px", 0, 4, 0, 0.1),
+                ("Noise %", 0, 30, 0, 1),
+            )
+        ]
+        mirror = gr.Checkbox(label="Mirror")
+    hint = "Each scheme is marking one. Then move a slider to edit both."
+    result = views.panel(views.notice("Drawing two pictures", hint), "stressed")
+    with gr.Accordion("Try another picture", open=False):
+        prompt = gr.Textbox(label="Prompt", max_lines=1, visible=space.takes_prompt)
+        seed = gr.Textbox("0", label="Seed", info="Press Enter to draw it.", max_lines=1)
 
     @views.explained(result)
     def stress(

@@ -62,11 +62,13 @@ class Desk:
             raise UserError("The server cannot verify just now; try again later.") from None
 
     def as_json(self, result: FileResult) -> dict[str, Any]:
+        """`path` is called `name`, or gradio_client would take the answer for a file to fetch."""
         result = _named(result)
         if not self._public:
-            return result.as_json()
+            fields = result.as_json()
+            return {"name": fields.pop("path"), **fields}
         told = PublicReading.of(result.reading).as_json() if result.reading is not None else {}
-        return {"path": result.path, "status": result.status, **told, "error": result.error}
+        return {"name": result.path, "status": result.status, **told, "error": result.error}
 
     def as_html(self, results: Sequence[FileResult]) -> str:
         return views.render(
@@ -107,12 +109,7 @@ class Desk:
 def build(space: Workspace) -> None:
     desk, settings = Desk(space), space.settings
     most = f"{settings.rate} a minute" if settings.public else f"{MOST_IMAGES} at once"
-    dropped = gr.File(
-        label=f"Images of up to {settings.image_mb} MB, {most}",
-        file_count="multiple",
-        height=170,
-        elem_id="to-verify",
-    )
+    dropped = views.drop_zone(f"Images of up to {settings.image_mb} MB, {most}", "to-verify")
     hint = "Drop one or many above. Rotated, cropped, mirrored and compressed copies are fine."
     result = views.panel(views.notice("No image yet", hint), "verified")
 
@@ -125,7 +122,11 @@ def build(space: Workspace) -> None:
         try:
             results = desk.results(paths, request)
             return None, desk.as_html(
-                list(views.tracker(progress)(results, "Verifying", len(paths)))
+                list(
+                    views.tracker(progress, "Keep this page open.")(
+                        results, "Verifying", len(paths)
+                    )
+                )
             )
         except UserError as error:
             return None, views.notice("Nothing was verified", str(error), "error")

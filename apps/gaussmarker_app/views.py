@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 import gradio as gr
 from PIL.Image import Image
 
-from disco.report.page import clock, excerpt, p_value, percent
+from disco.report.formats import clock, excerpt, p_value, percent
 from gaussmarker import pages
 from gaussmarker.errors import UserError
 from gaussmarker.images import encode_image
@@ -61,6 +61,15 @@ def panel(content: str, name: str, **settings: Any) -> gr.HTML:
     return gr.HTML(content, elem_id=name, elem_classes="view", apply_default_css=False, **settings)
 
 
+def drop_zone(limit: str, name: str) -> gr.File:
+    """Of a refused upload Gradio says only "Error". The style sheet then shows this advice too."""
+    advice = f"The limit is: {limit}. Close the error above with its ×, and send less."
+    with gr.Column(elem_classes="drop"):
+        zone = gr.File(label=limit, file_count="multiple", height=170, elem_id=name)
+        panel(notice("Not uploaded", advice, "error"), f"{name}-refused")
+    return zone
+
+
 def explained(where: gr.HTML) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
     """Show a handler's expected failure in a panel that is among its outputs."""
 
@@ -84,10 +93,11 @@ def parse_seed(text: str) -> int:
     return int(digits)
 
 
-def tracker(progress: gr.Progress) -> Track:
-    """Show the library's progress on Gradio's bar."""
+def tracker(progress: gr.Progress, advice: str) -> Track:
+    """Show the library's progress on Gradio's bar, with what to do meanwhile."""
 
     def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+        description = f"{description}. {advice}"
         progress((0, total), description, unit="done")
         for done, item in enumerate(items, start=1):
             progress((done, total), description, unit="done")
