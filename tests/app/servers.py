@@ -1,0 +1,104 @@
+"""`gaussmarker app` in a process of its own, and ways to visit it without a browser."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from gradio_client import Client, handle_file
+
+PATIENCE = 300  # Seconds. The machine may be busy.
+LOGIN = "ada", "a password for the tests"
+MARKUP = "<img src=x onerror=window.injected=1><b>bold</b>"
+
+
+@dataclass
+class Server:
+    url: str
+    folder: Path
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    @property
+    def hosts_called(self):
+        return (self.folder / "hosts").read_text().split()
+
+    def http(self, **settings):
+        return httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, **settings)
+
+    def client(self, **settings):
+        patient = {"timeout": PATIENCE, "trust_env": False}
+        return closing(
+            Client(
+                self.url, verbose=False, analytics_enabled=False, httpx_kwargs=patient, **settings
+            )
+        )
+
+
+@contextmanager
+def running(folder, *options, **variables):
+    """Afterwards, the server must have removed its temporary files and met no unexpected error."""
+    (folder / "tmp").mkdir()
+    script = Path(__file__).with_name("watched.py")
+    arguments = [sys.executable, script, folder / "hosts", "app", "--port", 0, *options]
+    with (
+        open(folder / "log", "w") as log,
+        subprocess.Popen(
+            list(map(str, arguments)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+            env=os.environ | {"TMPDIR": str(folder / "tmp"), **variables},
+        ) as process,
+    ):
+        try:
+            address = re.search(r"http://\S+", process.stdout.readline())
+            assert address, (folder / "log").read_text()
+            server = Server(address[0], folder)
+            yield server
+        finally:
+            process.terminate()
+            try:
+                process.wait(PATIENCE)
+            finally:
+                process.kill()
+    assert not list((folder / "tmp").glob("gaussmarker-*"))
+    assert "Traceback" not in server.log, server.log
+
+
+def verify(client, path):
+    return client.predict(handle_file(path), api_name="/verify")
+
+
+def upload(http, path):
+    return http.post("/gradio_api/upload", files={"files": (path.name, path.read_bytes())})
+
+
+def file_named(path):
+    return {"path": str(path), "meta": {"_type": "gradio.FileData"}}
+
+
+def join(http, handler, *data, session=None):
+    """Queue a call as the page does. `handler` is a function's name."""
+    handlers = {each["api_name"]: each["id"] for each in http.get("/config").json()["dependencies"]}
+    body = {"fn_index": handlers[handler], "data": data, "session_hash": session or "unread"}
+    return http.post("/gradio_api/queue/join", json=body)
+
+
+def call(http, handler, *data):
+    """A handler's outputs."""
+    session = secrets.token_hex(8)
+    join(http, handler, *data, session=session).raise_for_status()
+    stream = http.get("/gradio_api/queue/data", params={"session_hash": session}).text
+    messages = [json.loads(line.removeprefix("data:")) for line in stream.splitlines() if line]
+    [done] = [each for each in messages if each["msg"] == "process_completed"]
+    return done["output"]["data"]

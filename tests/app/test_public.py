@@ -1,0 +1,67 @@
+"""The verify-only mode. Each test is another visitor, as a proxy on loopback would report them."""
+
+import re
+from html import unescape
+
+from tests.app.servers import call, file_named, upload, verify
+
+
+def visitor(number):
+    return {"X-Forwarded-For": f"198.51.100.{number}"}
+
+
+def test_verifying_is_all_that_can_be_called(public, held):
+    with public.http() as http:
+        config = http.get("/config")
+    assert {each["api_name"] for each in config.json()["dependencies"]} == {
+        "verify",
+        "verify_dropped",
+    }
+    assert str(held.data) not in config.text
+
+
+def test_an_answer_holds_no_score_payload_or_private_field(public, held):
+    made = held.records[0]
+    with public.client(headers=visitor(1)) as client:
+        answer, unmarked = verify(client, held.first), verify(client, held.photograph)
+    words = {name: answer.pop(name) for name in ("headline", "meaning")}
+    assert answer == {
+        "name": "first.png",
+        "status": "marked",
+        "record": {"id": made.id, "created": str(made.created.date()), "match": "exact"},
+        "credentials": "absent",
+        "conflict": False,
+        "error": None,
+    }
+    assert unmarked["status"] == "not_found"
+    assert not re.search(r"\d", f"{words} {unmarked}")
+
+
+def test_the_page_shows_no_more_than_the_endpoint(public, held):
+    with public.http(headers=visitor(2)) as http:
+        files = [file_named(upload(http, each).json()[0]) for each in (held.first, held.moved)]
+        _, html = call(http, "verify_dropped", files)
+    assert "on different content" in html
+    assert "download" not in re.sub(r'src="[^"]*"', "", html)
+    assert html.count("<img") == 2  # The visitor's own, and no record's thumbnail.
+    text, made = unescape(re.sub(r"<[^>]*>", " ", html)), held.records[0]
+    assert "Lovelace" not in text
+    for allowed in made.id, str(made.created.date()), "2 marked, 0 not found, 0 unread":
+        text = text.replace(allowed, "")
+    assert not re.search(r"\d", text)
+
+
+def test_a_batch_counts_each_image_against_its_own_visitors_rate(public, held):
+    with public.http(headers=visitor(3)) as http, public.http(headers=visitor(4)) as other:
+        file = file_named(upload(http, held.damaged).json()[0])
+        assert "send fewer at once" in call(http, "verify_dropped", [file] * 6)[1]
+        assert "5 unread" in call(http, "verify_dropped", [file] * 5)[1]
+        assert "5 images a minute; try again in" in call(http, "verify", file)[0]["error"]
+        assert "it is damaged" in call(other, "verify", file)[0]["error"]
+
+
+def test_uploads_are_limited_in_size_and_number(public, held):
+    with public.http(headers=visitor(5)) as http:
+        assert upload(http, held.oversized).status_code == 413
+        codes = [upload(http, held.first).status_code for _ in range(20)]
+    assert codes == [200] * 19 + [429]

@@ -1,0 +1,154 @@
+"""Who may come in, and what they can reach. Every file and address here is the test's own."""
+
+import base64
+import re
+import socket
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from platformdirs import user_data_path
+
+from gaussmarker.cli import main
+from gaussmarker.cli.app import PASSWORD_VARIABLE
+from tests.app.servers import LOGIN, call, file_named, join, upload, verify
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """The settings that the command hands to the server, which is not started."""
+    handed = []
+    entry = SimpleNamespace(load=lambda: handed.append)
+    monkeypatch.setattr(
+        sys.modules["gaussmarker.cli.app"], "entry_points", lambda **_: {"serve": entry}
+    )
+    monkeypatch.delenv(PASSWORD_VARIABLE, raising=False)
+    return handed
+
+
+def test_the_default_is_loopback_and_the_users_data_folder(command, served):
+    assert command(main, "app").code == 0
+    [settings] = served
+    assert (settings.host, settings.login, settings.public) == ("127.0.0.1", None, False)
+    assert settings.data.parent == user_data_path()
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "studio.example"])
+def test_any_other_address_needs_a_login_or_the_public_mode(command, served, monkeypatch, host):
+    assert "add --user NAME" in command(main, "app", "--host", host).refusal()
+    monkeypatch.setenv(PASSWORD_VARIABLE, "short")
+    assert "at least 12" in command(main, "app", "--host", host, "--user", "ada").refusal()
+    assert served == []
+    monkeypatch.setenv(PASSWORD_VARIABLE, LOGIN[1])
+    command(main, "app", "--host", host, "--user", LOGIN[0])
+    command(main, "app", "--host", host, "--public")
+    assert [(each.login, each.public) for each in served] == [(LOGIN, False), (None, True)]
+    assert LOGIN[1] not in repr(served)
+
+
+def test_without_the_login_nothing_is_shown_taken_or_run(guarded, held):
+    with guarded.http() as http:
+        wrong = http.post("/login", data={"username": LOGIN[0], "password": "a wrong password"})
+        assert wrong.status_code == 400
+        assert "pilot.key" not in http.get("/").text
+        body = {"fn_index": 0, "data": [], "session_hash": "any"}
+        answers = [
+            http.get("/config"),
+            http.get("/gradio_api/info"),
+            http.get("/gradio_api/queue/data?session_hash=any"),
+            http.post("/gradio_api/queue/join", json=body),
+            upload(http, held.first),
+        ]
+        assert {each.status_code for each in answers} == {401}
+    with guarded.client(auth=LOGIN) as client:
+        assert verify(client, held.first)["status"] == "not_found"
+    assert LOGIN[1] not in guarded.log
+
+
+def test_guessing_at_the_password_is_slowed(guarded):
+    with guarded.http(headers={"X-Forwarded-For": "192.0.2.1"}) as http:
+        tries = [http.post("/login", data={"username": "ada", "password": "no"}) for _ in range(11)]
+    assert [each.status_code for each in tries] == [400] * 10 + [429]
+
+
+def test_with_no_login_other_sites_are_kept_out(app):
+    with app.http() as http:
+        assert http.get("/config", headers={"Host": "studio.example"}).status_code == 400
+        foreign = {"Sec-Fetch-Site": "cross-site"}
+        assert http.post("/gradio_api/queue/join", json={}, headers=foreign).status_code == 403
+
+
+@pytest.mark.parametrize("mode", ["app", "public"])
+def test_no_url_serves_the_key_the_ledger_or_an_upload(request, held, mode):
+    server = request.getfixturevalue(mode)
+    with server.http() as visitor:
+        [uploaded] = upload(visitor, held.second).json()
+    assert Path(uploaded).read_bytes() == held.second.read_bytes()
+    routes = "gradio_api/file=", "gradio_api/file/", "file=", "static/", "assets/", "svelte/", ""
+    with server.http() as other:
+        for path in held.data / "pilot.key", held.data / "ledger.db", uploaded:
+            for route in routes:
+                for spelling in path, "%2e%2e/" * 12 + str(path):
+                    assert other.get(f"/{route}{spelling}").status_code in (403, 404)
+
+
+@pytest.mark.parametrize("mode", ["app", "public"])
+def test_a_visitor_cannot_have_a_path_read_or_a_url_called(request, held, mode):
+    server = request.getfixturevalue(mode)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        server.http(headers={"X-Forwarded-For": "192.0.2.2"}) as http,
+    ):
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/image.png"
+        [uploaded] = upload(http, held.second).json()
+        around = f"{Path(uploaded).parent}{'/..' * 12}{held.first}"
+        for place in held.first, around, url:
+            named = file_named(place)
+            for refusal in join(http, "verify", named), join(http, "verify_dropped", [named]):
+                assert "Only an uploaded file" in refusal.json()["error"]
+        for route in "file", "proxy":
+            assert http.get(f"/gradio_api/{route}={url}").status_code == 404
+        [answer] = call(http, "verify", file_named(uploaded) | {"url": url})
+        assert answer["record"]["id"] == held.records[1].id
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_an_audits_names_are_never_taken_as_paths(app, held):
+    with app.http() as http:
+        [plan] = call(http, "count", "", str(held.first.parent), "openai:scripted", False)
+        assert "There are no frames" in plan
+        result, *_ = call(http, "ask", "../..", "openai:scripted", False)
+        assert "No such audit" in result
+
+
+def test_no_secret_reaches_the_browser(app, held):
+    with app.http() as http:
+        [uploaded] = upload(http, held.first).json()
+        _, verified = call(http, "verify_dropped", [file_named(uploaded)])
+        reports = re.findall(r"data:text/html;base64,([\w+/=]+)", verified)
+        texts = [verified, *(base64.b64decode(each).decode() for each in reports)]
+        texts += [http.get(path).text for path in ("/", "/config", "/gradio_api/info")]
+    shown = "".join([*texts, app.log])
+    signing_key = (held.data / "certificate" / "test-key.pem").read_text().splitlines()[1]
+    assert len(reports) == 2
+    assert signing_key not in shown
+    for key in held.keys:
+        assert key.id in shown
+        assert key.secret.hex() not in shown
+        assert base64.b64encode(key.secret).decode() not in shown
+
+
+def test_loading_the_page_makes_no_request_elsewhere(app):
+    before = app.hosts_called
+    with app.http() as http:
+        page, config, theme = http.get("/"), http.get("/config").json(), http.get("/theme.css")
+    assert app.hosts_called == before
+    assert not [host for host in before if "gradio" in host]
+    assert config["analytics_enabled"] is False
+    assert not [sheet for sheet in config["stylesheets"] if "//" in sheet]
+    assert not re.search(r"<(script|link)[^>]*(src|href)=\"(https?:)?//", page.text)
+    assert not re.search(r"url\(['\"]?(https?:)?//", theme.text)
+    assert page.headers["Content-Security-Policy"].startswith("default-src 'self' data: blob: '")
