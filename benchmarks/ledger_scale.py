@@ -4,7 +4,6 @@ python -m benchmarks.ledger_scale
 """
 
 import multiprocessing
-import re
 import sqlite3
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from pathlib import Path
 from statistics import median
 from timeit import repeat
 
+from benchmarks.timing import peak_megabytes
 from gaussmarker import Key, terminal
 from gaussmarker.ledger import Ledger
 from gaussmarker.schemes.results import Size
@@ -77,12 +77,6 @@ def cached(count: int, size: Size, code_bytes: int) -> Path:
 def _cpu_seconds(work: Callable[[], object], repeats: int) -> float:
     """The median processor time of a call. SQLite works in this process, so all of it counts."""
     return median(repeat(work, timer=time.process_time, number=1, repeat=repeats))
-
-
-def peak_megabytes() -> float:
-    """This process's own peak. `getrusage` would start from its parent's."""
-    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
 
 
 def measure(path: Path, size: Size) -> dict[str, str]:

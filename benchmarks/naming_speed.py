@@ -10,7 +10,8 @@ from statistics import median
 import numpy as np
 
 from benchmarks.corpus import MODEL
-from benchmarks.ledger_scale import CASES, KEY, cached, peak_megabytes
+from benchmarks.ledger_scale import CASES, KEY, cached
+from benchmarks.timing import peak_megabytes
 from gaussmarker import Ledger, Marker, terminal
 from gaussmarker.bench import edits
 

@@ -8,9 +8,7 @@ is the interpreter of an environment that holds `markdiffusion`.
 
 import json
 import os
-import resource
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -24,7 +22,7 @@ import torch
 import typer
 from PIL import Image
 
-from benchmarks.timing import seconds
+from benchmarks.timing import peak_megabytes, seconds
 from gaussmarker import Key, Marker, detect, embed, recovery, terminal
 from gaussmarker.devices import best_device, best_dtype
 from gaussmarker.images import read_image
@@ -57,12 +55,9 @@ def timed_once(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def peak_megabytes() -> float:
+def device_peak() -> float:
     """The most that the device has held so far. On a CPU that is the whole process, with torch."""
-    if not ON_CPU:
-        return torch.accelerator.max_memory_allocated() / 1e6
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return peak_megabytes() if ON_CPU else torch.accelerator.max_memory_allocated() / 1e6
 
 
 def random_pipeline() -> Any:
@@ -123,7 +118,7 @@ def search_costs(key: Key, shape: Shape) -> tuple[float, float, float]:
     """Seconds to whiten and to search unmarked noise in every pose, and the peak in megabytes."""
     noise = torch.randn(shape, device=DEVICE)
     whitening = timed(partial(whiten, noise), 9)
-    return whitening, timed(partial(sight, whiten(noise), key, shape, FPR), 9), peak_megabytes()
+    return whitening, timed(partial(sight, whiten(noise), key, shape, FPR), 9), device_peak()
 
 
 def report_search(costs: list[tuple[float, float, float]], call: float) -> None:

@@ -1,7 +1,9 @@
-"""A stopwatch for the benchmarks."""
+"""Time and memory, for the benchmarks."""
 
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 
 
@@ -13,3 +15,9 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
         work()
         times.append(time.perf_counter() - start)
     return median(times[1:])
+
+
+def peak_megabytes() -> float:
+    """This process's own peak, on Linux. `getrusage` would start from its parent's."""
+    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024 / 1e6
