@@ -3,7 +3,6 @@
 import gradio as gr
 
 from gaussmarker_app import audit, generate, ledger, stress, verify, views
-from gaussmarker_app.scratch import SWEEP_SECONDS, UPLOAD_SECONDS
 from gaussmarker_app.workspace import Workspace
 
 QUEUE = 64
@@ -32,12 +31,7 @@ def theme() -> gr.themes.Base:
 
 def build(space: Workspace) -> gr.Blocks:
     public = space.settings.public
-    with gr.Blocks(
-        title="gaussmarker",
-        analytics_enabled=False,
-        fill_width=True,
-        delete_cache=(SWEEP_SECONDS, UPLOAD_SECONDS),
-    ) as page:
+    with gr.Blocks(title="gaussmarker", analytics_enabled=False, fill_width=True) as page:
         views.panel(views.render("heading", public=public), "heading")
         if public:
             verify.build(space)
@@ -53,6 +47,7 @@ def build(space: Workspace) -> gr.Blocks:
             with gr.Tab("Ledger") as tab:
                 ledger.build(space, tab)
             views.panel(views.render("setup", space=space), "setup")
+    space.scratch.registers.extend(page.temp_file_sets)
     page.state_session_capacity = SESSIONS
     page.queue(max_size=QUEUE, api_open=False)
     return page

@@ -1,12 +1,13 @@
 """Temporary files, in a folder that only this user can read and that goes with the server."""
 
+import os
 import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 SWEEP_SECONDS = 60
@@ -16,19 +17,28 @@ DRAFT_SECONDS = 6 * 60 * 60
 
 @dataclass(frozen=True)
 class Scratch:
-    """`uploads` is Gradio's cache. `drafts` holds frames under review, which no request can name."""
+    """The folders that are swept.
+
+    Attributes:
+        uploads: Gradio's cache.
+        drafts: Frames under review, which no request can name.
+        registers: The sets in which Gradio lists its files.
+    """
 
     uploads: Path
     drafts: Path
+    registers: list[set[str]] = field(default_factory=list)
 
     def sweep(self, now: float) -> None:
-        """Gradio deletes uploads, but leaves their folders, broken ones and an empty file for each."""
-        ages = {self.uploads: UPLOAD_SECONDS + 2 * SWEEP_SECONDS, self.drafts: DRAFT_SECONDS}
+        """Gradio's own `delete_cache` dies if a file arrives as it runs, and leaves folders."""
+        ages = {self.uploads: UPLOAD_SECONDS, self.drafts: DRAFT_SECONDS}
         for folder, age in ages.items():
             for entry in folder.iterdir():
                 with suppress(OSError):
                     if entry.stat().st_mtime < now - age:
                         (shutil.rmtree if entry.is_dir() else Path.unlink)(entry)
+        for names in self.registers:
+            names -= {name for name in names.copy() if not os.path.exists(name)}
 
 
 @contextmanager

@@ -43,7 +43,9 @@ def test_uploads_go_within_minutes_and_frames_under_review_within_hours():
             path.parent.mkdir()
             path.touch()
         assert scratch.uploads.parent.stat().st_mode & 0o077 == 0
+        scratch.registers.append(listed := {str(upload)})
         for minutes, left in (5, [True, True]), (15, [False, True]), (400, [False, False]):
             scratch.sweep(time.time() + 60 * minutes)
             assert [upload.parent.exists(), draft.parent.exists()] == left
+            assert bool(listed) == left[0]
     assert not scratch.uploads.parent.exists()
