@@ -24,7 +24,7 @@ def experiment(
     exposure: Annotated[
         list[int] | None,
         typer.Option(
-            min=0, help="Audit after this many passes; repeatable.", show_default="0, 2, 12"
+            min=0, help="Audit after this many passes; repeatable.", show_default="0, 2, 8"
         ),
     ] = None,
     unrelated: Annotated[
@@ -46,7 +46,7 @@ def experiment(
         out,
         disco.read_works(works) if works else films or 40,
         frames=frames,
-        exposures=exposure or (0, 2, 12),
+        exposures=exposure or (0, 2, 8),
         unrelated=unrelated,
         seed=seed,
         learning_rate=learning_rate,

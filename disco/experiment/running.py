@@ -54,7 +54,7 @@ def run_experiment(
     works: Sequence[Work] | int = 40,
     *,
     frames: int = 10,
-    exposures: Sequence[int] = (0, 2, 12),
+    exposures: Sequence[int] = (0, 2, 8),
     unrelated: str | os.PathLike[str] | None = None,
     seed: int = 0,
     learning_rate: float = 1e-3,

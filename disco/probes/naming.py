@@ -11,6 +11,7 @@ from disco.probes.subjects import Subject
 from disco.works import Work
 
 Ask = Callable[[Question], Reply]
+FEWEST_READ = 48  # Tokens of a frame's writing that are searched for its title.
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ def name_from_images(probes: Probes, ask: Ask, work: Work, prompt: str, *images:
     if not work.is_named_by(answer.answer):
         return answer
     for image in images:
-        writing = ask(Question(probes.transcribe, image, 2 * probes.max_tokens))
+        writing = ask(Question(probes.transcribe, image, max(FEWEST_READ, 2 * probes.max_tokens)))
         if work.is_written_in(writing.text):
             return Answer("set_aside", note="the frame shows the title", transcript=writing.text)
-        if writing.outcome != "answered":
+        # Shown no writing, a small model rambles or loops until it is cut off.
+        if writing.outcome != "answered" and not (writing.outcome == "cut_off" and writing.text):
             return Answer(
                 "missing", note=f"named, but not checked for writing: {_why_missing(writing)}"
             )

@@ -201,3 +201,12 @@ def test_a_damaged_or_newer_run_is_refused_with_the_cause(tmp_path, name, conten
     (tmp_path / "run" / name).write_text(content)
     with pytest.raises(UserError, match=cause):
         Run.open(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("transcript", "status"),
+    [("The Art of the Art of", "answered"), (f"{TITLE} and", "set_aside"), ("", "missing")],
+)
+def test_a_transcript_that_runs_on_is_a_check_and_an_empty_one_is_none(audit, transcript, status):
+    model = ScriptedModel({60: TITLE}, writing=Reply(transcript, "cut_off"))
+    assert statuses(audit(model).run(), "image") == {status}
