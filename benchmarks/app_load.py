@@ -43,7 +43,7 @@ def make_cases(folder: Path, count: int) -> list[Case]:
     for number in range(count):
         case = Case(folder / f"{number}.png", ids[number % RECORDS] if number % 10 else None)
         marked = made.images[number % RECORDS].rotate(90 * (number % 4))
-        side = 64 + number
+        side = 64 + number * 7 % count  # Each round has small and large ones alike.
         picture = marked.resize((side, side), Image.Resampling.LANCZOS)
         (picture if case.record else next(photos)).save(case.path)
         cases.append(case)
