@@ -34,7 +34,8 @@ def stopped_early(marked: pd.DataFrame, draws: np.random.Generator) -> pd.DataFr
         for work, row in asked.items():
             stopper.record(work, status[row], named[row])
             left[row] = status[row]
-    return marked.assign(status=left, turn=turns)
+    planned = marked["work"].map(lambda work: len(scenes[work]))
+    return marked.assign(status=left, turn=turns, turns=planned)
 
 
 def replayed(answers: pd.DataFrame, works: list[Work], orders: int) -> Iterator[list[str]]:

@@ -10,6 +10,7 @@ from gaussmarker.errors import UserError
 
 QUESTION = ["work", "model", "frame_type", "input", "scene", "shot"]
 COLUMNS = [*QUESTION, "answer", "status"]
+ORDER = ["turn", "turns"]
 CHOICES = {
     "frame_type": ("main", "neutral"),
     "input": ("image", "caption"),
@@ -21,22 +22,22 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Read recorded answers, with `scene` and `shot` as integers and the rest as text.
 
     Where no `status` is given, an empty answer is missing: it cannot be told from a query that
-    failed. A refusal in words is an answer, and a wrong one. `turn`, a scene's place in the order
-    of asking, marks an audit that stopped early.
+    failed. A refusal in words is an answer, and a wrong one. An audit that stopped early has
+    `turn`, a scene's place in the order of asking, and `turns`, its work's number of scenes.
     """
     source = os.fspath(path)
-    table = read_table(path, [*QUESTION, "answer"], ["status", "turn"])[[*COLUMNS, "turn"]].copy()
+    table = read_table(path, [*QUESTION, "answer"], ["status", *ORDER])[COLUMNS + ORDER].copy()
     if table.empty:
         raise UserError(f"There are no rows in {source}; give it one row for each answer.")
     for column in "work", "model":
         _refuse(table, table[column] == "", column, "a name", source)
     for column in CHOICES:
         table[column] = table[column].str.lower().str.replace("[ -]", "_", regex=True)
-    for column in "scene", "shot", "turn":
+    for column in "scene", "shot", *ORDER:
         digits = table[column].str.extract(r"^([0-9]{1,9})(?:[.,]0{1,2})?$")[0]
-        needed = column != "turn" or table[column] != ""
+        needed = column not in ORDER or table[column] != ""
         _refuse(table, digits.isna() & needed, column, "a whole number", source)
-        table[column] = digits.astype("Int64" if column == "turn" else int)
+        table[column] = digits.astype("Int64" if column in ORDER else int)
     empty = table["answer"].str.strip() == ""
     implied = empty.map({True: "missing", False: "answered"})
     table["status"] = table["status"].where(table["status"] != "", implied)
@@ -53,13 +54,7 @@ def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:
         _refuse(table, table[column].isna(), column, "a value", source)
     for column, choices in CHOICES.items():
         _refuse(table, ~table[column].isin(choices), column, " or ".join(choices), source)
-    # Scored as a whole audit, one that stopped early would get p-values that are too small.
-    turns = table.get("turn", pd.Series(pd.NA, table.index))
-    stopped = (
-        (turns.notna() | (table["status"] == "skipped")).groupby(table["model"]).transform("any")
-    )
-    order = "each scene's place in the order of asking, since this audit stopped early"
-    _refuse(table.assign(turn=turns), stopped & turns.isna(), "turn", order, source)
+    _check_order(table.reindex(columns=COLUMNS + ORDER), source)
     repeated = table[table.duplicated(QUESTION)]
     if len(repeated):
         question = repeated[QUESTION].iloc[0]
@@ -69,6 +64,22 @@ def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:
             f"{source}, row {question.name}: it answers the same question as row {first} "
             f"({described}); keep one of them."
         )
+
+
+def _check_order(table: pd.DataFrame, source: str) -> None:
+    """Taken for a whole audit, or a shorter one, one that stopped early gets too small p-values."""
+    signs = table[ORDER].notna().any(axis="columns") | (table["status"] == "skipped")
+    stopped = table[table["model"].isin(set(table["model"][signs])) & (table["input"] == "image")]
+    for column in ORDER:
+        wanted = "it back as it was exported, since this audit stopped early"
+        _refuse(stopped, stopped[column].isna(), column, wanted, source)
+    scenes = stopped.drop_duplicates(["model", "work", "frame_type", "scene", *ORDER])
+    for (_, work), own in scenes.groupby(["model", "work"]):
+        if sorted(own["turn"]) != list(range(1, len(own) + 1)) or set(own["turns"]) != {len(own)}:
+            raise UserError(
+                f"{source}: the audit of {work!r} stopped early, and its scenes do not take turns "
+                f"1 to {own['turns'].iloc[0]}; keep every row as it was exported, skipped ones too."
+            )
 
 
 def check_works(table: pd.DataFrame, ids: Collection[str]) -> None:

@@ -19,7 +19,7 @@ from disco.runs.manifest import NAME, Manifest
 from disco.runs.staging import source_of, stage, store_scaled
 from disco.verdicts.rules import MIN_SCENES
 from disco.works import Work
-from gaussmarker.errors import UserError
+from gaussmarker.errors import ModelError, UserError
 from gaussmarker.progress import Track, untracked
 
 
@@ -29,6 +29,11 @@ def _check(probes: Probes, works: Sequence[Work]) -> None:
             "Early stopping shows few frames, chosen by the answers, which is unfair to other "
             "probes and knobs; use one or the other."
         )
+    if probes.decoys and "choice" not in probes.extra:
+        raise UserError("Decoys are for multiple choice; add --probe choice, or leave them out.")
+    for work, wording in product(works, probes.wordings):
+        if work.is_written_in(wording):
+            raise UserError(f"A wording gives away the title of {work.title}; take it out.")
     if "statistics" in probes.extra:
         check_enough([work.label == "suspect" for work in works])
 
@@ -125,15 +130,35 @@ class Audit:
         with locked(self.folder):
             manifest = self._manifest()
             run = Run(self.folder, manifest)
-            # A probe that cannot be put must fail here, or the saved run could not be read.
-            count_queries(run, self.model, self._settings)
+            self._check_readable(run)
+            earlier = Manifest.load(self.folder).models if (self.folder / NAME).exists() else {}
             for subject, side in product(run.subjects.values(), self._settings.probes.sides):
                 store_scaled(subject, side)
             manifest.save(self.folder)
             asker = Asker(run.log, self.model, max_queries, stop)
             examined = asker.examine_all(run, self._settings, concurrency)
-            deque(self._track(examined, "Asking", self.frames), maxlen=0)
+            try:
+                deque(self._track(examined, "Asking", self.frames), maxlen=0)
+            except ModelError:  # A probe that the model refuses must not displace earlier ones.
+                kept = {name: earlier.get(name, each) for name, each in manifest.models.items()}
+                manifest.model_copy(update={"models": kept}).save(self.folder)
+                raise
         return run
+
+    def _check_readable(self, run: Run) -> None:
+        """Every model's probes must fit the works as they are now, or the run could not be read."""
+        for name, settings in run.settings.items():
+            try:
+                _check(settings.probes, run.works)
+                if settings.probes.compares:
+                    count_queries(run, self.model, settings)
+            except UserError as error:
+                if settings == self._settings:
+                    raise
+                raise UserError(
+                    f"These works no longer fit the probes that {name} was given in {self.folder}; "
+                    "choose another folder."
+                ) from error
 
     def _manifest(self) -> Manifest:
         """The plan, joined with the earlier run in the folder."""

@@ -28,5 +28,5 @@ def compare(
     """Set the models of one run or several side by side."""
     import disco
 
-    runs = [disco.Run.open(folder) for folder in dict.fromkeys(run_dirs)]
+    runs = [disco.Run.open(folder) for folder in dict.fromkeys(map(Path.resolve, run_dirs))]
     print(terminal.plain(str(disco.write_comparison(runs, out))))

@@ -14,7 +14,14 @@ import typer
 from disco.cli.options import CutoffOption, ScenesOption, day
 from disco.cli.score import print_scores
 from disco.models import DEFAULT_MODEL
-from disco.probes.settings import EXTRA_PROBES, LONGEST_SIDE, MOST_FRAMES, REWORDINGS, SMALLEST_SIDE
+from disco.probes.settings import (
+    EXTRA_PROBES,
+    LONGEST_SIDE,
+    MOST_FRAMES,
+    REWORDINGS,
+    SMALLEST_SIDE,
+    ExtraProbe,
+)
 from gaussmarker import terminal
 from gaussmarker.errors import UserError
 
@@ -40,6 +47,25 @@ def _listed_works(source: str, out: Path) -> "list[Work]":
     if path.exists() and path.suffix.lower() not in TABLE_SUFFIXES:
         raise UserError(f"{source} is not a works table; to audit it alone, give its --title.")
     return disco.read_works(path)
+
+
+def _extra(named: set[str], works: "list[Work]", model: str, decoys: int) -> tuple[ExtraProbe, ...]:
+    """`all` means those that the model and the works allow."""
+    from disco.probes.rivals import LETTERS
+    from disco.probes.statistics import FOLDS
+
+    suspects = sum(work.label == "suspect" for work in works)
+    fits = {
+        "choice": len(works) + decoys >= len(LETTERS),
+        "gain": len(works) > 1 and model.startswith("hf:"),
+        "statistics": min(suspects, len(works) - suspects) >= FOLDS,
+    }
+    if "all" in named:
+        unfit = [each for each, fit in fits.items() if not fit and each not in named]
+        if unfit:
+            terminal.note(f"This model and these works do not allow {' or '.join(unfit)}.")
+        named = set(EXTRA_PROBES).difference(unfit)
+    return tuple(each for each in EXTRA_PROBES if each in named)
 
 
 def _agrees() -> bool:
@@ -128,7 +154,7 @@ def run(
     probes = disco.Probes(
         captions=not early_stop if captions is None else captions,
         early_stop=early_stop,
-        extra=tuple(each for each in EXTRA_PROBES if {each, "all"} & set(probe or ())),
+        extra=_extra(set(probe or ()), listed, model, len(decoy or ())),
         decoys=tuple(filter(None, map(str.strip, decoy or ()))),
         frame_counts=tuple(together or ()),
         sides=tuple(side or ()),
@@ -165,6 +191,6 @@ def run(
             terminal.note(f"{number} answers are missing: {cause}.")
         if left := audit.count().expected:
             terminal.note(
-                f"{left} queries failed or were past the cap; run this again to ask them."
+                f"{'Up to ' * early_stop}{left} queries failed or were past the cap; run this again to ask them."
             )
         print_scores(done.score(), as_json)

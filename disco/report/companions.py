@@ -17,6 +17,7 @@ VERSION = 1
 _OPENING = re.compile(rb"\W*report_version\W")
 _EVIDENCE = [
     "turn",
+    "turns",
     "named",
     "counted",
     "note",

@@ -20,14 +20,17 @@ class Comparison:
     works: dict[str, WorkScore] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, runs: Sequence[Scores]) -> Self:
-        """A model that is in two runs is listed twice."""
+    def of(cls, runs: Sequence[tuple[str, Scores]]) -> Self:
+        """From runs' names and scores. An early stop skews shares, so it gives only verdicts."""
         joined = cls()
-        for number, scores in enumerate(runs, 1):
+        for run, scores in runs:
             for model in dict.fromkeys(each.model for each in scores.works):
-                name = f"{model}, run {number}" if model in joined.verdicts else model
+                name = f"{model}, in {run}" if len(runs) > 1 else model
+                while name in joined.verdicts:
+                    name += "′"
                 joined.verdicts[name] = {x.work: x for x in scores.works if x.model == model}
-                joined.methods[name] = [x for x in scores.methods if x.model == model]
+                if not any(each.planned_scenes for each in joined.verdicts[name].values()):
+                    joined.methods[name] = [x for x in scores.methods if x.model == model]
                 joined.works.update(joined.verdicts[name])
         return joined
 
@@ -38,15 +41,19 @@ class Comparison:
             ("clean", "Controls", BLUE, 0.17),
         ):
             means = {}
-            for place, works in enumerate(self.verdicts.values(), 1):
-                own = [each for each in works.values() if each.label == label and each.scenes]
+            for place, model in enumerate(self.methods, 1):
+                own = [
+                    each
+                    for each in self.verdicts[model].values()
+                    if each.label == label and each.scenes
+                ]
                 if own:
                     means[place + offset] = fmean(each.named_scenes / each.scenes for each in own)
             if means:
                 axes.bar(list(means), list(means.values()), 0.32, color=colour, label=name)
-        axes.set(xticks=range(1, len(self.verdicts) + 1), xlabel="Model", ylabel="Scenes named")
+        axes.set(xticks=range(1, len(self.methods) + 1), xlabel="Model", ylabel="Scenes named")
         axes.set_ylim(0, 1)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y", color=RULE)
-        caption = " ".join(f"({n}) {model}" for n, model in enumerate(self.verdicts, 1))
+        caption = " ".join(f"({n}) {model}" for n, model in enumerate(self.methods, 1))
         return Plot("Scenes named, on average", caption, svg(figure, axes))

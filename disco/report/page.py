@@ -34,7 +34,7 @@ def render(
         models=models,
         plots={model: list(plots(each, scores.tolerance)) for model, each in models.items()},
         knob_plots={model: list(knob_plots(model, scores.knobs)) for model in models},
-        comparison=Comparison.of([scores]) if len(models) > 1 else None,
+        comparison=Comparison.of([("", scores)]) if len(models) > 1 else None,
         gallery=arrange(marked),
         with_captions=(marked["input"] == "caption").sum() <= MOST_CAPTIONS,
         settings=settings,

@@ -28,7 +28,7 @@ def _page(out: str | os.PathLike[str]) -> Path:
 
 def write_comparison(runs: Sequence["Run"], out: str | os.PathLike[str]) -> Path:
     """Write one page that sets the runs' models side by side. It shows no frame."""
-    page, comparison = _page(out), Comparison.of([run.score() for run in runs])
+    page, comparison = _page(out), Comparison.of([(run.folder.name, run.score()) for run in runs])
     if len(comparison.verdicts) < 2:
         raise UserError("A comparison needs two models; give another run, or add a model to this.")
     same_frames = len({frozenset(frame.sha256 for frame in run.frames) for run in runs}) == 1

@@ -85,7 +85,7 @@ class Run:
         import pandas as pd
 
         turns = {
-            frame: turn
+            frame: {"turn": turn, "turns": len(scenes)}
             for scenes in shuffled_scenes(self.frames).values()
             for turn, scene in enumerate(scenes, 1)
             for frame in scene
@@ -99,10 +99,14 @@ class Run:
                     "model": model,
                     "image": self.subjects[frame].image,
                     "video": frame.video or "",
-                    "turn": turns[frame] if settings.probes.early_stop else None,
+                    **(
+                        turns[frame]
+                        if settings.probes.early_stop
+                        else {"turn": None, "turns": None}
+                    ),
                 }
                 rows += [about | {"input": kind} | asdict(each) for kind, each in answers.items()]
-        return pd.DataFrame(rows).astype({"timestamp": float, "turn": "Int64"})
+        return pd.DataFrame(rows).astype({"timestamp": float, "turn": "Int64", "turns": "Int64"})
 
     def measures(self) -> "pd.DataFrame":
         """A row for each figure of the extra probes and the knobs. NaN if its reply is missing."""
@@ -123,7 +127,7 @@ class Run:
     ) -> "Scores":
         from disco.verdicts import score
 
-        return score(
+        scores = score(
             self.answers(),
             self.works,
             measures=self.measures(),
@@ -131,6 +135,17 @@ class Run:
             tolerance=tolerance,
             fdr=fdr,
         )
+        return scores.model_copy(update={"warnings": [*self._withdrawn(), *scores.warnings]})
+
+    def _withdrawn(self) -> Iterator[str]:
+        present = {frame.sha256 for frame in self.frames}
+        for model, settings in self.settings.items():
+            asked = self.log.pictures(settings.identity, settings.probes.name_from_image)
+            if gone := {name.partition("-")[0] for name in asked} - present:
+                yield (
+                    f"Frames were removed or changed after {model} had answered about them "
+                    f"({len(gone)} in all). If its answers guided that, the error rates do not hold."
+                )
 
     @cached_property
     def _blind_scores(self) -> dict[Shown, float]:

@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from gaussmarker.errors import UserError
 class _Line(BaseModel):
     key: str
     model: dict[str, str]
+    prompt: str
+    image: str | None
     reply: Reply
 
 
@@ -50,7 +53,7 @@ class QueryLog:
     def __init__(self, folder: Path) -> None:
         self._path, self._lock = folder / "queries.jsonl", threading.Lock()
         self._replies: dict[str, Reply] = {}
-        self._models: set[frozenset[tuple[str, str]]] = set()
+        self._asked: dict[frozenset[tuple[str, str]], set[tuple[str, str]]] = defaultdict(set)
         self._length = 0
         if not self._path.exists():
             return
@@ -62,7 +65,9 @@ class QueryLog:
                 if line.strip():
                     entry = self._parse(line, number)
                     self._replies[entry.key] = entry.reply
-                    self._models.add(frozenset(entry.model.items()))
+                    asked = self._asked[frozenset(entry.model.items())]
+                    if entry.image and entry.reply.outcome != "failed":
+                        asked.add((entry.prompt, entry.image))
 
     def _parse(self, line: bytes, number: int) -> _Line:
         try:
@@ -74,10 +79,17 @@ class QueryLog:
 
     def knows(self, identity: Mapping[str, str]) -> bool:
         """Whether the log held any query to this model when it was opened."""
-        return frozenset(identity.items()) in self._models
+        return frozenset(identity.items()) in self._asked
+
+    def pictures(self, identity: Mapping[str, str], prompt: str) -> set[str]:
+        """The names of those about which it had answered this prompt, when the log was opened."""
+        asked = self._asked.get(frozenset(identity.items()), ())
+        return {image for words, image in asked if words == prompt}
 
     def find(self, identity: Mapping[str, str], question: Question) -> Reply | None:
-        return self._replies.get(cache_key(identity, question))
+        """A reply with logits also serves the same question without."""
+        reply = self._replies.get(cache_key(identity, question))
+        return reply or self._replies.get(cache_key(identity, replace(question, logits=True)))
 
     def append(self, identity: Mapping[str, str], question: Question, reply: Reply) -> None:
         key, time = cache_key(identity, question), datetime.now(UTC).isoformat(timespec="seconds")

@@ -45,13 +45,16 @@ def frames_of(source: Path, folder: Path, scenes: int) -> list[frames.Frame]:
 def stage(
     work: Work, source: Path, folder: Path, scenes: int, leave_out: Collection[Path]
 ) -> list[Shown]:
-    """Take a work's frames, from its video if need be, and store each under its hash."""
+    """Take a work's frames, from its video if need be, and store each under its hash.
+
+    A picture that an earlier scene holds is left out: its one answer is no second observation.
+    """
     chosen = [frame for frame in frames_of(source, folder, scenes) if frame.path not in leave_out]
     if not chosen:
         raise UserError(f"{source} gives no frames of {work.title}; give another source.")
     # Verdicts count main and neutral scenes apart, so one with both kinds of shot must be one kind.
     main = {frame.scene for frame in chosen if frame.frame_type == "main"}
-    return [
+    shown = [
         Shown(
             work=work.id,
             frame_type="main" if frame.scene in main else "neutral",
@@ -64,6 +67,8 @@ def stage(
         )
         for frame in chosen
     ]
+    first: dict[str, int] = {}
+    return [each for each in shown if first.setdefault(each.sha256, each.scene) == each.scene]
 
 
 def jpeg(image: Image.Image, side: int = LONGEST_SIDE) -> bytes:

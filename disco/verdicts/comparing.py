@@ -7,11 +7,25 @@ import pandas as pd
 
 from disco.verdicts import inference
 from disco.verdicts.records import Gain, Knob, Method
+from disco.verdicts.rules import MAX_MISSING
 from disco.works import Work
 
 KNOBS = "frames", "side", "wording"
 _NAMINGS = {"image": "naming", "caption": "captions", "blind": "guesses"}
 _METHOD = ["model", "method", "setting"]
+
+
+def usable(measures: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out each method that lacks too many figures, and say so."""
+    missing = measures["value"].isna().groupby([measures[key] for key in _METHOD]).transform("mean")
+    lacking = measures[missing > MAX_MISSING]
+    lacking = lacking[lacking["method"] != "max_renyi_image"]  # No endpoint gives it.
+    return measures[missing <= MAX_MISSING], [
+        f"Over {MAX_MISSING:.0%} of the figures of {model} are missing or set aside for "
+        f"{', '.join(own['method'].unique())}, so those are left out. Adding works changes the "
+        "questions: run that model again."
+        for model, own in lacking.groupby("model")
+    ]
 
 
 def work_scores(probes: Mapping[str, pd.DataFrame], measures: pd.DataFrame | None) -> pd.Series:

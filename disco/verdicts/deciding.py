@@ -16,10 +16,8 @@ def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
     frames, scenes = (tallies[count].where(tallies[count] > 0) for count in ("frames", "scenes"))
     least, most = tallies["named"] / frames, (tallies["named"] + tallies["missing"]) / frames
     named = tallies["named_scenes"]
-    stopped, planned = (
-        tallies["anytime"].notna(),
-        tallies["planned_scenes"].fillna(tallies["scenes"]),
-    )
+    stopped = tallies["anytime"].notna()
+    planned = tallies["planned_scenes"].fillna(tallies["scenes"])
     hoped = tallies["hoped"].where(
         stopped, inference.scene_p_value(named + tallies["silent_scenes"], scenes, tolerance)
     )
@@ -38,7 +36,7 @@ def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
     )
     reasons = pd.Series(
         [
-            _obstacle(int(count), row.missing, row.frames, tolerance, fdr)
+            obstacle(int(count), row.missing, row.frames, tolerance, fdr)
             for count, row in zip(planned, tallies.itertuples(), strict=True)
         ],
         index=tallies.index,
@@ -72,7 +70,7 @@ def decide(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
     )
 
 
-def _obstacle(scenes: int, missing: int, frames: int, tolerance: float, fdr: float) -> str | None:
+def obstacle(scenes: int, missing: int, frames: int, tolerance: float, fdr: float) -> str | None:
     """Why the scene test cannot give a verdict, if it cannot."""
     needed = max(MIN_SCENES, int(np.ceil(np.log(fdr) / np.log(tolerance))))
     if scenes < needed:

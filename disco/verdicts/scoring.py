@@ -46,6 +46,7 @@ def score(
     crowded = set(
         marked["work"][~marked["counted"] & marked["status"].isin(["answered", "missing"])]
     )
+    measures, gaps = (None, []) if measures is None else comparing.usable(measures)
     by_method = comparing.work_scores(probes, measures)
 
     def separation(model: str, frame_type: str, probe: str) -> dict[str, Any]:
@@ -72,6 +73,7 @@ def score(
         gains=list(comparing.gains(by_method, by_id)),
         warnings=[
             *cautions.about_verdicts(scores, tolerance),
+            *gaps,
             *cautions.about_dates(works, cutoff),
             *cautions.about_shots([work for work in works if work.id in crowded]),
         ],

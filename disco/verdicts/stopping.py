@@ -1,6 +1,7 @@
 """Early stopping: a p-value that holds whenever one looks, and the rule for when to stop asking."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy import stats
 
+from disco.verdicts.deciding import obstacle
 from disco.verdicts.inference import Floats, adjust
 from disco.verdicts.rules import FDR, FUTILE, MAX_SHOTS, TOLERANCE
 
@@ -94,9 +96,11 @@ class _Progress(Generic[T]):
     shots: list[str] = field(default_factory=list)
     named: list[bool] = field(default_factory=list)
     unsure: int = 0
+    frames: Counter[str] = field(default_factory=Counter)
 
     def record(self, status: str, named: bool) -> None:
         self.shots.append(status)
+        self.frames[status] += 1
         if named or len(self.shots) == min(MAX_SHOTS, len(self.scenes[self.scene])):
             if set(self.shots) != {"set_aside"}:
                 self.named.append(named)
@@ -107,9 +111,10 @@ class _Progress(Generic[T]):
 class Stopper(Generic[T]):
     """Chooses each open work's next frame. `scenes` lists each work's shots, scenes in random order.
 
-    A work is left when the false-discovery step already flags it, which no later answer can undo;
-    or when it is futile, by its own answers alone. So the works flagged are those that the same
-    step would flag had none been left for being flagged, and its rate holds.
+    A work is left when the false-discovery step already flags it, which only failed queries can
+    undo, and then it is taken up again; or when it is futile, by its own answers alone. So the
+    works flagged are those that the same step would flag had none been left for being flagged,
+    and its rate holds.
     """
 
     def __init__(
@@ -123,10 +128,7 @@ class Stopper(Generic[T]):
 
     def next_round(self) -> dict[str, T]:
         """By work; empty once all are done. `record` each one's answer before the next round."""
-        p_values = [
-            anytime_p_value(each.named, len(each.scenes), self._tolerance)
-            for each in self._works.values()
-        ]
+        p_values = [self._p_value(each) for each in self._works.values()]
         return {
             work: each.scenes[each.scene][len(each.shots)]
             for (work, each), adjusted in zip(self._works.items(), adjust(p_values), strict=True)
@@ -135,6 +137,13 @@ class Stopper(Generic[T]):
 
     def record(self, work: str, status: str, named: bool) -> None:
         self._works[work].record(status, named)
+
+    def _p_value(self, work: _Progress[T]) -> float:
+        """As the verdict will count it: 1 for a work that is inconclusive as it stands."""
+        usable, missing = len(work.scenes) - work.scene + len(work.named), work.frames["missing"]
+        if obstacle(usable, missing, missing + work.frames["answered"], self._tolerance, self._fdr):
+            return 1.0
+        return anytime_p_value(work.named, len(work.scenes), self._tolerance)
 
     def _is_worth_asking(self, work: _Progress[T]) -> bool:
         hits, horizon = sum(work.named) + work.unsure, len(work.scenes)

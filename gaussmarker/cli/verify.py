@@ -135,6 +135,9 @@ def verify(
                 terminal.print_json(result.as_json())
     if not as_json:
         print_results(results, several_keys=bool(others))
+        readings = [each.reading for each in results if each.reading and each.reading.marked]
+        if ledger and (unnamed := sum(reading.record is None for reading in readings)):
+            print(f"No record in the ledger could be named for {unnamed} of the marked images.")
     if report:
         write_report(report, results, marker.setup(fpr), private=private)
         terminal.note(f"Wrote {report}.")

@@ -109,8 +109,20 @@ def test_exported_answers_are_scored_alike_and_refused_without_their_order(works
     answers = read_answers(tmp_path / "r.answers.csv")
     listed = read_works(tmp_path / "r.works.csv", need_source=False)
     assert score(answers, listed).works == run.score().works
-    with pytest.raises(UserError, match="stopped early"):
-        score(answers.drop(columns="turn"), listed)
+    asked = answers[answers["status"] != "skipped"]
+    for tampered in answers.drop(columns="turn"), asked, answers.assign(turn=1):
+        with pytest.raises(UserError, match="stopped early"):
+            score(tampered, listed)
+
+
+def test_no_work_is_left_as_flagged_on_the_strength_of_an_inconclusive_one():
+    stopper, seen = Stopper({"long": [[0]] * 30, "short": [[0]] * 8}), 0
+    while asked := stopper.next_round():
+        seen += "long" in asked
+        for work in asked:
+            stopper.record(work, "answered", work == "short" or seen % 3 != 0)
+    named = [count % 3 != 0 for count in range(1, seen + 1)]
+    assert anytime_p_value(named, 30) <= 0.01 / 2 < anytime_p_value(named[:-1], 30)
 
 
 def test_the_command_stops_early_and_a_whole_audit_then_repeats_no_query(works, tmp_path, command):

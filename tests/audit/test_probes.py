@@ -255,6 +255,38 @@ def test_models_are_compared_within_a_run_and_across_runs(works, tmp_path, comma
     audited(works[:2], ScriptedModel({}, name="dull"), tmp_path / "two")
     command(main, "compare", tmp_path / "one", tmp_path / "two", "--out", tmp_path / "c.html")
     page = (tmp_path / "c.html").read_text()
-    assert all(text in page for text in ("&lt;i&gt;keen", "dull, run 2", "different frames"))
+    assert all(text in page for text in ("&lt;i&gt;keen", "dull, in two", "different frames"))
     assert page.count("not audited") == 6
     assert page.count("4 of 4") == 4
+
+
+def test_new_works_never_skew_or_break_an_earlier_models_probes(works, tmp_path):
+    audited(works[:5], Subtle(KNOWN, name="first"), tmp_path / "run", extra=("choice", "gain"))
+    scores = audited(works, ScriptedModel({}), tmp_path / "run").score()
+    assert not scores.gains
+    assert "choice" not in {each.method for each in scores.methods}
+    assert any("run that model again" in warning for warning in scores.warnings)
+    alike = [work.model_copy(update={"aliases": TITLES}) for work in works]
+    with pytest.raises(UserError, match="no longer fit the probes that first"):
+        audited(alike, ScriptedModel({}), tmp_path / "run")
+    assert Run.open(tmp_path / "run").score() == scores
+
+
+def test_a_refused_probe_leaves_the_run_as_it_was(works, tmp_path):
+    before = Audit(works, ScriptedModel(KNOWN), tmp_path / "run").run().score()
+    with pytest.raises(ModelError):
+        audited(works, ScriptedModel(KNOWN), tmp_path / "run", extra=("logits",))
+    assert Run.open(tmp_path / "run").score() == before
+
+
+def test_all_probes_means_those_that_fit_and_their_descriptions_are_reused(
+    works, tmp_path, command
+):
+    with serving(with_log_probs) as server:
+        run = "run", works[0].source, "--title", TITLES[0], "--out", tmp_path / "run"
+        run += "--model", "openai:m", "--base-url", server.url
+        assert "choice or gain or statistics" in command(main, *run, "--probe", "all").err
+        sent = len(server.requests)
+        assert command(main, *run).code == 0
+        assert "gives away" in command(main, *run, "--wording", f"Is it {TITLES[0]}?").err
+    assert len(server.requests) == sent == 4 + 4 + 1

@@ -210,3 +210,17 @@ def test_a_damaged_or_newer_run_is_refused_with_the_cause(tmp_path, name, conten
 def test_a_transcript_that_runs_on_is_a_check_and_an_empty_one_is_none(audit, transcript, status):
     model = ScriptedModel({60: TITLE}, writing=Reply(transcript, "cut_off"))
     assert statuses(audit(model).run(), "image") == {status}
+
+
+def test_one_picture_under_many_scene_numbers_is_one_scene(audit, work):
+    for scene in range(2, 13):
+        shutil.copy(work.source / "1-1.png", work.source / f"{scene}-1.png")
+    [score] = audit(ScriptedModel({60: TITLE})).run().score().works
+    assert (score.scenes, score.verdict) == (1, "inconclusive")
+
+
+def test_frames_that_are_removed_after_their_answers_are_owned_up_to(audit, work):
+    model = ScriptedModel({60: TITLE})
+    assert not any("removed" in each for each in audit(model).run().score().warnings)
+    (work.source / "1-1.png").unlink()
+    assert audit(model).run().score().warnings[0].startswith("Frames were removed")

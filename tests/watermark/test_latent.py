@@ -50,7 +50,16 @@ def wide(marker):
         lambda image, _: image.rotate(90, expand=True).resize((400, 600)),
         lambda image, _: image.crop((301, 150, 651, 430)),
     ],
-    ids=["clean", "shift", "small JPEG", "square", "rotated", "upside down", "on its side", "a piece"],
+    ids=[
+        "clean",
+        "shift",
+        "small JPEG",
+        "square",
+        "rotated",
+        "upside down",
+        "on its side",
+        "a piece",
+    ],
 )
 def test_an_edited_image_is_read_without_being_told_its_size(marker, wide, edit):
     reading = marker.verify(edit(wide.images[0], np.random.default_rng(0)))
