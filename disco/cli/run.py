@@ -190,7 +190,8 @@ def run(
         for cause, number in causes.head(3).items():
             terminal.note(f"{number} answers are missing: {cause}.")
         if left := audit.count().expected:
+            some = f"Up to {left}" if early_stop else left
             terminal.note(
-                f"{'Up to ' * early_stop}{left} queries failed or were past the cap; run this again to ask them."
+                f"{some} queries failed or were past the cap; run this again to ask them."
             )
         print_scores(done.score(), as_json)
