@@ -64,7 +64,7 @@ def _extra(named: set[str], works: "list[Work]", model: str, decoys: int) -> tup
         unfit = [each for each, fit in fits.items() if not fit and each not in named]
         if unfit:
             terminal.note(f"This model and these works do not allow {' or '.join(unfit)}.")
-        named = set(EXTRA_PROBES).difference(unfit)
+        named = {each for each in EXTRA_PROBES if each not in unfit}
     return tuple(each for each in EXTRA_PROBES if each in named)
 
 
