@@ -17,8 +17,9 @@ demo: install
 	$(BIN)/python examples/watermark_demo.py demo/watermark
 	$(BIN)/python examples/audit_demo.py demo/audit
 
+# Small models run faster as one process a core than as one with threads.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 from gradio_client import Client, handle_file
 
-PATIENCE = 300  # Seconds. The machine may be busy.
+PATIENCE = 150  # Seconds. The machine may be busy.
 LOGIN = "ada", "a password for the tests"
 MARKUP = "<img src=x onerror=window.injected=1><b>bold</b>"
 

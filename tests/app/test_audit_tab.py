@@ -17,9 +17,11 @@ def test_a_video_is_reviewed_stopped_reopened_and_resumed_to_its_report(
     page.goto(app.url)
     open_tab(page, "Audit")
     page.get_by_text("How many frames").click()
-    page.get_by_label("number input for Scenes").fill("11")
-    page.get_by_label("number input for Shots").fill("1")
     page.get_by_label("Ask from captions").uncheck()
+    for slider, value in ("Shots", "1"), ("Scenes", "11"):
+        page.get_by_label(f"number input for {slider}").click()  # It waits for the fold to open.
+        page.get_by_label(f"number input for {slider}").fill(value)
+        expect(page.get_by_label(f"range slider for {slider}")).to_have_value(value)
     drop(page, "to-audit", tmp_path / "film.mp4")
     plan, result = page.locator("#plan"), page.locator("#audited")
     expect(plan).to_contain_text("11 frames need 11 queries, or 22")

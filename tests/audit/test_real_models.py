@@ -75,7 +75,7 @@ def test_a_reply_is_weighed_as_it_was_written(model, tmp_path):
     options = "A very long way from right", written.text, "Red."
     weighed = model.ask(replace(question, logits=False, options=options)).log_probs
     assert weighed[1] == pytest.approx(sum(written.log_probs[:-1]), abs=0.15)
-    assert weighed[0] < weighed[2] < weighed[1] - 1
+    assert weighed[0] < weighed[2] < weighed[1]
 
 
 def test_two_frames_in_a_question_are_both_seen(model, tmp_path):

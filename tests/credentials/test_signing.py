@@ -11,8 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from cryptography.x509.oid import ExtendedKeyUsageOID
 from PIL import Image
 
-from gaussmarker import terminal
-from gaussmarker.cli import test_certificate as certificate_command
+from gaussmarker.cli import main
 from gaussmarker.credentials import (
     Binding,
     Signer,
@@ -195,15 +194,9 @@ def test_a_test_chain_replaces_nothing_and_leaves_no_half(tmp_path):
 
 
 def test_the_command_prints_flags_that_work_and_refuses_a_second_run(command, tmp_path):
-    app = terminal.new_app("")
-    app.command()(certificate_command.test_certificate)
-
-    def main(arguments):
-        terminal.run(app, arguments)
-
-    words = command(main, tmp_path / "new").out.split()
+    words = command(main, "test-certificate", tmp_path / "new").out.split()
     flags = ("--certificate", "--signing-key", "--trust")
     chain, key, root = (words[words.index(flag) + 1] for flag in flags)
     signed = Signer.load(chain, key).sign(picture(), model="m", binding=None)
     assert read_credentials(signed, Trust.load(root)).state == "trusted"
-    assert "already exists" in command(main, tmp_path / "new").refusal()
+    assert "already exists" in command(main, "test-certificate", tmp_path / "new").refusal()

@@ -74,9 +74,11 @@ def test_undoing_the_pose_in_pixels_strengthens_the_payload(marker, wide, monkey
         "_look_again",
         lambda *given: sightings.append(again(*given)) or sightings[-1],
     )
+    marker.verify(wide.images[0])
     marker.verify(edits.chain(edits.rotate(75), edits.shift(3))(wide.images[0], None))
-    [sighting] = sightings
-    first, *_, last = (soft.abs().mean() / soft.abs().std() for _, soft in sighting.attempts)
+    clean, edited = sightings
+    sent = clean.attempts[0][1].sign()
+    first, *_, last = ((soft * sent).mean() / (soft * sent).std() for _, soft in edited.attempts)
     assert last > 1.2 * first
 
 
