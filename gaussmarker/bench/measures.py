@@ -34,7 +34,9 @@ def around(value: float, error: float, samples: int) -> Figure:
 
 
 def mean_share(values: np.ndarray) -> Figure:
-    """The mean of values from 0 to 1."""
+    """The mean of values from 0 to 1. A single one says nothing of their spread."""
+    if len(values) == 1:
+        return Figure(value=values[0], low=0, high=1)
     figure = around(values.mean(), stats.sem(values), len(values))
     return Figure(value=figure.value, low=max(0, figure.low), high=min(1, figure.high))
 

@@ -106,6 +106,10 @@ def test_a_stand_in_compressor_learns_to_keep_the_picture(made):
     assert measures.damage(made.images, to_images(network(pixels)))[0] > untrained + 6
 
 
+def test_the_quick_benchs_single_image_has_a_figure_with_no_certainty():
+    assert measures.mean_share(np.array([0.9])) == measures.Figure(value=0.9, low=0, high=1)
+
+
 def test_a_missing_autoencoder_is_named(tmp_path):
     with pytest.raises(ModelError, match="Cannot load an autoencoder"):
         load_autoencoder(str(tmp_path))
