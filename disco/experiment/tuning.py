@@ -15,9 +15,10 @@ from disco.models.decoding import UNSCORED, padded, token_losses
 from disco.models.network import Network
 from gaussmarker import weights
 from gaussmarker.errors import UserError
-from gaussmarker.fitting import KIND, initialised
+from gaussmarker.fitting import initialised
 from gaussmarker.progress import Track
 
+KIND = "LoRA checkpoint"
 RANK = 16
 WARM_UP_STEPS = 10
 

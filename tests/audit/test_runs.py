@@ -47,6 +47,19 @@ def test_a_version_1_run_still_opens_whole():
     assert statuses(run, "image") == statuses(run, "caption") == {"answered"}
 
 
+def test_a_version_1_run_that_stopped_early_or_used_other_probes_is_replayed_alike():
+    """Which frames and options were asked follows from rules that are part of the format."""
+    run = Run.open(GOLDEN / "run-1-probes")
+    scores = run.score()
+    assert set(run.answers()["status"]) == {"answered", "skipped"}
+    assert run.measures()["value"].isna().sum() == 2 * len(run.frames)  # The image's entropies.
+    assert [each.verdict for each in scores.works if each.planned_scenes] == [
+        "recognised",
+        "not_recognised",
+    ]
+    assert [each.gain for each in scores.gains] == [1, 0]
+
+
 @pytest.mark.parametrize(("knows", "bound"), [({}, "expected"), ({60: TITLE}, "at_most")])
 def test_the_count_in_advance_is_what_gets_asked(audit, knows, bound):
     model = ScriptedModel(knows)
