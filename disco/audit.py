@@ -11,7 +11,7 @@ from typing import Self
 
 from disco.models import Model
 from disco.probes import Probes
-from disco.probes.statistics import check_enough
+from disco.probes.statistics import FOLDS, has_enough
 from disco.runs import Run, Settings
 from disco.runs.asking import Asker, QueryCount, count_queries
 from disco.runs.folder import locked
@@ -34,8 +34,12 @@ def _check(probes: Probes, works: Sequence[Work]) -> None:
     for work, wording in product(works, probes.wordings):
         if work.is_written_in(wording):
             raise UserError(f"A wording gives away the title of {work.title}; take it out.")
-    if "statistics" in probes.extra:
-        check_enough([work.label == "suspect" for work in works])
+    suspects = sum(work.label == "suspect" for work in works)
+    if "statistics" in probes.extra and not has_enough(suspects, len(works)):
+        raise UserError(
+            f"The statistics probe needs {FOLDS} suspects and {FOLDS} controls; add works, or "
+            "leave it out."
+        )
 
 
 class Audit:

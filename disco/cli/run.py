@@ -52,13 +52,13 @@ def _listed_works(source: str, out: Path) -> "list[Work]":
 def _extra(named: set[str], works: "list[Work]", model: str, decoys: int) -> tuple[ExtraProbe, ...]:
     """`all` means those that the model and the works allow."""
     from disco.probes.rivals import LETTERS
-    from disco.probes.statistics import FOLDS
+    from disco.probes.statistics import has_enough
 
     suspects = sum(work.label == "suspect" for work in works)
     fits = {
         "choice": len(works) + decoys >= len(LETTERS),
         "gain": len(works) > 1 and model.startswith("hf:"),
-        "statistics": min(suspects, len(works) - suspects) >= FOLDS,
+        "statistics": has_enough(suspects, len(works)),
     }
     if "all" in named:
         unfit = [each for each, fit in fits.items() if not fit and each not in named]

@@ -1,7 +1,5 @@
 """An experiment's report."""
 
-from itertools import cycle
-
 from disco.experiment.results import Finding, Results
 from disco.report.canvas import BLUE, GREEN, GREY, ORANGE, RULE, Plot, canvas, svg
 from disco.report.formats import template
@@ -28,9 +26,7 @@ def _plot(heading: str, findings: list[Finding]) -> Plot:
             lines.setdefault("Best from logits", {})[place] = best
     figure, axes = canvas()
     axes.axhline(0.5, color=RULE)
-    styles = cycle(
-        zip((ORANGE, GREEN, BLUE, GREY), "osD^", (-0.09, -0.03, 0.03, 0.09), strict=True)
-    )
+    styles = zip((ORANGE, GREEN, BLUE, GREY), "osD^", (-0.09, -0.03, 0.03, 0.09), strict=True)
     for (name, points), (colour, marker, shift) in zip(lines.items(), styles, strict=False):
         places = [place + shift for place in points]
         axes.plot(

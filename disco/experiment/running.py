@@ -14,7 +14,7 @@ from disco.experiment.page import render
 from disco.experiment.results import Results, findings
 from disco.models.local import LocalModel
 from disco.probes import EXTRA_PROBES, Probes
-from disco.probes.statistics import FOLDS
+from disco.probes.statistics import has_enough
 from disco.runs import Run
 from disco.runs.folder import locked
 from disco.runs.staging import source_of, store
@@ -98,7 +98,7 @@ def run_experiment(
         strangers = (read_image(path) for path in found)
     else:
         raise UserError(f"{unrelated} holds no pictures; give a folder of some, or leave it out.")
-    extra = [probe for probe in EXTRA_PROBES if probe != "statistics" or count >= 2 * FOLDS]
+    extra = [each for each in EXTRA_PROBES if each != "statistics" or has_enough(count // 2, count)]
     probes = Probes(extra=tuple(extra), max_tokens=MAX_TOKENS)
 
     with locked(folder):

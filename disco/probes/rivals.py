@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import TypeVar
 
 from disco.models import Question
 from disco.probes.naming import Ask, describe
@@ -10,6 +11,8 @@ from disco.probes.settings import Probes
 from disco.probes.subjects import Measure, Subject
 from disco.works import Work
 from gaussmarker.errors import UserError
+
+T = TypeVar("T")
 
 LETTERS = "ABCD"
 PLAUSIBLE_WORKS = 9  # The nearest in year, whose titles serve as wrong options.
@@ -19,10 +22,10 @@ OTHER_TITLES = 5  # Weighed for each frame, besides its own.
 _LETTER = re.compile(r"(?:^|\b(?i:answer|option|is)\b)\W*([A-D])(?:\s*[^\w\s'’-]|\s*$)")
 
 
-def _in_turn(items: Sequence[object], turn: int, count: int) -> list[int]:
-    """The places of the `turn`th helping of `count` items, going round and round."""
+def _in_turn(items: Sequence[T], turn: int, count: int) -> list[T]:
+    """The `turn`th helping of `count` items, going round and round."""
     count = min(count, len(items))
-    return [(turn * count + each) % len(items) for each in range(count)]
+    return [items[(turn * count + each) % len(items)] for each in range(count)]
 
 
 def options(probes: Probes, subject: Subject) -> list[str]:
@@ -36,7 +39,7 @@ def options(probes: Probes, subject: Subject) -> list[str]:
             f"Multiple choice needs three wrong titles for {work.title}; audit more works, or "
             "give some with --decoy."
         )
-    titles = [pool[place] for place in _in_turn(pool, subject.number, len(LETTERS) - 1)]
+    titles = _in_turn(pool, subject.number, len(LETTERS) - 1)
     titles.insert(subject.number % len(LETTERS), work.title)
     return titles
 
@@ -78,8 +81,7 @@ def _gain(probes: Probes, ask: Ask, subject: Subject) -> Iterator[Measure]:
     """The log-likelihood of the frame's own title and a few others. The gain is their contrast."""
     if not subject.others:
         raise UserError("The gain probe compares works; audit controls beside this one.")
-    places = _in_turn(subject.others, subject.number, OTHER_TITLES)
-    works = [subject.work, *(subject.others[place] for place in places)]
+    works = [subject.work, *_in_turn(subject.others, subject.number, OTHER_TITLES)]
     titles = tuple(work.title for work in works)
     reply = ask(Question(probes.name_from_image, subject.image, probes.max_tokens, options=titles))
     for work, value in zip(works, reply.log_probs or [None] * len(works), strict=True):

@@ -9,8 +9,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gaussmarker.errors import UserError
-
 FOLDS, REPEATS = 5, 10
 
 
@@ -24,12 +22,9 @@ def _statistics(path: Path) -> np.ndarray:
     return np.concatenate([shape, *spreads, pixels.mean((0, 1)), pixels.std((0, 1)), detail])
 
 
-def check_enough(is_suspect: Sequence[bool]) -> None:
-    if min(sum(is_suspect), len(is_suspect) - sum(is_suspect)) < FOLDS:
-        raise UserError(
-            f"The statistics probe needs {FOLDS} suspects and {FOLDS} controls; add works, or "
-            "leave it out."
-        )
+def has_enough(suspects: int, works: int) -> bool:
+    """Each fold needs a suspect and a control."""
+    return min(suspects, works - suspects) >= FOLDS
 
 
 def blind_scores(works: Sequence[Sequence[Path]], is_suspect: Sequence[bool]) -> list[list[float]]:

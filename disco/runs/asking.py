@@ -89,7 +89,7 @@ class Asker:
         """Yield each frame once its questions are done."""
         for frames in run.rounds(settings):
             jobs = [partial(run.examine, settings, frame) for frame in frames]
-            yield from (frames[index] for index, _ in enumerate(self.do(jobs, concurrency)))
+            yield from (frame for _, frame in zip(self.do(jobs, concurrency), frames, strict=True))
 
     def do(self, jobs: Sequence[Job], concurrency: int) -> Iterator[Job]:
         """Yield each job once it is done. One may be called several times, so it only asks."""
