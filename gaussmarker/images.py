@@ -2,10 +2,8 @@
 
 import io
 import os
-import re
 import struct
 import warnings
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -16,8 +14,6 @@ ImageSource = str | os.PathLike[str] | Image.Image
 
 MAX_PIXELS = 160_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")
-# Formats that we cannot read are found too, so that they are reported and not passed over.
-SUFFIX = re.compile(r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|jxl)$", re.I)
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; shrink it first"
 
 
@@ -98,22 +94,3 @@ def encode_image(image: Image.Image, format: str = "PNG", **options: object) -> 
     buffer = io.BytesIO()
     image.save(buffer, format, **options)
     return buffer.getvalue()
-
-
-def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
-    """Yield each file as given, and each folder's images by name, its subfolders' after its own.
-
-    Hidden files, and links to folders, are passed over. A folder that cannot be listed is yielded
-    itself, so that reading it reports the cause.
-    """
-    for path in (os.fspath(each) for each in paths):
-        try:
-            entries = sorted(os.scandir(path), key=lambda entry: entry.name)
-        except OSError:
-            yield path
-            continue
-        visible = [entry for entry in entries if not entry.name.startswith(".")]
-        for entry in visible:
-            if SUFFIX.search(entry.name) and not entry.is_dir():
-                yield entry.path
-        yield from find_images(e.path for e in visible if e.is_dir(follow_symlinks=False))

@@ -22,8 +22,9 @@ from disco.runs.subjects import image_path
 from disco.works import Work
 from gaussmarker import files
 from gaussmarker.errors import ModelError, UserError
-from gaussmarker.images import find_images, read_image
+from gaussmarker.images import read_image
 from gaussmarker.progress import Track, untracked
+from gaussmarker.walking import find_images
 
 MAX_TOKENS = 24  # A title fits, and the descriptions, which take most of the time, stay short.
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from gaussmarker.errors import UserError
-from gaussmarker.images import SUFFIX
+from gaussmarker.walking import SUFFIX
 
 MANIFEST = "frames.json"
 TABLE = "frames.csv"

@@ -11,7 +11,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from disco.frames import measures
 from disco.frames.frame import MAX_SHOTS, Frame, FrameType
 from disco.frames.sources import natural
-from gaussmarker.images import find_images, read_image
+from gaussmarker.images import read_image
+from gaussmarker.walking import find_images
 
 _SHEET = re.compile(r"contact[\W_]*sheet", re.I)
 _SCENE = re.compile(r"(?<![a-z])(?:scene|sc)[ _.-]*(\d+)", re.I)

@@ -146,5 +146,5 @@ def open_app(
     )
     found = entry_points(group="gaussmarker.app", name="serve")
     if not found:
-        raise UserError("The app is not installed; run `make install` in your clone.")
+        raise UserError("The app is not installed; install gaussmarker with pip.")
     found["serve"].load()(settings)

@@ -55,7 +55,7 @@ def print_results(results: Sequence[FileResult], *, several_keys: bool = False) 
 
 
 def _found(paths: Sequence[str]) -> list[str]:
-    from gaussmarker.images import find_images
+    from gaussmarker.walking import find_images
 
     found: list[str] = []
     for path in paths:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from gaussmarker import files
+from gaussmarker import extras, files
 from gaussmarker.errors import LedgerError
 
 CONNECT_SECONDS = 10
@@ -168,8 +168,7 @@ class PostgreSQL(Database):
             )
         except ImportError:
             raise LedgerError(
-                "A PostgreSQL ledger needs the psycopg driver; "
-                "run `pip install '.[postgres]'` in your clone of gaussmarker."
+                f"A PostgreSQL ledger needs the psycopg driver; {extras.remedy('postgres')}."
             ) from None
         except sa.exc.ArgumentError:
             raise _unreadable_url() from None

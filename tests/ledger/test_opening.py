@@ -219,7 +219,7 @@ def test_a_mistyped_url_is_neither_shown_nor_made_a_file(spelling, closed, tmp_p
 
 def test_a_missing_driver_says_how_to_add_it(closed, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert "pip install '.[postgres]'" in refusal(f"postgresql://me:{PASSWORD}@{closed}/db")
+    assert "pip install 'psycopg[binary]" in refusal(f"postgresql://me:{PASSWORD}@{closed}/db")
 
 
 def test_reading_a_ledger_imports_nothing_slow(path):

@@ -7,7 +7,8 @@ import skimage.data
 from PIL import Image, ImageCms, ImageOps
 
 from gaussmarker import ImageError
-from gaussmarker.images import encode_image, find_images, read_image
+from gaussmarker.images import encode_image, read_image
+from gaussmarker.walking import find_images
 
 PHOTO = Image.fromarray(skimage.data.chelsea()).resize((60, 40))
 GREY = PHOTO.convert("L")
