@@ -3,57 +3,80 @@
 import io
 import os
 import struct
-import warnings
+from contextlib import suppress
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from gaussmarker import extras
 from gaussmarker.errors import ImageError
 
 ImageSource = str | os.PathLike[str] | Image.Image
 
 MAX_PIXELS = 160_000_000
-FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")
+FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")  # Those that need no extra.
+_HEIF_BRANDS = b"heic heix heim heis hevc hevx hevm hevs mif1 msf1".split()
+_FOR_DISPLAY = ("icc_profile", "transparency")
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; shrink it first"
 
 
-class _Unreadable(Exception):
-    """Its text is the cause and the remedy."""
+class _UnreadableError(Exception):
+    """The cause and the remedy, without the file's name."""
 
 
 def read_image(source: ImageSource) -> Image.Image:
-    """Decode a file, or copy a PIL image, into RGB with no metadata. Alpha is laid over white."""
+    """Decode a file, or copy a PIL image, into RGB with no metadata. Threads may call it at once.
+
+    Alpha is laid over white. A file of several pictures gives its first, or its primary one.
+    """
     if not isinstance(source, str | os.PathLike | Image.Image):
         raise TypeError(f"An image is a path or a PIL image, not {type(source).__name__}.")
     name = "the image" if isinstance(source, Image.Image) else os.fspath(source)
     try:
         if isinstance(source, Image.Image):
             return _as_shown(source)
-        # Pillow warns of odd metadata, and of sizes that are within our limit.
-        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=FORMATS) as image:
+        with _open(name) as image:
             return _as_shown(image)
-    except _Unreadable as error:
+    except _UnreadableError as error:
         cause = str(error)
     except Image.DecompressionBombError:
         cause = _TOO_LARGE
-    except UnidentifiedImageError:
-        cause = f"it is not an image in one of {', '.join(FORMATS)}; convert it to one"
+    except MemoryError:
+        cause = "there is too little memory for it; shrink it first"
     except Exception as error:  # Pillow's decoders raise many types on damaged data.
-        reason = getattr(error, "strerror", None)
-        cause = (
-            f"{reason}; check the path" if reason else f"it is damaged ({error}); get a new copy"
-        )
+        if reason := getattr(error, "strerror", None):
+            cause = f"{reason}; check the path"
+        elif "MAX_TEXT" in str(error):
+            cause = f"its metadata is past Pillow's limit ({error}); save it without"
+        else:
+            cause = f"it is damaged ({str(error).strip()}); get a new copy"
     raise ImageError(f"Cannot read {name}: {cause}.")
+
+
+def _open(path: str) -> Image.Image:
+    """Go by the content, never by the extension."""
+    with suppress(UnidentifiedImageError):
+        return Image.open(path, formats=FORMATS)
+    with open(path, "rb") as file:
+        start = file.read(12)
+    if not start:
+        raise _UnreadableError("it is empty; get a new copy")
+    if start[4:8] != b"ftyp" or start[8:] not in _HEIF_BRANDS:
+        raise _UnreadableError(
+            f"it is damaged, or not an image in one of {', '.join(FORMATS)} or HEIC; "
+            "get a new copy, or convert it"
+        )
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError:
+        raise _UnreadableError(f"it is a HEIC picture; {extras.remedy('heic')}") from None
+    return HeifImageFile(path)  # Registering the plugin would change the whole program's Pillow.
 
 
 def _as_shown(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
-        raise _Unreadable(_TOO_LARGE)
-    image.load()
-    try:
-        image = ImageOps.exif_transpose(image)
-    except (SyntaxError, struct.error):  # Viewers ignore damaged EXIF data.
-        image = image.copy()
+        raise _UnreadableError(_TOO_LARGE)
+    image = _upright(image)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
         image = _eight_bit(image)
@@ -68,11 +91,26 @@ def _as_shown(image: Image.Image) -> Image.Image:
     return shown
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """A copy. Pillow is shown one tag alone, since it fails on odd values of any other."""
+    copy, orientation = image.copy(), 1
+    with suppress(SyntaxError, ValueError, struct.error):  # Viewers ignore damaged EXIF data.
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    copy.info = {name: image.info[name] for name in _FOR_DISPLAY if name in image.info}
+    copy.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(copy, in_place=True)
+    return copy
+
+
 def _eight_bit(grey: Image.Image) -> Image.Image:
-    levels = np.asarray(grey, dtype=np.float32) / (1 if grey.mode == "F" else 65535)
-    if not levels.max() <= 2:
-        raise _Unreadable("its 32-bit values have no agreed white; save it with 8 or 16 bits")
-    return Image.fromarray((255 * levels).round().clip(0, 255).astype(np.uint8))
+    values = np.asarray(grey, dtype=np.float32)
+    levels = values / (1 if grey.mode == "F" else 65535)
+    if grey.mode == "I" or not levels.max() <= 2:
+        raise _UnreadableError("its 32-bit values have no agreed white; save it with 8 or 16 bits")
+    shown = Image.fromarray((255 * levels).round().clip(0, 255).astype(np.uint8))
+    if "transparency" in grey.info:
+        shown.putalpha(Image.fromarray(values != grey.info["transparency"]))
+    return shown
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
