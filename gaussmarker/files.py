@@ -1,10 +1,14 @@
 """Writes that leave either the whole file or none."""
 
+import errno
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+STAGED = re.compile(r"\.[0-9a-f]{16}\.part")  # The name of what a killed write leaves behind.
 
 
 @contextmanager
@@ -27,7 +31,14 @@ def _staged(path: Path, data: bytes, mode: int) -> Iterator[Path]:
 def create(path: Path, data: bytes, *, private: bool = False) -> None:
     """Write a new file, for its owner alone if `private`; raise `FileExistsError` if one is there."""
     with _staged(path, data, 0o600 if private else 0o666) as staged:
-        os.link(staged, path)
+        try:
+            os.link(staged, path)
+        except OSError as error:
+            if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+                raise
+            # exFAT and mounted buckets have no hard links. There a kill can leave an empty file.
+            path.touch(0o600, exist_ok=False)
+            os.replace(staged, path)
 
 
 def replace(path: Path, data: bytes, *, private: bool = False) -> None:

@@ -128,21 +128,28 @@ class Key(BaseModel):
         damaged = KeyFileError(
             f"{name} is damaged or is not a gaussmarker key; restore the key from a backup."
         )
+        if len(data) > MAX_FILE_BYTES:
+            raise KeyFileError(
+                f"{name} holds more than {MAX_FILE_BYTES >> 20} MiB, so it is not a gaussmarker "
+                "key; give the file that `gaussmarker keygen` made."
+            )
         try:
-            fields = json.loads(data) if len(data) <= MAX_FILE_BYTES else None
+            fields = json.loads(data)
+            if not isinstance(fields, dict):
+                raise ValueError("not an object")
+            whole = fields.pop("checksum", None) == _checksum(fields)
         except (ValueError, RecursionError):
             raise damaged from None
-        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        if fields.pop("format", None) != FORMAT:
             raise damaged
-        version = fields.get("version")
+        version = fields.pop("version", None)
         if isinstance(version, int) and version > VERSION:
             raise KeyFileError(
                 f"{name} is a version {version} key, newer than this release reads; "
                 "upgrade gaussmarker."
             )
-        if fields.pop("checksum", None) != _checksum(fields) or version != VERSION:
+        if not whole or version != VERSION:
             raise damaged
-        del fields["format"], fields["version"]
         try:
             return cls.model_validate_json(json.dumps(fields))
         except ValidationError:

@@ -1,13 +1,14 @@
 """Prompts: read from a user's file, and dealt out to the images of a batch."""
 
 import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gaussmarker.errors import UserError
 
-LARGEST_FILE = 10_000_000  # Characters.
-LONGEST_PROMPT = 10_000
+MAX_FILE_CHARACTERS = 10_000_000
+MAX_LINE_CHARACTERS = 10_000
 
 
 def read_prompts(path: str | os.PathLike[str]) -> list[str]:
@@ -15,19 +16,20 @@ def read_prompts(path: str | os.PathLike[str]) -> list[str]:
     no_text = UserError(f"{path} is not UTF-8 text; save it as UTF-8, with one prompt a line.")
     try:
         with open(path, encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_FILE + 1)
+            text = file.read(MAX_FILE_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise no_text from None
     if "\0" in text:
         raise no_text
-    if len(text) > LARGEST_FILE:
-        raise UserError(f"{path} holds over {LARGEST_FILE:,} characters; split it.")
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise UserError(f"{path} holds over {MAX_FILE_CHARACTERS:,} characters; split it.")
+    text = unicodedata.normalize("NFC", text)
     # Joined files keep a byte order mark each, and pasted text has non-breaking spaces.
     lines = [" ".join(line.replace("\ufeff", "").split()) for line in text.split("\n")]
     for number, line in enumerate(lines, start=1):
-        if len(line) > LONGEST_PROMPT:
+        if len(line) > MAX_LINE_CHARACTERS:
             raise UserError(
-                f"Line {number} of {path} has over {LONGEST_PROMPT:,} characters; "
+                f"Line {number} of {path} has over {MAX_LINE_CHARACTERS:,} characters; "
                 "write one prompt a line."
             )
     if not any(lines):

@@ -61,21 +61,19 @@ def save(path: Path, kind: str, header: BaseModel, tensors: Mapping[str, Tensor]
 def load(path: Path, kind: str, header: type[Header]) -> tuple[Header, dict[str, Tensor]]:
     if not path.is_file():
         raise RestorerError(f"There is no {kind} at {path}; check the path.")
-    damaged = RestorerError(
-        f"{path} is damaged or is no {kind}; restore it, or delete it and train."
-    )
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-        found, version, text = metadata["kind"], int(metadata["version"]), metadata["header"]
-        tensors = safetensors.torch.load_file(path)
-        whole = metadata["checksum"] == checksum(text, tensors)
+        found, version = metadata["kind"], int(metadata["version"])
+        if version <= VERSION and found == kind:
+            tensors = safetensors.torch.load_file(path)
+            if metadata["checksum"] != checksum(metadata["header"], tensors):
+                raise ValueError("wrong checksum")
+            return header.model_validate(json.loads(metadata["header"])), tensors
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-        raise damaged from None
+        raise RestorerError(
+            f"{path} is damaged or is no {kind}; restore it, or delete it and train."
+        ) from None
     if version > VERSION:
         raise RestorerError(f"{path} was made by a newer release; upgrade gaussmarker.")
-    if found != kind:
-        raise RestorerError(f"{path} is a {found}; give a {kind}.")
-    if not whole:
-        raise damaged
-    return header.model_validate(json.loads(text)), tensors
+    raise RestorerError(f"{path} is a {found}; give a {kind}.")

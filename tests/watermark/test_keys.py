@@ -1,11 +1,15 @@
+import errno
 import json
+import os
+from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaussmarker import Key, KeyFileError
-from gaussmarker.keys import chacha20
+from gaussmarker.keys import Imported, chacha20
+from tests.damage import damaged
 from tests.support import key_number
 
 
@@ -13,13 +17,49 @@ def test_the_keystream_is_rfc_8439s():
     assert chacha20(bytes(32), 16).hex() == "76b8e0ada0f13d90405d6ae55386bd28"
 
 
-@given(st.binary(min_size=32, max_size=32), st.integers(0, 32))
-def test_a_key_survives_bytes(secret, own_bytes):
-    key = Key(secret=secret, payload_bits=8 * own_bytes)
+secrets = st.binary(min_size=32, max_size=32)
+shapes = st.tuples(*[st.integers(1, 128)] * 3)
+parts = st.floats(allow_nan=False, allow_infinity=False)
+imported = st.builds(
+    Imported,
+    message=st.binary(min_size=1),
+    message_shape=shapes,
+    nonce=st.binary(min_size=12, max_size=12),
+    ring=st.tuples(parts, parts).map(lambda cell: (cell,) * 49),
+)
+keys = (
+    st.builds(Key, secret=secrets, payload_bits=st.sampled_from(range(0, 257, 8)))
+    | st.builds(Key, scheme=st.just("paper"), secret=secrets, domain=st.just("spatial"))
+    | st.builds(Key, scheme=st.just("paper"), secret=secrets, shape=shapes, imported=imported)
+)
+
+
+@settings(max_examples=100)
+@given(keys)
+def test_a_key_survives_bytes(key):
     assert Key.from_bytes(key.to_bytes()) == key
 
 
-def test_a_saved_key_is_private_and_never_replaced(tmp_path):
+@settings(max_examples=300)
+@given(keys, st.data())
+def test_damaged_bytes_give_the_same_key_or_a_refusal(key, data):
+    with suppress(KeyFileError):
+        assert Key.from_bytes(data.draw(damaged(key.to_bytes()))) == key
+
+
+def test_no_depth_of_nesting_gives_a_traceback():
+    for depth in range(1, 1100):
+        with pytest.raises(KeyFileError, match="damaged"):
+            Key.from_bytes(b'{"format":"gaussmarker-key","a":%b}' % (b"[" * depth + b"]" * depth))
+
+
+def no_hard_links(*_):
+    raise OSError(errno.EPERM, "Operation not permitted")
+
+
+@pytest.mark.parametrize("link", [os.link, no_hard_links])
+def test_a_saved_key_is_private_and_never_replaced(tmp_path, monkeypatch, link):
+    monkeypatch.setattr(os, "link", link)
     path, key = tmp_path / "a.key", Key.generate()
     key.save(path)
     with pytest.raises(KeyFileError, match="never overwritten"):
