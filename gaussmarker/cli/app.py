@@ -1,6 +1,5 @@
 """`gaussmarker app`. The app imports this package, so it is found through an entry point."""
 
-import ipaddress
 import os
 import sys
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import typer
 
 from gaussmarker.cli import options
 from gaussmarker.errors import UserError
+from gaussmarker.hosts import is_loopback
 
 PASSWORD_VARIABLE = "GAUSSMARKER_APP_PASSWORD"
 SHORTEST_PASSWORD = 12
@@ -43,13 +43,6 @@ class AppSettings:
     trust: list[Path]
     vlms: list[str]
     base_url: str | None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _password(user: str) -> str:
@@ -117,7 +110,7 @@ def open_app(
     """Open both tools in a browser."""
     from platformdirs import user_data_path
 
-    if not (_is_loopback(host) or user or public):
+    if not (is_loopback(host) or user or public):
         raise UserError(
             f"Others could reach {host!r} and mark with your key; add --user NAME for a login, "
             "or --public to only verify."
@@ -144,7 +137,4 @@ def open_app(
         vlms=vlm or [SMALL_VLM],
         base_url=base_url,
     )
-    found = entry_points(group="gaussmarker.app", name="serve")
-    if not found:
-        raise UserError("The app is not installed; install gaussmarker with pip.")
-    found["serve"].load()(settings)
+    entry_points(group="gaussmarker.app")["serve"].load()(settings)

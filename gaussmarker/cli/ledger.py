@@ -3,13 +3,13 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from gaussmarker import ledger as ledgers
 from gaussmarker import terminal
-from gaussmarker.cli.options import parse_fields, parse_payload
+from gaussmarker.cli.options import LedgerOption, parse_fields, parse_payload
 from gaussmarker.errors import UserError
 
 if TYPE_CHECKING:
@@ -19,10 +19,7 @@ SHORT_ID, SHORT_PROMPT = 12, 60
 
 app = terminal.new_app("List, show, search, export and delete the records of images.")
 
-Location = Annotated[
-    str,
-    typer.Option("--ledger", metavar="PATH_OR_URL", help="An SQLite file, or a postgresql:// URL."),
-]
+Location = Annotated[str, get_args(LedgerOption)[1]]  # Here it cannot be left out.
 Words = Annotated[
     list[str] | None, typer.Argument(help="Words in the prompt, the model or a field's value.")
 ]
