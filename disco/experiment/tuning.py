@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from disco.experiment.lessons import Course, Lesson
-from disco.models.decoding import UNSCORED, padded, token_losses
+from disco.models.decoding import UNSCORED, padded, sight_of, token_losses
 from disco.models.network import Network
 from gaussmarker import weights
 from gaussmarker.errors import UserError
@@ -37,8 +37,10 @@ def _loss(network: Network, lessons: Sequence[Lesson]) -> Tensor:
     inputs, scored = network.prompts([each.question for each in lessons]), replies != UNSCORED
     length = inputs["input_ids"].shape[1]
     following = {"input_ids": replies.clamp(min=0), "attention_mask": scored.long()}
+    following |= sight_of(replies, inputs)
     for name, tensor in inputs.items():
-        if tensor.shape == (len(lessons), length):  # Such as token types, where text is 0.
+        # Any other input with a value for each token is one of token types, where text is 0.
+        if name in following or tensor.shape == (len(lessons), length):
             inputs[name] = torch.cat([tensor, following.get(name, torch.zeros_like(replies))], 1)
     logits = network.layers(**inputs, use_cache=False, logits_to_keep=replies.shape[1] + 1).logits
     return token_losses(logits[:, :-1], replies).sum() / scored.sum()

@@ -1,6 +1,6 @@
 """Replies from a local network: written greedily in batches, or given and weighed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,13 @@ from disco.models.interface import Question, Reply
 from disco.models.network import Network
 
 UNSCORED = -100
+# Each overrides what a model's generation_config.json may say. Penalties would skew the logits.
+_GREEDY = {
+    "do_sample": False,
+    "num_beams": 1,
+    "repetition_penalty": 1.0,
+    "no_repeat_ngram_size": 0,
+}
 
 
 def renyi_entropy(logits: Tensor) -> Tensor:
@@ -29,6 +36,13 @@ def token_losses(logits: Tensor, replies: Tensor) -> Tensor:
 
 def padded(replies: Sequence[Tensor]) -> Tensor:
     return pad_sequence(list(replies), batch_first=True, padding_value=UNSCORED)
+
+
+def sight_of(replies: Tensor, prompts: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """For a model that cross-attends, the mask by which `replies` (B, T) see what their prompts did."""
+    if (mask := prompts.get("cross_attention_mask")) is None:
+        return {}
+    return {"cross_attention_mask": mask[:, -1:].expand(*replies.shape, -1, -1)}
 
 
 def _figures(values: Tensor) -> tuple[float, ...]:
@@ -61,7 +75,7 @@ def write(network: Network, questions: Sequence[Question]) -> list[Reply]:
         # One token more than allowed tells an answer that just fits from one that was cut off.
         output = layers.generate(
             **inputs,
-            do_sample=False,
+            **_GREEDY,
             max_new_tokens=limit + 1,
             logits_processor=[watch] if with_logits else None,
         )
@@ -87,8 +101,10 @@ def write(network: Network, questions: Sequence[Question]) -> list[Reply]:
 def weigh(network: Network, question: Question) -> Reply:
     """The log-probability that a reply opens with each option. The prompt is read only once."""
     options = padded([network.reply_tokens(each, ended=False) for each in question.options])
-    prompt = network.layers(**network.prompts([question]), use_cache=True, logits_to_keep=1)
+    inputs = network.prompts([question])
+    prompt = network.layers(**inputs, use_cache=True, logits_to_keep=1)
     prompt.cache.batch_repeat_interleave(len(options))
-    rest = network.layers(input_ids=options.clamp(min=0), cache=prompt.cache).logits
+    sight = sight_of(options, inputs)
+    rest = network.layers(input_ids=options.clamp(min=0), cache=prompt.cache, **sight).logits
     logits = torch.cat([prompt.logits.expand(len(options), -1, -1), rest[:, :-1]], dim=1)
     return Reply("", log_probs=_figures(-token_losses(logits, options).sum(1)))

@@ -73,7 +73,6 @@ class LocalModel:
             "precision": f"{self._dtype} on {self._device.type}",
             "image_splitting": "off",
         }
-
         if adapter:
             self.identity["adapter"] = _folder_hash(adapter)
 
@@ -94,6 +93,10 @@ class LocalModel:
             raise ModelError(
                 f"Cannot load {self._source} ({cause}); mend that and run again."
             ) from error
+        if not getattr(processor, "chat_template", None):
+            raise ModelError(
+                f"{self._source} has no chat template; use a model that is made to chat."
+            )
         if self._adapter:
             from peft import PeftModel
 

@@ -85,22 +85,29 @@ class Network:
             raise Unaskable(str(error)) from error
 
     def _recall(self) -> BaseModelOutputWithPooling | None:
-        features = [self._features_of(image) for image in self._shown if self._is_plain]
-        return BaseModelOutputWithPooling(pooler_output=features) if self._is_plain else None
+        """What the encoder would give: some families take one tensor, and some a list."""
+        found = [self._features_of(image) for image in self._shown if self._is_plain]
+        if not self._is_plain:
+            return None
+        if "stacked" in found[0]:
+            stacked = torch.stack([each["stacked"] for each in found])
+            return BaseModelOutputWithPooling(pooler_output=stacked)
+        return BaseModelOutputWithPooling(pooler_output=[each["features"] for each in found])
 
-    def _features(self, image: Path) -> Tensor | None:
-        """(tokens, width); or None for a model that takes more than those from its encoder."""
+    def _features(self, image: Path) -> dict[str, Tensor]:
+        """One tensor (tokens, width); or none for a model that takes more from its encoder."""
         path = self._folder / f"{image.stem}.safetensors" if self._folder else None
         if path and path.exists():
-            return safetensors.torch.load_file(path)["features"].to(self.layers.device)
+            return safetensors.torch.load_file(path, str(self.layers.device))
         wanted = inspect.signature(self._encode).parameters
         inputs = self._inputs([Question("", image, 1)])
         with torch.no_grad():
             output = self._encode(**{n: inputs[n] for n in wanted if n in inputs}, return_dict=True)
         if type(output) is not BaseModelOutputWithPooling or len(output.pooler_output) != 1:
             self._is_plain = False
-            return None
-        features = output.pooler_output[0].contiguous()
+            return {}
+        kind = "stacked" if isinstance(output.pooler_output, Tensor) else "features"
+        features = {kind: output.pooler_output[0].contiguous()}
         if path:
-            files.replace(path, safetensors.torch.save({"features": features.cpu()}))
+            files.replace(path, safetensors.torch.save(features))
         return features
