@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 import openai
@@ -13,13 +14,23 @@ from disco.models.interface import Outcome, Question, Reply
 from gaussmarker.errors import ModelError
 from gaussmarker.pages import data_uri
 
-_OUTCOMES: dict[str, Outcome] = {"length": "cut_off", "content_filter": "filtered"}
+# By finish_reason: OpenAI's two, and those that compatible servers add.
+_OUTCOMES: dict[str, Outcome] = {
+    "length": "cut_off",
+    "content_filter": "filtered",
+    "model_length": "cut_off",
+    "error": "failed",
+    "abort": "failed",
+}
 _OPTIONAL = "max_tokens", "temperature", "logprobs"
-_FILTERED = re.compile(r"content[_ ](filter|policy|management)|safety system", re.I)
+_FILTERED = re.compile(r"content[_ ](filter|policy|management)|safety system|was flagged", re.I)
+_OUT_OF_TOKENS = "output limit was reached"  # An error, from some of OpenAI's reasoning models.
 _IMAGES = re.compile(r"image|vision|multi-?modal", re.I)
 _UNSUPPORTED = re.compile(r"not support|only support|not a multi|text-only|unknown variant", re.I)
 
 TOP_TOKENS = 5  # The most that every endpoint with log-probabilities gives.
+# A project there may be set to keep what it is sent. Other servers can reject the opt-out.
+KEEPS_REQUESTS = re.compile(r"https://([\w-]+\.)*api\.openai\.com/")
 
 
 def _entropy(token: ChatCompletionTokenLogprob) -> float:
@@ -65,7 +76,9 @@ class HostedModel:
         content: Any = (choice.message and (choice.message.content or choice.message.refusal)) or ""
         if isinstance(content, list):  # Some servers send parts, among them the model's thinking.
             content = "".join(part.get("text", "") for part in content)
-        outcome = _OUTCOMES.get(choice.finish_reason, "answered")
+        reason = str(choice.finish_reason).partition(":")[0]  # Gemini adds which filter it was.
+        if (outcome := _OUTCOMES.get(reason, "answered")) == "failed":
+            return Reply("", outcome, f"the server ended the reply with {reason!r}")
         detail = "the model refused temperature 0" if "temperature" in self._rejected else ""
         tokens = (question.logits and choice.logprobs and choice.logprobs.content) or []
         log_probs = tuple(token.logprob for token in tokens)
@@ -84,13 +97,15 @@ class HostedModel:
             options["temperature"] = 0
         if question.logits and "logprobs" not in rejected:
             options |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
+        if KEEPS_REQUESTS.match(self._url):
+            options["store"] = False
         try:
             return self._client.chat.completions.create(
                 model=self.name, messages=[{"role": "user", "content": content}], **options
             )
-        except openai.BadRequestError as error:
-            blamed = {name for name in _OPTIONAL if name in error.message}
-            if blamed <= rejected:
+        except (openai.BadRequestError, openai.PermissionDeniedError) as error:
+            blamed = {name for name in _OPTIONAL if name in error.message.lower()} & options.keys()
+            if not blamed or _OUT_OF_TOKENS in error.message:
                 raise
             self._rejected |= blamed
             return self._complete(question)
@@ -104,9 +119,10 @@ class HostedModel:
         counted = completion.usage.prompt_tokens if completion.usage else 0
         words = len(question.prompt.split())
         if words <= counted <= 2 * words + 60:
-            control = self._complete(Question(f"{question.prompt} No picture.", None, 16)).usage
-            if control and control.prompt_tokens > counted:
-                raise self._text_only()
+            with suppress(openai.BadRequestError):  # It says nothing of the question at hand.
+                control = self._complete(Question(f"{question.prompt} No picture.", None, 16)).usage
+                if control and control.prompt_tokens > counted:
+                    raise self._text_only()
         self._has_seen = True
 
     def _refused(self, error: openai.APIStatusError) -> Reply:
@@ -115,11 +131,14 @@ class HostedModel:
             raise ModelError(f"The account at {self._url} has no credit; add some and run again.")
         if status < 500 and _FILTERED.search(f"{error.code} {cause}"):
             return Reply("", "filtered", cause)
+        if status == 400 and _OUT_OF_TOKENS in cause:
+            return Reply("", "cut_off")
         if status in (401, 403):
             raise ModelError(f"{self._url} refused the key (HTTP {status}); set OPENAI_API_KEY.")
-        if status == 404 and not _IMAGES.search(cause):
+        about_images = _IMAGES.search(re.sub(rf"(?<!\w){re.escape(self.name)}(?!\w)", "", cause))
+        if status == 404 and not about_images:
             raise ModelError(f"{self._url} has no model {self.name}; check the name and the URL.")
-        no_images = _IMAGES.search(cause) and (status == 404 or _UNSUPPORTED.search(cause))
+        no_images = about_images and (status == 404 or _UNSUPPORTED.search(cause))
         if no_images and not self._has_seen:
             raise self._text_only()
         if status in (408, 409, 429) or status >= 500:

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ from PIL import Image
 
 from disco import Audit, Probes, open_model
 from disco.cli import main
+from disco.models import Question, hosted
 from disco.models.endpoint import RETRIES, is_this_machine
 from gaussmarker import ModelError
 from tests.audit.endpoint import completion, failure, serving
@@ -79,6 +81,11 @@ def test_a_time_out_is_missing(audit):
         completion(None, "content_filter"),
         (200, {"choices": [{"finish_reason": "content_filter"}]}),
         failure(400, "Rejected", "content_policy_violation"),
+        completion("Harbour", "content_filter: RECITATION"),
+        completion("Harbour", "model_length"),
+        failure(400, "Invalid prompt: your prompt was flagged", "invalid_prompt"),
+        failure(403, "This model requires moderation and your input was flagged"),
+        failure(400, "Could not finish because max_tokens or model output limit was reached."),
     ],
 )
 def test_a_cut_off_or_filtered_reply_is_missing_and_not_paid_for_twice(audit, reply):
@@ -103,6 +110,54 @@ def test_a_lasting_failure_stops_the_run_after_one_request(audit, reply, cause):
         audit(server).run()
     assert len(server.requests) == 1
     assert SECRET not in str(stop.value)
+
+
+def test_an_unknown_model_is_not_called_blind_for_having_vision_in_its_name():
+    with serving(lambda _: failure(404, "model 'acme-vision' not found")) as server:
+        model = open_model("openai:acme-vision", base_url=server.url)
+        with pytest.raises(ModelError, match="has no model"):
+            model.ask(Question("Hello?", None, 8))
+
+
+@pytest.mark.parametrize("reason", ["error", "abort"])
+def test_a_reply_that_the_server_broke_off_is_no_answer_and_is_asked_again(audit, reason):
+    with serving(lambda _: completion("Harb", reason)) as server:
+        assert set(audit(server).run().answers()["status"]) == {"missing"}
+        assert audit(server).count().expected == 12
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        failure(403, "You are not allowed to request logprobs from this model"),
+        failure(400, "Logprobs is not enabled for this model"),
+    ],
+)
+def test_a_refusal_of_log_probabilities_is_reported_as_that(work, tmp_path, refusal):
+    with serving(lambda body: refusal if "logprobs" in body else completion("Up")) as server:
+        model = open_model("openai:m", base_url=server.url)
+        with pytest.raises(ModelError, match="gave no log-probabilities"):
+            Audit([work], model, tmp_path / "run", probes=Probes(extra=("logits",))).run()
+
+
+def test_openai_is_told_not_to_keep_the_frames(audit, monkeypatch):
+    for url in "https://api.openai.com/v1", "https://eu.api.openai.com/v1":
+        assert hosted.KEEPS_REQUESTS.match(url)
+    with serving(lambda _: completion("Up")) as server:
+        monkeypatch.setattr(hosted, "KEEPS_REQUESTS", re.compile(re.escape(server.url)))
+        audit(server).run(max_queries=1)
+    assert server.requests[0]["store"] is False
+
+
+def test_an_answer_stands_though_the_check_for_sight_is_refused(audit):
+    def refuse_text_alone(body):
+        if len(body["messages"][0]["content"]) == 1:
+            return failure(400, "max_tokens or model output limit was reached")
+        return completion("Up", prompt_tokens=60)
+
+    with serving(refuse_text_alone) as server:
+        assert set(audit(server).run().answers()["answer"]) == {"Up"}
+    assert len(server.requests) == 12 + 1
 
 
 def test_a_server_that_silently_drops_images_stops_the_run(audit):
