@@ -17,15 +17,19 @@ PURPOSES = (
 NO_FETCHING: dict[str, Any] = {"remote_manifest_fetch": False, "ocsp_fetch": False}
 NO_HOSTS: dict[str, Any] = {"allowed_network_hosts": [], "decode_identity_assertions": False}
 
+# The same roots vouch for signers, and for the time stamps that outlast a signer's certificate.
+_VOUCHED_FOR = "manifest", "tsa"
+
 
 def context(trust: Trust | None = None) -> c2pa.Context:
     """A new context for each use, so that threads and forked processes share no native state."""
-    anchors = {"trust_anchors": trust.pem} if trust and trust.pem else {}
+    roots = trust.pem if trust else ""
+    anchors = [{"trust_kind": kind, "trust_anchors": roots} for kind in _VOUCHED_FOR if roots]
     return c2pa.Context.from_dict(
         {
             "verify": NO_FETCHING,
             "core": NO_HOSTS,
-            "trust": {"trust_config": "\n".join(PURPOSES)} | anchors,
+            "trust": {"trust_config": "\n".join(PURPOSES), "anchors": anchors},
             "builder": {"thumbnail": {"enabled": False}},
         }
     )

@@ -30,7 +30,8 @@ _PROBLEMS = {
     ),
     ("signingCredential.expired", "claimSignature.outsideValidity"): (
         "The signer's certificate has expired or is not yet valid, and no trusted time stamp "
-        "shows that it was valid at signing; check the clock, or have the file signed again."
+        "shows that it was valid at signing; check the clock, trust the time stamp's root, "
+        "or have the file signed again."
     ),
     ("signingCredential.invalid",): (
         "The signer's certificate is not one that C2PA accepts; have the file signed with another."

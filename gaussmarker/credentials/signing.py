@@ -26,8 +26,8 @@ _CURVES = {"secp256r1": "es256", "secp384r1": "es384", "secp521r1": "es512"}
 class Signer:
     """A certificate chain and its private key. Make one with `load`; threads may share it."""
 
-    chain_path: PathLike
-    algorithm: str
+    _chain_path: PathLike
+    _algorithm: str
     _chain: tuple[x509.Certificate, ...] = field(repr=False)
     _key: bytes = field(repr=False)
 
@@ -59,9 +59,9 @@ class Signer:
 
     def sign(self, png: bytes, *, model: str, binding: Binding | None) -> bytes:
         """The same PNG with credentials added. `model` and `binding` become public."""
-        certificates.check_dates(self._chain, self.chain_path)  # A long run can outlast them.
+        certificates.check_dates(self._chain, self._chain_path)  # A long run can outlast them.
         chain = certificates.chain_pem(self._chain)
-        info = c2pa.C2paSignerInfo(self.algorithm, chain, self._key, ta_url=None)
+        info = c2pa.C2paSignerInfo(self._algorithm, chain, self._key, ta_url=None)
         signed = io.BytesIO()
         try:
             with (

@@ -47,6 +47,12 @@ def test_a_signature_lapses_with_its_certificate():
     assert "has expired" in said.problem
 
 
+def test_a_time_stamp_outlasts_the_certificate_only_if_its_own_root_is_trusted():
+    signer, clock = (GOLDEN / f"stamped-{name}.pem" for name in ("root", "clock"))
+    for roots, state in ([signer], "invalid"), ([clock], "valid"), ([signer, clock], "trusted"):
+        assert read_credentials(GOLDEN / "stamped.png", Trust.load(roots)).state == state
+
+
 def test_only_its_own_root_makes_a_signature_trusted(signed, chain, tmp_path):
     other = create_test_chain(tmp_path).root
     assert read_credentials(signed, Trust.load([other, chain.root])).state == "trusted"
