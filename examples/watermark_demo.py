@@ -6,15 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gaussmarker import Key, terminal
+from gaussmarker import FileResult, Key, Ledger, Marker, Scan, generate_files, run_scan, terminal
 from gaussmarker.bench import edits
-from gaussmarker.cli.verify import print_results
-from gaussmarker.diffusion import load_pipeline
-from gaussmarker.folders import generate_files, verify_files
+from gaussmarker.cli.verdicts import VerdictTable
 from gaussmarker.images import read_image
 from gaussmarker.keys import SchemeName
-from gaussmarker.marker import Marker
-from gaussmarker.provenance.results import FileResult
 from gaussmarker.sheets import Tile, contact_sheet
 
 MODEL = "google/ddpm-cifar10-32"
@@ -56,21 +52,25 @@ def main(out: Path) -> None:
     terminal.quieten_libraries()
     out.mkdir(parents=True, exist_ok=True)
     run = Path(tempfile.mkdtemp(prefix="", dir=out))
-    pipe = load_pipeline(MODEL)
     tiles: list[Tile] = []
     for scheme, note in SCHEMES.items():
-        key = Key.generate(scheme)
-        key.save(run / f"{scheme}.key")
-        marker = Marker(pipe, key)
-        paths = make_images(marker, run / scheme, 3, mark=True)
-        paths += make_images(marker, run / f"unmarked-{scheme}", 1, mark=False)
-        results = list(terminal.track(verify_files(marker, paths), "Verifying", len(paths)))
+        key, keyfile, ledger = Key.generate(scheme), run / f"{scheme}.key", run / f"{scheme}.db"
+        key.save(keyfile)
+        with Ledger(ledger, create=True) as records:
+            marker = Marker.from_pretrained(MODEL, key, ledger=records)
+            paths = make_images(marker, run / scheme, 3, mark=True)
+            paths += make_images(marker, run / f"unmarked-{scheme}", 1, mark=False)
         print(f"\n{scheme}: {note}")
-        print_results(results)
+        scan = Scan(keys=[keyfile], model=MODEL, ledger=ledger)
+        results, table = list[FileResult](), VerdictTable()
+        summary = run_scan(scan, paths, on_result=results.append)
+        for result in results:
+            table.add(result)
+        table.conclude(summary)
         tiles += map(tile, results)
     sheet = run / "contact-sheet.png"
     contact_sheet(tiles, len(EDITS) + 1, (160, 160)).save(sheet)
-    print(f"\nThe keys and the images are in {run}. Look at {sheet}.")
+    print(f"\nThe keys, ledgers and images are in {run}. Look at {sheet}.")
 
 
 if __name__ == "__main__":

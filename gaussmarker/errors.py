@@ -27,3 +27,12 @@ class LedgerError(UserError):
 
 class CredentialsError(UserError):
     """A certificate or its key cannot be used."""
+
+
+class ClusterError(UserError):
+    """A scheduler or its workers cannot be reached, or cannot do the job."""
+
+
+def unusable_file(error: OSError) -> UserError:
+    where = error.filename or "a file"
+    return UserError(f"Cannot use {where}: {error.strerror or error}; check the path and the disk.")

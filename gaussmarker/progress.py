@@ -14,3 +14,7 @@ class Track(Protocol):
 
 def untracked(items: Iterable[T], description: str, total: int | None) -> Iterable[T]:
     return items
+
+
+def ignore(_: object) -> None:
+    """The callback of a caller who is not watching."""

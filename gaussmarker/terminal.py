@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from gaussmarker.errors import UserError
+from gaussmarker.errors import UserError, unusable_file
 
 T = TypeVar("T")
 
@@ -52,8 +52,7 @@ def run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
         note(str(error))
         sys.exit(2)
     except OSError as error:
-        where = error.filename or "a file"
-        note(f"Cannot use {where}: {error.strerror or error}; check the path and the disk.")
+        note(str(unusable_file(error)))
         sys.exit(2)
 
 

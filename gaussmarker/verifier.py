@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 R = TypeVar("R")
+Search = Callable[[Iterable[ImageSource]], Iterator[ImageReading | ImageError]]
 
 # Each may hold a decoded file of the largest size, so they are few.
 READING_THREADS = 4
@@ -132,6 +133,34 @@ class Verifier:
             with_ledger=self._ledger is not None,
         )
 
+    @property
+    def batch_size(self) -> int:
+        return batch_size(self._readers[0].sizes.own, self._source.device)
+
+    @property
+    def fingerprints(self) -> list[str]:
+        """Of the trained parts that it reads with."""
+        return [reader.fingerprint for reader in self._readers]
+
+    def search(self, fpr: float | None, sizes: Sequence[tuple[int, int]], only: bool) -> Search:
+        """Check the settings and read the ledger's lists once, for any number of runs of images."""
+        rate = self.setup(fpr).fpr
+        named = [self._named(reader, sizes) for reader in self._readers]
+        if only and not any(named):
+            raise UserError("There are no sizes to keep to; name at least one.")
+        tracer = Tracer(self._ledger) if self._ledger else None
+
+        def verify_all(images: Iterable[ImageSource]) -> Iterator[ImageReading | ImageError]:
+            count = self.batch_size
+            opened = _ahead(lambda image: self._open(image, rate, named, only), images, count)
+            while batch := list(islice(opened, count)):
+                inquiries = [each for each in batch if isinstance(each, Inquiry)]
+                self._take_looks(inquiries, max(rate, FUSION_GATE) if tracer else rate)
+                for each in batch:
+                    yield self._conclude(each, tracer) if isinstance(each, Inquiry) else each
+
+        return verify_all
+
     def verify_all(
         self,
         images: Iterable[ImageSource],
@@ -139,18 +168,7 @@ class Verifier:
         sizes: Sequence[tuple[int, int]],
         only: bool,
     ) -> Iterator[ImageReading | ImageError]:
-        rate = self.setup(fpr).fpr
-        named = [self._named(reader, sizes) for reader in self._readers]
-        if only and not any(named):
-            raise UserError("There are no sizes to keep to; name at least one.")
-        tracer = Tracer(self._ledger) if self._ledger else None
-        count = batch_size(self._readers[0].sizes.own, self._source.device)
-        opened = _ahead(lambda image: self._open(image, rate, named, only), images, count)
-        while batch := list(islice(opened, count)):
-            inquiries = [each for each in batch if isinstance(each, Inquiry)]
-            self._search(inquiries, max(rate, FUSION_GATE) if tracer else rate)
-            for each in batch:
-                yield self._conclude(each, tracer) if isinstance(each, Inquiry) else each
+        return self.search(fpr, sizes, only)(images)
 
     def _named(self, reader: Reader, sizes: Sequence[tuple[int, int]]) -> list[Size]:
         recorded = self._ledger.sizes(reader.key.id) if self._ledger else []
@@ -177,7 +195,7 @@ class Verifier:
         digest = pixels_sha256(picture) if self._ledger else ""
         return Inquiry(list(looks.values()), fpr, credentials, digest)
 
-    def _search(self, inquiries: list[Inquiry], gate: float) -> None:
+    def _take_looks(self, inquiries: list[Inquiry], gate: float) -> None:
         """Take every image's first look together, then the second of those not yet found."""
         turn = 0
         while inquiries := [i for i in inquiries if turn < len(i.looks) and not i.is_marked]:

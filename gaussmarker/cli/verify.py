@@ -1,80 +1,64 @@
 """`gaussmarker verify`."""
 
-from collections import Counter
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gaussmarker import terminal
 from gaussmarker.cli import options
-from gaussmarker.keys import Key
-from gaussmarker.provenance.results import FileResult
-from gaussmarker.provenance.wording import in_words
+from gaussmarker.cli.verdicts import VerdictTable, summarised
+from gaussmarker.cluster.connecting import SchedulerOption, WorkersOption, connected
+from gaussmarker.errors import UserError
+from gaussmarker.provenance.results import MAX_REPORT_IMAGES, FileResult
+from gaussmarker.scanning.running import run_scan
+from gaussmarker.scanning.settings import Scan
+from gaussmarker.walking import find_images, listed_files
 
 
-def _cells(result: FileResult, *, several_keys: bool) -> dict[str, str]:
-    reading = result.reading
-    if reading is None:
-        return {"Verdict": "error", "Image": result.path}
-    record, credentials = reading.record, reading.credentials
-    return {
-        "Verdict": reading.verdict,
-        "p-value": f"{reading.p_value:.1g}",
-        "Key": reading.key_id or "" if several_keys else "",
-        "Payload": reading.payload.hex() if reading.payload else "",
-        "Pose": str(reading.pose or ""),
-        "Record": f"{record.id[:8]}, {record.created:%Y-%m-%d}, {reading.match}" if record else "",
-        "Credentials": credentials.state if credentials and credentials.state != "absent" else "",
-        "Image": result.path,
-    }
+def _at_scale(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Many files", **settings)
 
 
-def print_results(results: Sequence[FileResult], *, several_keys: bool = False) -> None:
-    """Print the table, without its empty columns, then what its verdicts do not mean."""
-    rows = [_cells(result, several_keys=several_keys) for result in results]
-    columns = [name for name in max(rows, key=len) if any(row.get(name) for row in rows)]
-    terminal.print_table(columns, ([row.get(name, "") for name in columns] for row in rows))
-    caveats = {}
-    for result in results:
-        if (reading := result.reading) is None:
-            terminal.note(str(result.error))
-            continue
-        for remark in reading.conflict, reading.credentials and reading.credentials.problem:
-            if remark:
-                terminal.note(f"{result.path}: {remark}")
-        if (statement := in_words(reading)).tone != "match":
-            caveats[statement.headline] = statement.meaning
-    counts = Counter(result.status for result in results)
-    print(
-        f"\n{counts['marked']} marked, {counts['not_found']} not found, {counts['error']} unread."
-    )
-    for headline, meaning in caveats.items():
-        print(f"{headline}. {meaning}")
+class _Files:
+    """The files that the command names, and a count of what its folders held besides."""
 
+    def __init__(self, paths: Sequence[str], listing: str | None, null: bool) -> None:
+        self._paths, self._listing, self._null = paths, listing, null
+        self.passed_over, self.example = 0, ""
 
-def _found(paths: Sequence[str]) -> list[str]:
-    from gaussmarker.walking import find_images
+    def __iter__(self) -> Iterator[str]:
+        for path in self._paths:
+            yield from self._or_note(find_images([path], self._pass_over), path)
+        if self._listing is not None:
+            piped = self._listing == "-"
+            with nullcontext(sys.stdin.buffer) if piped else open(self._listing, "rb") as file:
+                listed = listed_files(file, null=self._null)  # type: ignore[arg-type]
+                yield from self._or_note(listed, "the list")
 
-    found: list[str] = []
-    for path in paths:
-        within = list(find_images([path]))
-        if not within:
-            terminal.note(f"There are no images in {path}; name the files themselves.")
-        found += within
-    if not found:
-        raise typer.Exit(2)
-    return found
+    def _or_note(self, found: Iterator[str], where: str) -> Iterator[str]:
+        if (first := next(found, None)) is None:
+            terminal.note(f"There are no images in {where}; name the files themselves.")
+        else:
+            yield from chain([first], found)
+
+    def _pass_over(self, path: str) -> None:
+        self.passed_over, self.example = self.passed_over + 1, self.example or path
 
 
 @options.plain_warnings()
 def verify(
-    paths: Annotated[list[str], typer.Argument(help="Image files, and folders to search.")],
     key: Annotated[
         list[Path], typer.Option(metavar="KEYFILE", help="Made by `keygen`. May be repeated.")
     ],
     model: options.ModelOption,
+    paths: Annotated[
+        list[str] | None, typer.Argument(help="Image files, and folders to search.")
+    ] = None,
     fpr: Annotated[
         float | None,
         typer.Option(
@@ -101,44 +85,92 @@ def verify(
     dtype: options.DtypeOption = None,
     offload: options.OffloadOption = False,
     lora: options.LoraOption = None,
+    files_from: Annotated[
+        str | None, _at_scale(metavar="LIST|-", help="Also the files listed there, one to a line.")
+    ] = None,
+    null: Annotated[
+        bool, _at_scale("--null", help="Zero bytes end the list's paths, as from `find -print0`.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        _at_scale(metavar="FILE.jsonl", help="Write results there, and resume from them."),
+    ] = None,
+    retry_errors: Annotated[
+        bool, _at_scale("--retry-errors", help="On resuming, try the unread files again.")
+    ] = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Look for a key's mark.
 
     Exits 0 if all are marked, 1 if some are not or show different content, and 2 on any error.
     """
-    first, *others = map(Key.load, key)
-    sizes = [options.parse_size(each) for each in size or []]
-    found = _found(paths)
-    with options.opened_ledger(ledger, create=False) as store:
-        from gaussmarker.credentials import Trust
-        from gaussmarker.diffusion import Source
-        from gaussmarker.folders import verify_files
-        from gaussmarker.marker import Marker
+    if not paths and files_from is None:
+        raise UserError("There is nothing to verify; name files or folders, or give --files-from.")
+    if report and out:
+        raise UserError(
+            "A report needs its images verified in one run; scan with --out, then verify the "
+            "files that matter with --report."
+        )
+    scan = Scan(
+        keys=key,
+        model=model,
+        fpr=fpr,
+        sizes=[options.parse_size(each) for each in size or []],
+        only_sizes=only_sizes,
+        restorer=options.chosen_restorer(restorer, None),
+        ledger=ledger,
+        trust=trust or [],
+        device=device,
+        dtype=dtype,
+        offload=offload,
+        lora=lora or [],
+    )
+    files = _Files(paths or [], files_from, null)
+    rest = iter(files)
+    first = list(islice(rest, MAX_REPORT_IMAGES + 1))
+    if not first:
+        raise typer.Exit(2)
+    total = len(first) if len(first) <= MAX_REPORT_IMAGES else None
+    if report:
         from gaussmarker.provenance.report import check_report, write_report
 
-        if report:
-            check_report(report, len(found))
-        marker = Marker(
-            Source(model, device=device, dtype=dtype, offload=offload, lora=lora),
-            first,
-            other_keys=others,
-            restorer=options.chosen_restorer(restorer, key[0]),
-            ledger=store,
-            trust=Trust.load(trust) if trust else None,
-        )
-        verified = verify_files(marker, found, fpr=fpr, sizes=sizes, only_sizes=only_sizes)
-        results = []
-        for result in terminal.track(verified, "Verifying", len(found)):
-            results.append(result)
+        check_report(report, len(first))
+    table, exhibits = VerdictTable(several_keys=len(key) > 1), list[FileResult]()
+    with ExitStack() as stack:
+        stack.callback(table.flush)
+        cluster = stack.enter_context(connected(workers, scheduler))
+        advance = stack.enter_context(terminal.progress("Verifying"))
+
+        def show(result: FileResult) -> None:
             if as_json:
                 terminal.print_json(result.as_json())
-    if not as_json:
-        print_results(results, several_keys=bool(others))
-        readings = [each.reading for each in results if each.reading and each.reading.marked]
-        if ledger and (unnamed := sum(reading.record is None for reading in readings)):
-            print(f"No record in the ledger could be named for {unnamed} of the marked images.")
+            elif not out:
+                table.add(result)
+            if report:
+                exhibits.append(result)
+
+        summary = run_scan(
+            scan,
+            chain(first, rest),
+            out=out,
+            retry_errors=retry_errors,
+            cluster=cluster,
+            on_result=show,
+            on_progress=lambda done: advance(done, total),
+        )
+    if as_json:
+        for line in summarised(summary):
+            terminal.note(line)
+    else:
+        table.conclude(summary)
+    if files.passed_over:
+        terminal.note(
+            f"Passed over {files.passed_over:,} links to folders and files not named as images, "
+            f"such as {files.example}."
+        )
     if report:
-        write_report(report, results, marker.setup(fpr), private=private)
+        write_report(report, exhibits, summary.setup, private=private)
         terminal.note(f"Wrote {report}.")
-    raise typer.Exit(max(each.exit_code for each in results))
+    raise typer.Exit(summary.exit_code)

@@ -14,9 +14,8 @@ from gaussmarker.errors import UserError
 from gaussmarker.images import encode_image, read_image
 from gaussmarker.provenance import fingerprint, wording
 from gaussmarker.provenance.drawing import draw_pose, for_display
-from gaussmarker.provenance.results import FileResult, Setup
+from gaussmarker.provenance.results import MAX_REPORT_IMAGES, FileResult, Setup
 
-MAX_IMAGES = 1000
 PACKAGES = ("gaussmarker", "torch", "diffusers", "pillow", "c2pa-python")
 
 
@@ -24,10 +23,8 @@ def check_report(path: Path, images: int) -> None:
     """Refuse a report that could not be written, or would replace some other kind of file."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"A report is a web page, and {path} is not named as one; end it in .html.")
-    if images > MAX_IMAGES:
-        raise UserError(
-            f"A report holds {MAX_IMAGES:,} images, not {images:,}; verify fewer at once."
-        )
+    if images > MAX_REPORT_IMAGES:
+        raise UserError(f"A report holds up to {MAX_REPORT_IMAGES:,} images; verify fewer at once.")
 
 
 def _exhibit(result: FileResult) -> dict[str, Any]:

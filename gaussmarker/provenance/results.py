@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 Match = Literal["exact", "edited", "different_content"]
 
+MAX_REPORT_IMAGES = 1000
+
 
 def hexadecimal(data: bytes | None) -> str | None:
     return None if data is None else data.hex()
@@ -50,23 +52,22 @@ class ImageReading(Reading):
 
 @dataclass(frozen=True)
 class FileResult:
-    """A file's reading, or the reason that it has none."""
+    """A file's reading, or the reason that it has none.
+
+    Attributes:
+        stamp: The file's size and time of change, just before a scan read it.
+    """
 
     path: str
     reading: ImageReading | None = None
     error: str | None = None
+    stamp: str | None = None
 
     @property
     def status(self) -> str:
         if self.reading is None:
             return "error"
         return "marked" if self.reading.marked else "not_found"
-
-    @property
-    def exit_code(self) -> int:
-        if self.reading is None:
-            return 2
-        return int(not self.reading.marked or self.reading.match == "different_content")
 
     def as_json(self) -> dict[str, Any]:
         found = ImageReading(False, 1, 0) if self.reading is None else self.reading

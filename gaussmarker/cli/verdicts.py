@@ -1,0 +1,97 @@
+"""What `gaussmarker verify` prints for people: a table in pages, and a summary."""
+
+from gaussmarker import terminal
+from gaussmarker.provenance.results import FileResult
+from gaussmarker.provenance.wording import in_words
+from gaussmarker.scanning.summary import Summary
+
+PAGE_ROWS = 50
+# From this many expected false alarms up, the summary names the rate that would keep below it.
+TOLERABLE_ALARMS = 0.01
+
+
+def _cells(result: FileResult, *, several_keys: bool) -> dict[str, str]:
+    reading = result.reading
+    if reading is None:
+        return {"Verdict": "error", "Image": result.path}
+    record, credentials = reading.record, reading.credentials
+    return {
+        "Verdict": reading.verdict,
+        "p-value": f"{reading.p_value:.1g}",
+        "Key": reading.key_id or "" if several_keys else "",
+        "Payload": reading.payload.hex() if reading.payload else "",
+        "Pose": str(reading.pose or ""),
+        "Record": f"{record.id[:8]}, {record.created:%Y-%m-%d}, {reading.match}" if record else "",
+        "Credentials": credentials.state if credentials and credentials.state != "absent" else "",
+        "Image": result.path,
+    }
+
+
+class VerdictTable:
+    """Each page leaves out the columns that it has nothing for."""
+
+    def __init__(self, *, several_keys: bool = False) -> None:
+        self._several_keys, self._page = several_keys, list[FileResult]()
+        self._caveats: dict[str, str] = {}
+        self._unnamed = 0
+
+    def add(self, result: FileResult) -> None:
+        self._page.append(result)
+        if reading := result.reading:
+            self._unnamed += reading.marked and reading.record is None
+            if (statement := in_words(reading)).tone != "match":
+                self._caveats[statement.headline] = statement.meaning
+        if len(self._page) == PAGE_ROWS:
+            self.flush()
+
+    def flush(self) -> None:
+        page, self._page = self._page, []
+        if not page:
+            return
+        rows = [_cells(result, several_keys=self._several_keys) for result in page]
+        columns = [name for name in max(rows, key=len) if any(row.get(name) for row in rows)]
+        terminal.print_table(columns, ([row.get(name, "") for name in columns] for row in rows))
+        print(flush=True)
+        for result in page:
+            if (reading := result.reading) is None:
+                terminal.note(str(result.error))
+                continue
+            for remark in reading.conflict, reading.credentials and reading.credentials.problem:
+                if remark:
+                    terminal.note(f"{result.path}: {remark}")
+
+    def conclude(self, summary: Summary) -> None:
+        """Print the last page and the summary, then what the verdicts do not mean."""
+        self.flush()
+        print(*summarised(summary), sep="\n")
+        for headline, meaning in self._caveats.items():
+            print(f"{headline}. {meaning}")
+        if summary.setup.with_ledger and self._unnamed:
+            print(
+                f"No record in the ledger could be named for {self._unnamed} of the marked images."
+            )
+
+
+def summarised(summary: Summary) -> list[str]:
+    lines = [
+        f"{summary.marked:,} marked, {summary.not_found:,} not found, {summary.errors:,} unread."
+    ]
+    if summary.pilot_alone or summary.different_content:
+        lines.append(
+            f"Of the marked, {summary.pilot_alone:,} show the pilot alone, and "
+            f"{summary.different_content:,} different content."
+        )
+    if summary.resumed:
+        lines.append(f"{summary.resumed:,} of these results are from an earlier run.")
+    if read := summary.marked + summary.not_found:
+        alarms = summary.expected_false_alarms
+        lines.append(
+            f"False alarms to expect among {read:,} read, at {summary.setup.fpr:g} each: "
+            f"at most {alarms:.3g} on average."
+        )
+        if summary.marked and alarms > TOLERABLE_ALARMS:
+            lines.append(
+                f"For a chance of at most {TOLERABLE_ALARMS:.0%} that any mark is false, count only "
+                f"p-values up to {TOLERABLE_ALARMS:g}/{read:,}."
+            )
+    return lines

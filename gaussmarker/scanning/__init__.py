@@ -1,0 +1,1 @@
+"""Verify any number of files in flat memory, here or on a cluster, and resume where a run stopped."""

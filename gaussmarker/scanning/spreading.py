@@ -1,0 +1,80 @@
+"""A scanner whose work is done by a cluster. This process then loads no key and no model."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from distributed import Client
+
+from gaussmarker.cluster.crew import Crew
+from gaussmarker.errors import ClusterError
+from gaussmarker.provenance.results import FileResult
+from gaussmarker.scanning.journal import stamp_of
+from gaussmarker.scanning.settings import Location, Scan
+
+if TYPE_CHECKING:
+    from gaussmarker.scanning.scanner import Scanner
+
+# A task is whole batches, so that images are batched, and hence rounded, as in one process.
+BATCHES_A_TASK = 4
+
+
+def _whole(path: Location) -> str:
+    return os.path.join(os.getcwd(), os.path.expanduser(path))
+
+
+def _ledger(location: Location) -> str:
+    text = os.fspath(location).removeprefix("sqlite:///")
+    _, is_url, rest = text.partition("://")
+    if re.search(r":.*@|password\s*=", rest if is_url else text, re.I):
+        raise ClusterError(
+            "The ledger's URL holds a password, which would be sent to the workers; take it out, "
+            "and give it to them in PGPASSWORD or ~/.pgpass."
+        )
+    return text if is_url else _whole(text)
+
+
+def _portable(scan: Scan) -> Scan:
+    """Workers start in folders of their own."""
+    return replace(
+        scan,
+        keys=[_whole(each) for each in scan.keys],
+        model=_whole(scan.model) if os.path.exists(_whole(scan.model)) else scan.model,
+        restorer=scan.restorer and _whole(scan.restorer),
+        ledger=None if scan.ledger is None else _ledger(scan.ledger),
+        trust=[_whole(each) for each in scan.trust],
+        lora=[_whole(each) for each in scan.lora],
+    )
+
+
+def _open(scan: Scan, base: str) -> "Scanner":
+    from gaussmarker.scanning.scanner import Scanner
+
+    return Scanner(scan, base)
+
+
+def _verify(scanner: "Scanner", paths: list[str]) -> list[FileResult]:
+    return list(scanner.verify(paths))
+
+
+def _fatal(path: str) -> FileResult:
+    cause = "each worker that tried died, perhaps for want of memory; verify it by itself"
+    return FileResult(path, error=f"Cannot read {path}: {cause}.", stamp=stamp_of(path))
+
+
+class ClusterScanner:
+    def __init__(self, scan: Scan, client: Client) -> None:
+        self._crew = Crew(client, partial(_open, _portable(scan), os.getcwd()))
+        self.description: dict[str, Any] = dict(self._crew.description)
+        del self.description["release"]
+        self.setup, self._batch_size = self._crew.call(attrgetter("setup", "batch_size"))
+
+    def verify(self, paths: Iterable[str]) -> Iterator[FileResult]:
+        return self._crew.map(_verify, paths, BATCHES_A_TASK * self._batch_size, _fatal)
+
+    def close(self) -> None:
+        self._crew.dismiss()
