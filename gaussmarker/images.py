@@ -99,6 +99,7 @@ def _upright(image: Image.Image) -> Image.Image:
     copy.info = {name: image.info[name] for name in _FOR_DISPLAY if name in image.info}
     copy.getexif()[ExifTags.Base.Orientation] = orientation
     ImageOps.exif_transpose(copy, in_place=True)
+    copy.getexif().clear()
     return copy
 
 
