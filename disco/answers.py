@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Collection
+from typing import get_args
 
 import pandas as pd
 
+from disco.shots import FrameType
 from disco.tables import read_table
+from disco.works import as_name
 from gaussmarker.errors import UserError
 
 QUESTION = ["work", "model", "frame_type", "input", "scene", "shot"]
 COLUMNS = [*QUESTION, "answer", "status"]
 ORDER = ["turn", "turns"]
-CHOICES = {
-    "frame_type": ("main", "neutral"),
+_CHOICES = {
+    "frame_type": get_args(FrameType),
     "input": ("image", "caption"),
     "status": ("answered", "missing", "set_aside", "skipped"),
 }
@@ -30,8 +33,9 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     if table.empty:
         raise UserError(f"There are no rows in {source}; give it one row for each answer.")
     for column in "work", "model":
+        table[column] = table[column].map({cell: as_name(cell) for cell in table[column].unique()})
         _refuse(table, table[column] == "", column, "a name", source)
-    for column in CHOICES:
+    for column in _CHOICES:
         table[column] = table[column].str.lower().str.replace("[ -]", "_", regex=True)
     for column in "scene", "shot", *ORDER:
         digits = table[column].str.extract(r"^([0-9]{1,9})(?:[.,]0{1,2})?$")[0]
@@ -52,7 +56,7 @@ def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:
         raise UserError(f"{source}: there is no column named {absent[0]}; add it.")
     for column in QUESTION:
         _refuse(table, table[column].isna(), column, "a value", source)
-    for column, choices in CHOICES.items():
+    for column, choices in _CHOICES.items():
         _refuse(table, ~table[column].isin(choices), column, " or ".join(choices), source)
     _check_order(table.reindex(columns=COLUMNS + ORDER), source)
     repeated = table[table.duplicated(QUESTION)]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +14,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from disco.frames.sources import TABLE
+from disco.shots import FrameType
 from disco.tables import to_csv
 from disco.titles.names import split_year
 from disco.works import Text, Work
@@ -30,9 +32,9 @@ class _Row(BaseModel):
     """A row of the data set, without its image."""
 
     movie: Text = Field(alias="Movie")
-    frame_type: Annotated[
-        Literal["main", "neutral"], BeforeValidator(lambda value: str(value).strip().lower())
-    ] = Field(alias="Frame_Type")
+    frame_type: Annotated[FrameType, BeforeValidator(lambda value: str(value).strip().lower())] = (
+        Field(alias="Frame_Type")
+    )
     scene: int = Field(alias="Scene_Number", ge=0)
     shot: int = Field(alias="Shot_Number", ge=0)
     caption: str | None = Field(alias="Caption")
@@ -172,7 +174,7 @@ def _unpack(shards: Sequence[Path], films: dict[str, _Film], folders: dict[str, 
                 files.replace(staged / name, data)
             film.images.append(name)
             if len(film.images) == len(film.rows):
-                files.replace(staged / "frames.csv", _frames_table(film))
+                files.replace(staged / TABLE, _frames_table(film))
                 staged.rename(folder)
 
 

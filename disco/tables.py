@@ -18,6 +18,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from gaussmarker.errors import UserError
 
 MAX_BYTES = 256 * 2**20
+MAX_ROWS = 2_500_000
+MAX_COLUMNS = 16_384
+MAX_CELLS = 25_000_000
 HEADER_ROWS = 50
 _DELIMITERS = ",;\t|"
 _GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -95,15 +98,31 @@ def _readings(data: bytes) -> Iterable[Iterator[list[str]]]:
     """The ways to see a file as rows: one for each sheet, or for each delimiter."""
     if data.startswith((_ZIP, _XLS)):
         return _sheets(data)
+    lines = max(data.count(b"\n"), data.count(b"\r"))
+    _check_size(lines, cells=lines + max(data.count(each.encode()) for each in _DELIMITERS))
     try:
-        text = data.decode("utf-8-sig")
+        data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise _UnreadableError('it is not UTF-8 text; save it as "CSV UTF-8" or as xlsx') from None
-    return (_records(text, delimiter) for delimiter in _DELIMITERS)
+    return (_records(data, delimiter) for delimiter in _DELIMITERS)
 
 
-def _records(text: str, delimiter: str) -> Iterator[list[str]]:
-    lines = chain(io.StringIO(text, newline=""), [_END])
+def _check_size(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    """A small file can hold more of these than memory does."""
+    if rows > MAX_ROWS:
+        raise _too_many(MAX_ROWS, "rows")
+    if columns > MAX_COLUMNS:
+        raise _too_many(MAX_COLUMNS, "columns")
+    if cells > MAX_CELLS:
+        raise _too_many(MAX_CELLS, "cells")
+
+
+def _too_many(most: int, units: str) -> _UnreadableError:
+    return _UnreadableError(f"it spans more than {most:,} {units}; split it, or delete stray cells")
+
+
+def _records(data: bytes, delimiter: str) -> Iterator[list[str]]:
+    lines = chain(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), [_END])
     records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     return (row for row in records if row != [_END])
 
@@ -115,12 +134,17 @@ def _sheets(data: bytes) -> list[Iterator[list[str]]]:
                 if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                     raise _UnreadableError(_TOO_LARGE)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        ]
-    except (CalamineError, zipfile.BadZipFile) as error:
+        sheets, cells = [], 0
+        for listed in book.sheets_metadata:
+            if listed.visible == SheetVisibleEnum.Visible:
+                sheet = book.get_sheet_by_name(listed.name)
+                last_row, last_column = sheet.end or (0, 0)
+                cells += (last_row + 1) * (last_column + 1)
+                _check_size(last_row + 1, last_column + 1, cells)
+                sheets.append(sheet.to_python(skip_empty_area=False))
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        if "Cell limit" in str(error):  # Calamine's own, which is above ours.
+            raise _too_many(MAX_CELLS, "cells") from None
         raise _UnreadableError(
             f"it does not open as a workbook ({error}); save it again as xlsx, with no password"
         ) from None
@@ -150,10 +174,11 @@ def _find_header(
         rows = enumerate(reading, start=1)
         top = list(islice(rows, HEADER_ROWS))
         for number, row in top:
-            names = [_column_name(cell) for cell in row]
+            names = [_column_name(cell[:100]) for cell in row[: MAX_COLUMNS + 1]]
             score = (len({*required} & {*names}), len({*optional} & {*names}))
             if score > best:
                 best, header, below = score, names, chain(top[number:], rows)
+    _check_size(columns=len(header))
     missing = [name for name in required if name not in header]
     if missing or not header:
         raise _UnreadableError(
@@ -167,9 +192,13 @@ def _find_header(
 
 
 def _table(header: list[str], rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
-    places = {name: header.index(name) for name in header if name}
-    kept = {}
-    for number, row in rows:
+    places: dict[str, int] = {}
+    for place, name in enumerate(header):
+        if name:
+            places.setdefault(name, place)
+    kept: dict[int, list[str]] = {}
+    for count, (number, row) in enumerate(rows, start=1):
+        _check_size(cells=count * len(places))  # Short rows are filled up.
         if row and row[-1].endswith(_END):
             raise _UnreadableError(
                 f"row {number} opens a quotation mark that never closes; close it"

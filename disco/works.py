@@ -11,8 +11,16 @@ from typing import Annotated, Any, Literal
 
 import regex
 from dateutil import parser as dates
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_serializer,
+    field_validator,
+)
 
+from disco.paths import Disk, folded
 from disco.titles import Names
 from gaussmarker.errors import UserError
 
@@ -20,6 +28,7 @@ Label = Literal["suspect", "clean"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 FIRST_YEAR, LAST_YEAR = 1800, 2099
+MAX_CELL_CHARACTERS = 10_000
 _OPTIONAL = ("work", "year", "release_date", "aliases", "label")
 _LABELS: dict[str, Label] = {
     "": "suspect",
@@ -28,6 +37,11 @@ _LABELS: dict[str, Label] = {
     "control": "clean",
 }
 _NO_VALUE = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "tbd"}
+
+
+def as_name(cell: str) -> str:
+    """Spell a title or an id one way, so that two that look the same are the same."""
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
 def _derived_id(fields: Mapping[str, Any]) -> str:
@@ -56,6 +70,11 @@ class Work(BaseModel):
     @classmethod
     def _without_blanks(cls, aliases: list[str]) -> list[str]:
         return list(dict.fromkeys(filter(None, map(str.strip, aliases))))
+
+    @field_serializer("source", when_used="json-unless-none")
+    def _as_unicode(self, source: Path) -> str:
+        """A file's name need not be valid Unicode, and JSON must."""
+        return os.fsencode(source).decode(errors="replace")
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -86,11 +105,12 @@ def read_works(path: str | os.PathLike[str], *, need_source: bool = True) -> lis
     table = read_table(path, required, _OPTIONAL if need_source else (*_OPTIONAL, "source"))
     works: list[Work] = []
     rows: dict[str, int] = {}
-    for number, cells in table.to_dict("index").items():
+    folder, disk = Path(path).absolute().parent, Disk()
+    for number, cells in table[["title", "source", *_OPTIONAL]].to_dict("index").items():
         try:
-            work = _work(cells, Path(path).absolute().parent, need_source)
+            work = _work(cells, folder, disk, need_source)
             # Ids name files, and some disks do not tell upper case from lower.
-            first = rows.setdefault(work.id.casefold(), number)
+            first = rows.setdefault(folded(work.id), number)
             if first != number:
                 raise UserError(
                     f"the id {work.id!r} is also that of row {first}; remove one row, or give each"
@@ -104,21 +124,24 @@ def read_works(path: str | os.PathLike[str], *, need_source: bool = True) -> lis
     return works
 
 
-def _work(cells: Mapping[str, str], folder: Path, need_source: bool) -> Work:
-    title = " ".join(cells["title"].split())
+def _work(cells: Mapping[str, str], folder: Path, disk: Disk, need_source: bool) -> Work:
+    for column, cell in cells.items():
+        if len(cell) > MAX_CELL_CHARACTERS:
+            raise UserError(f"the {column} has over {MAX_CELL_CHARACTERS:,} characters; shorten it")
+    title = as_name(cells["title"])
     if not title:
         raise UserError("the title is empty; fill it in, or remove the row")
     label = _LABELS.get(cells["label"].lower())
     if label is None:
         raise UserError(f"{cells['label']!r} is not a label; write suspect, or clean for a control")
-    named: dict[str, Any] = {"id": cells["work"]} if cells["work"].strip() else {}
+    named: dict[str, Any] = {"id": as_name(cells["work"])} if cells["work"].strip() else {}
     return Work(
         title=title,
         year=_year(cells["year"]),
-        aliases=re.split(r"[|\r\n]", cells["aliases"]),
+        aliases=[as_name(alias) for alias in re.split(r"[|\r\n]", cells["aliases"])],
         label=label,
         release_date=_date(cells["release_date"]),
-        source=_source(cells["source"], folder, need_source),
+        source=_source(cells["source"], folder, disk, need_source),
         **named,
     )
 
@@ -157,14 +180,14 @@ def _date(cell: str) -> date | None:
     return readings.pop()
 
 
-def _source(cell: str, folder: Path, needed: bool) -> Path | None:
+def _source(cell: str, folder: Path, disk: Disk, needed: bool) -> Path | None:
     if not cell:
         if needed:
             raise UserError("the source is empty; give the path of a video or of a folder")
         return None
     # Windows writes backslashes, and its "Copy as path" adds quotation marks.
     spellings = (cell, cell.strip('"').replace("\\", "/"))
-    paths = [folder / os.path.expanduser(spelling) for spelling in spellings]
+    paths = [disk.spelling(folder / os.path.expanduser(spelling)) for spelling in spellings]
     found = next(filter(os.path.exists, paths), None)
     if needed and not found:
         raise UserError(

@@ -8,8 +8,7 @@ from av.filter import Graph
 from numpy.typing import NDArray
 
 from disco.frames.measures import Pixels
-
-LONGEST_SIDE = 1280
+from disco.shots import LONGEST_SIDE
 
 # Code points of ITU-T H.273.
 _UNSPECIFIED, _BT2020, _PQ, _HLG = 2, 9, 16, 18

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
+from disco.frames.checking import check_source
 from disco.frames.display import Display
 from disco.frames.folder import read_frames
-from disco.frames.frame import MAX_SHOTS, Frame
+from disco.frames.frame import Frame
 from disco.frames.manifest import Manifest, Origin, fingerprint
 from disco.frames.scenes import choose, find_scenes
-from disco.frames.sources import MANIFEST, SHEET, TABLE, check_source, find_videos, holds_video
+from disco.frames.sources import MANIFEST, SHEET, TABLE, find_videos, holds_video
 from disco.frames.survey import find_crop, plan_times, survey
 from disco.frames.table import write_table
 from disco.frames.video import Video
+from disco.shots import MAX_SHOTS
 from gaussmarker import files
 from gaussmarker.errors import UserError
 from gaussmarker.images import encode_image
@@ -25,8 +27,7 @@ MAX_SCENES = 200
 SAMPLES = 1800  # in a survey for up to 45 scenes
 TILE = 240, 180
 
-_STAGED = re.compile(r"\.[0-9a-f]{16}\.part")
-_OURS = re.compile(rf"scene-\d+-shot-\d\.jpg|{TABLE}|{SHEET}|{_STAGED.pattern}")
+_OURS = re.compile(rf"scene-\d+-shot-\d\.jpg|{TABLE}|{SHEET}|{files.STAGED.pattern}")
 
 Progress = Callable[[int, int], None]
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from disco.frames.frame import MAX_SHOTS, Frame
+from disco.frames.frame import Frame
 from disco.frames.manifest import Manifest
-from disco.frames.sources import TABLE
+from disco.frames.sources import TABLE, find_tables
+from disco.shots import MAX_SHOTS
 from gaussmarker.errors import UserError
 
 
@@ -18,8 +19,7 @@ def read_frames(folder: Path) -> list[Frame]:
     manifest = Manifest.read(folder)
     if manifest and manifest.frames is None:
         raise UserError(f"The frames in {folder} are unfinished; extract them again.")
-    saved = ((folder / TABLE).with_suffix(suffix) for suffix in (".csv", ".xlsx", ".xls", ".ods"))
-    tables = [path for path in saved if path.exists()]
+    tables = find_tables(folder)
     if len(tables) > 1:
         names = " and ".join(path.name for path in tables)
         raise UserError(f"{folder} holds {names}; keep only the one with your edits.")

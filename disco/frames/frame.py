@@ -2,17 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from PIL import Image
 
 from disco.frames.masks import Mask, paint_over
+from disco.shots import FrameType
 from gaussmarker.images import read_image
-
-FrameType = Literal["main", "neutral"]
-
-# The verdict's tolerance for lucky guesses holds for this many tries at a scene.
-MAX_SHOTS = 5
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """The record of how a folder of frames was made."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from disco.frames.sources import MANIFEST
 from gaussmarker import files
@@ -27,10 +28,10 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         try:
-            return cls.model_validate_json((folder / MANIFEST).read_bytes())
+            return cls.model_validate(json.loads((folder / MANIFEST).read_bytes()))
         except FileNotFoundError:
             return None
-        except ValidationError:
+        except (ValueError, RecursionError):
             raise UserError(
                 f"Cannot read {folder / MANIFEST}: it is damaged, or not of this version; "
                 "extract the frames into a new folder."

@@ -4,31 +4,50 @@ import os
 import re
 from pathlib import Path
 
+from disco.paths import folded
 from gaussmarker.errors import UserError
 from gaussmarker.walking import SUFFIX
+
+MAX_FRAMES = 10_000  # in one folder
 
 MANIFEST = "frames.json"
 TABLE = "frames.csv"
 SHEET = "contact-sheet.png"
 
+# A disk's or a file server's own folders. They are closed to users, or hold previews and rubbish.
+_SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "#recycle", "@eaDir"}
 _VIDEO = re.compile(
     r"\.(mp4|m4v|mov|mkv|webm|avi|mxf|m2?ts|ts|mpe?g|vob|wmv|flv|ogv|3gp|dv|y4m)$", re.I
 )
 
 
-def natural(path: Path) -> list[str | int]:
-    """A sort key that puts episode 2 before episode 10."""
-    parts = re.split(r"(\d+)", path.as_posix().casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def natural(path: Path) -> tuple[list[str | int], Path]:
+    """A sort key that puts episode 2 before episode 10, on any disk."""
+    parts = re.split(r"(\d+)", folded(path.as_posix()))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
+
+
+def is_image(name: str) -> bool:
+    return bool(SUFFIX.search(name)) and not name.startswith(".")
+
+
+def find_tables(folder: Path) -> list[Path]:
+    """The folder's table, in each of the forms in which it has been saved."""
+    saved = ((folder / TABLE).with_suffix(suffix) for suffix in (".csv", ".xlsx", ".xls", ".ods"))
+    return [path for path in saved if os.path.lexists(path)]
 
 
 def find_videos(source: Path) -> list[Path]:
     """The file itself, or a folder's episodes in order, from its subfolders too."""
+
+    def refuse(error: OSError) -> None:
+        raise UserError(f"Cannot list {error.filename} ({error.strerror}); check its permissions.")
+
     if not source.is_dir():
         return [source]
     found = []
-    for parent, folders, names in os.walk(source):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    for parent, folders, names in os.walk(source, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _SYSTEM]
         found += [Path(parent, n) for n in names if _VIDEO.search(n) and not n.startswith(".")]
     return sorted(found, key=natural)
 
@@ -38,25 +57,13 @@ def holds_video(source: Path) -> bool:
     source = Path(source)
     if not source.is_dir():
         return source.is_file() and not SUFFIX.search(source.name)
-    listed = (source / MANIFEST).exists() or (source / TABLE).exists()
+    listed = (source / MANIFEST).exists() or find_tables(source)
     return not listed and bool(find_videos(source))
 
 
-def check_source(source: Path) -> None:
-    """Raise `UserError` unless frames can be had from `source`. A video is only spot-checked."""
-    source = Path(source)
-    if not source.exists():
-        raise UserError(f"Cannot find {source}; check the path.")
-    if holds_video(source):
-        from disco.frames.video import Video
-
-        for path in find_videos(source):
-            with Video(path) as video:
-                video.check()
-    elif source.is_dir():
-        from disco.frames.folder import read_frames
-
-        for frame in read_frames(source):
-            frame.load()
-    else:
-        raise UserError(f"{source} is not a video; give a video, or a folder of images.")
+def check_count(source: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise UserError(
+            f"{source} holds more than {MAX_FRAMES:,} frames; keep a few from each scene, "
+            "or give the video."
+        )

@@ -3,14 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Hashable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from disco.frames import measures
-from disco.frames.frame import MAX_SHOTS, Frame, FrameType
-from disco.frames.sources import natural
+from disco.frames.frame import Frame
+from disco.frames.sources import MAX_FRAMES, check_count, natural
+from disco.paths import folded
+from disco.shots import MAX_SHOTS, FrameType
 from gaussmarker.images import read_image
 from gaussmarker.walking import find_images
 
@@ -22,7 +25,9 @@ _SCENE_AND_SHOT = re.compile(r"s?(\d{1,3})[_-](?:shot|sh|s)?[_-]?\d{1,2}", re.I)
 def read_stills(folder: Path) -> list[Frame]:
     """Images that their names put in no scene join that of any near-duplicate."""
     found = (Path(path).relative_to(folder) for path in find_images([folder]))
-    paths = sorted((path for path in found if not _SHEET.search(path.name)), key=natural)
+    stills = (path for path in found if not _SHEET.search(path.name))
+    paths = sorted(islice(stills, MAX_FRAMES + 1), key=natural)
+    check_count(folder, len(paths))
     sizes = Counter(path.parent for path in paths)
     keys = [_named_scene(path, sizes) for path in paths]
     scenes, first = DisjointSet(range(len(paths))), dict[Hashable, int]()
@@ -47,8 +52,8 @@ def _frame_type(path: Path) -> FrameType:
 
 def _named_scene(path: Path, sizes: Counter[Path]) -> Hashable | None:
     """Numbers start afresh in each subfolder and under each prefix, such as an episode's."""
-    if match := _SCENE.search(path.as_posix()):
-        return match.string[: match.start()].lower(), int(match[1])
+    if match := _SCENE.search(folded(path.as_posix())):
+        return match.string[: match.start()], int(match[1])
     if path.parent.name.isdigit() and len(path.parent.name) < 4:
         return path.parent
     if match := _SCENE_AND_SHOT.fullmatch(path.stem):

@@ -1,6 +1,7 @@
 """`frames.csv`, in which a user types, masks and captions frames."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,9 +10,12 @@ from typing import TypeVar
 
 import pandas as pd
 
-from disco.frames.frame import Frame, FrameType
+from disco.frames.frame import Frame
 from disco.frames.manifest import Origin
 from disco.frames.masks import Mask, parse_masks
+from disco.frames.sources import check_count
+from disco.paths import Disk
+from disco.shots import FrameType
 from disco.tables import read_table, to_csv
 from gaussmarker import files
 from gaussmarker.errors import UserError
@@ -38,6 +42,8 @@ def read_listed(path: Path, origins: Mapping[str, Origin]) -> list[Frame]:
     Spreadsheets round and regroup numbers, so an extracted frame's time comes from `origins`.
     """
     table = read_table(path, required=COLUMNS[:2], optional=COLUMNS[2:])
+    check_count(path, (table["file"] != EVERY_FRAME).sum())
+    folder, disk = Path(os.path.realpath(path.parent)), Disk()
     frames: dict[Path, Frame] = {}
     everywhere: tuple[Mask, ...] = ()
     for number, cells in table.iterrows():
@@ -46,17 +52,17 @@ def read_listed(path: Path, origins: Mapping[str, Origin]) -> list[Frame]:
         if name == EVERY_FRAME:
             everywhere += masks
             continue
-        file = path.parent / name
+        file = disk.spelling(path.parent / name)
         if file in frames:
             raise row.refusal("file", "each file once, with several masks joined by +")
-        if not name or not file.resolve().parent.is_relative_to(path.parent.resolve()):
+        if not name or "\0" in name or folder not in Path(os.path.realpath(file)).parents:
             raise row.refusal("file", f"the name of an image in this folder, or {EVERY_FRAME}")
-        if not file.is_file():
-            # A mistyped name is not a deleted frame.
-            if origins and name not in origins:
+        if not os.path.isfile(file):
+            # Neither a mistyped name nor a broken link is a deleted frame.
+            if (origins and name not in origins) or os.path.lexists(file):
                 raise row.refusal("file", "the name of an image in this folder")
             continue
-        origin = origins.get(name)
+        origin = origins.get(file.name) if file.parent == path.parent else None
         frames[file] = Frame(
             file,
             scene=row.parse("scene", _whole, "a whole number"),

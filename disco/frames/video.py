@@ -1,5 +1,6 @@
 """A video file, read by seeking. Times are seconds from its start, as a player counts them."""
 
+import errno
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -20,6 +21,7 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mxf,mpegts,mpeg,asf,flv,ogg,dv,nut,ivf,yuv4mpegpipe,"
     "mp3,wav,w64,flac,aac,ac3,eac3,aiff,caf",
 }
+MAX_PIXELS = 40_000_000  # of a frame; 8K has 35 million
 _INSTANT = 1e-4
 _SPOT_CHECKS = 8
 
@@ -83,9 +85,9 @@ class Video:
         try:
             url = f"file:{self.path.absolute()}"
             return av.open(url, container_options=_OPTIONS, metadata_errors="replace")
-        except (FileNotFoundError, PermissionError) as error:
-            raise self.refusal(f"{error.strerror}; check the path") from None
-        except av.FFmpegError:
+        except av.FFmpegError as error:
+            if error.errno in (errno.ENOENT, errno.EACCES, errno.ELOOP):
+                raise self.refusal(f"{error.strerror}; check the path") from None
             raise self.refusal(
                 "it is damaged, cut off or not a video file; give a whole MP4, MKV, MOV or the like"
             ) from None
@@ -98,7 +100,13 @@ class Video:
             raise self.refusal(f"it holds {holds}; give a video")
         if not (known := [stream for stream in moving if stream.codec_context is not None]):
             raise self.refusal("FFmpeg has no decoder for its pictures; convert it to H.264")
-        return max(known, key=lambda stream: stream.width * stream.height)
+        largest = max(known, key=lambda stream: stream.width * stream.height)
+        if largest.width * largest.height > MAX_PIXELS:
+            raise self.refusal(
+                f"its frames have more than {MAX_PIXELS // 10**6} megapixels; give a smaller copy"
+            )
+        largest.codec_context.options = {"max_pixels": str(MAX_PIXELS)}  # Later ones may grow.
+        return largest
 
     def _stated_end(self) -> float:
         stream = self.stream

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
-from disco.titles.replies import unwrapped
+from disco.titles.replies import MAX_ANSWER, unwrapped
 from disco.titles.sentences import MARKS, TITLE, puts_forward
 from disco.titles.words import Word, simplified, words_of
 
-MAX_ANSWER = 10_000
 _ARTICLES = ("the", "a", "an")
 _DATED = regex.compile(r"(.+?)\s*\(((?:18|19|20)\d\d)(?: film)?\)", regex.S)
 _CATALOGUED = regex.compile(r"(.+), (the|an?)", regex.I | regex.S)
@@ -72,7 +71,7 @@ class Names:
     def are_given_by(self, answer: str) -> bool:
         """Whether an answer puts one of the names forward as its only guess."""
         text = simplified(unwrapped(answer)).translate(_NO_MARKS)
-        if len(text) > MAX_ANSWER:
+        if len(text) > MAX_ANSWER:  # One ligature can be spelt out as many letters.
             return False
         mentions = list(self._mentions(text))
         if not (mentions or self._symbols) or _NO_GUESS.match(text):

@@ -3,6 +3,7 @@
 import json
 import re
 
+MAX_ANSWER = 10_000  # Characters, reasoning aside. The rules take more than linear time.
 _REASONING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*", re.S)
 _WRAPPING = re.compile(r"```(?:\w+\n)?|</?(?:answer|title)>|<\|\w+\|>")
 _JSON_START = re.compile(r'\{\s*"|\[\s*["{]')
@@ -18,8 +19,10 @@ _FIELD = re.compile(r"""[{,]\s*["']?(\w+)["']?\s*:\s*(?:(["'])(.*?)\2|(\d+))(?=\
 
 
 def unwrapped(reply: str) -> str:
-    """The text that holds the model's guess. It is empty for JSON with no guess, or several."""
+    """The text that holds the model's guess. Empty if JSON has none or several, or if too long."""
     text = _WRAPPING.sub("\n", _REASONING.sub("", reply)).strip()
+    if len(text) > MAX_ANSWER:
+        return ""
     guesses = {guess for value in _json_values(text) for guess in _guesses(value)}
     if not guesses and "{" in text:
         fields: list[dict[str, str]] = [{}]

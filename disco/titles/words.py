@@ -7,12 +7,12 @@ from typing import NamedTuple
 import regex
 
 # These scripts put no spaces between words, so each character counts as one.
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
-_LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}])"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
+_LETTER = rf"(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}])"
 _WORD = regex.compile(
     r"\p{L}(?:\.\p{L}(?!\p{L}))+"  # Initials.
     r"|\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:st|nd|rd|th)\b|\d+"
-    rf"|{_LETTER}+(?:'{_LETTER}+)*|{UNSPACED}\p{{M}}*|[&+]"
+    rf"|{_LETTER}+(?:'{_LETTER}+)*|{_UNSPACED}\p{{M}}*|[&+]"
 )
 # Marks that writers leave out at will. In other scripts, a mark makes another letter.
 _OPTIONAL_MARKS = regex.compile(

@@ -1,7 +1,14 @@
-import pytest
+from contextlib import suppress
 
-from disco.answers import read_answers
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from disco.answers import COLUMNS, read_answers
+from disco.tables import to_csv
 from gaussmarker.errors import UserError
+from tests.damage import damaged
 
 HEADER = "work,model,frame_type,input,scene,shot,answer"
 
@@ -53,3 +60,44 @@ def test_a_bad_row_is_refused_by_its_number_and_value(tmp_path, row, cause):
 def test_a_table_without_rows_is_refused(tmp_path):
     with pytest.raises(UserError, match="no rows"):
         read(tmp_path, HEADER)
+
+
+def test_names_that_look_the_same_are_one_work_and_one_model(tmp_path):
+    rows = "am\xe9lie,gpt 4o,main,image,1,1,Up", "ame\u0301lie,gpt\xa04o,main,image,1,2,Up"
+    table = read(tmp_path, HEADER, *rows)
+    assert set(zip(table["work"], table["model"], strict=True)) == {("am\xe9lie", "gpt 4o")}
+
+
+names = st.sampled_from(["1917", "NA", "-1", "=m", "I, Tonya", "英雄"])
+questions = st.tuples(
+    names,
+    names,
+    st.sampled_from(["main", "neutral"]),
+    st.sampled_from(["image", "caption"]),
+    st.integers(0, 10**9 - 1),
+    st.integers(0, 5),
+)
+said = st.tuples(st.text(), st.just("answered")) | st.just(("", "missing"))
+
+
+@settings(max_examples=50)
+@given(st.dictionaries(questions, said, min_size=1, max_size=5))
+def test_exported_answers_read_back_unchanged(tmp_path_factory, answers):
+    rows = [(*question, *answer) for question, answer in answers.items()]
+    path = tmp_path_factory.getbasetemp() / "exported.csv"
+    path.write_bytes(to_csv(pd.DataFrame(rows, columns=COLUMNS)))
+    assert list(read_answers(path)[COLUMNS].itertuples(index=False)) == rows
+
+
+STOPPED = f"{HEADER},status,turn,turns\n".encode() + b"".join(
+    b'up,m,main,image,%d,1,"Up, surely",answered,%d,3\n' % (scene, scene) for scene in (1, 2, 3)
+)
+
+
+@settings(max_examples=150)
+@given(damaged(STOPPED))
+def test_a_damaged_table_is_refused_or_gives_a_row_for_each_that_is_left(tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "damaged.csv"
+    path.write_bytes(data)
+    with suppress(UserError):
+        assert len(read_answers(path)) >= data.count(b"up,m,main,image,")

@@ -201,3 +201,50 @@ def test_importing_the_package_loads_no_heavy_library():
         "assert not {'av', 'cv2', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_table_finds_its_images_however_the_disk_spells_them(tmp_path):
+    collect(tmp_path, ["cafe\u0301 1.png", "B.PNG", "two\nlines.png"])
+    table = 'file,scene\ncaf\xe9 1.png,1\nb.png,2\n"two\nlines.png",3\n'
+    (tmp_path / "frames.csv").write_text(table, encoding="utf-8")
+    assert [frame.load().size for frame in read_frames(tmp_path)] == [(96, 54)] * 3
+
+
+def test_both_forms_of_an_accent_name_one_scene(tmp_path):
+    collect(tmp_path, ["\xe9t\xe9 scene1 a.png", "e\u0301te\u0301 scene1 b.png", "f scene1.png"])
+    assert [len(scene) for scene in grouped(tmp_path)] == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["loop.png", "loop.mp4", "frames.csv"])
+def test_a_looping_link_is_refused_as_one(tmp_path, name):
+    (tmp_path / name).symlink_to(name)
+    for source in tmp_path, tmp_path / name:
+        with pytest.raises(UserError, match=f"{name}.*symbolic links"):
+            check_source(source)
+
+
+def test_a_listed_link_that_leads_nowhere_is_not_taken_for_a_deleted_frame(folder):
+    (folder / "scene-001-shot-1.jpg").unlink()
+    (folder / "scene-001-shot-1.jpg").symlink_to("scene-001-shot-1.jpg")
+    with pytest.raises(UserError, match="Row 3"):
+        read_frames(folder)
+
+
+def test_what_macos_and_file_servers_leave_behind_changes_nothing(tmp_path):
+    collect(tmp_path, ["a.png", "b.png"])
+    for name in ".DS_Store", "._a.png", "__MACOSX/._film.mp4", "#recycle/film.mp4":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"\0\5\x16\7")
+    (tmp_path / "again").symlink_to(tmp_path)
+    check_source(tmp_path)
+    assert grouped(tmp_path) == [["a.png"], ["b.png"]]
+
+
+def test_a_stray_clip_among_stills_is_not_audited_in_their_place(extracted, tmp_path):
+    shutil.copy(extracted.parent / "film.mp4", tmp_path)
+    for number in range(22):
+        shutil.copy(extracted / "scene-001-shot-1.jpg", tmp_path / f"{number}.jpg")
+    with pytest.raises(UserError, match="both videos and 22 images"):
+        check_source(tmp_path)
+    pd.DataFrame({"file": ["0.jpg"], "scene": [1]}).to_excel(tmp_path / "frames.xlsx", index=False)
+    assert not holds_video(tmp_path)

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import zipfile
+from contextlib import suppress
 from datetime import datetime
 
 import openpyxl
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from disco import tables
 from disco.tables import read_table, to_csv
 from gaussmarker.errors import UserError
+from tests.damage import damaged
 
 ROWS = [["1917", "2019-12-25", ""], ["NA", "", ""], ["I, Tonya", "", ""]]
 PLAIN = 'title,release_date\n1917,2019-12-25\nNA,\n"I, Tonya",\n'
@@ -123,3 +126,30 @@ def test_any_bytes_give_text_or_a_refusal(tmp_path_factory, start, rest):
     except UserError:
         return
     assert all(isinstance(cell, str) for cell in table.to_numpy().flat)
+
+
+@pytest.fixture(scope="module")
+def workbook_parts():
+    book = openpyxl.Workbook()
+    for row in ["title", "release_date"], ["Up", datetime(2009, 5, 29)], [1917, True]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if "theme" not in name}
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_a_damaged_workbook_gives_text_or_a_refusal(tmp_path_factory, workbook_parts, data):
+    """The damage is inside one part, where the archive's checksum does not catch it, or anywhere."""
+    hit = data.draw(st.sampled_from([None, *(name for name in workbook_parts if "xl/" in name)]))
+    path = tmp_path_factory.getbasetemp() / "damaged.xlsx"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, part in workbook_parts.items():
+            archive.writestr(
+                zipfile.ZipInfo(name), data.draw(damaged(part)) if name == hit else part
+            )
+    if hit is None:
+        path.write_bytes(data.draw(damaged(path.read_bytes())))
+    with suppress(UserError):
+        assert all(isinstance(cell, str) for cell in read_table(path, ["title"]).to_numpy().flat)

@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from disco.tables import read_table
@@ -311,6 +311,17 @@ def test_no_answer_crashes_the_reader_or_names_a_work_that_it_does_not_mention(w
     assert not HEAT.is_named_by("".join(without))
     if HEAT.is_named_by("".join(mixed)):
         assert HEAT.is_written_in("".join(mixed))
+
+
+@settings(max_examples=100)
+@given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", "<think>Or Up?</think>{}"]), st.data())
+def test_json_names_the_work_whatever_its_other_text_and_not_if_cut_in_the_title(why, form, data):
+    assume("<" not in why)
+    reply = json.dumps({"why": why, "title": "Heat"})
+    assert HEAT.is_named_by(form.format(reply))
+    sequel = json.dumps({"why": why, "title": "Heat 2"})
+    cut = data.draw(st.integers(len(sequel) - 12, len(sequel)))
+    assert not HEAT.is_named_by(form.format(sequel[:cut]))
 
 
 @pytest.mark.parametrize("loop", ["Heat ", "this is ", "**", '{"a":', "[", "very ", "A ", "(", "'"])

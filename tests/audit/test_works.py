@@ -99,3 +99,31 @@ def test_ids_keep_scripts_and_remakes_apart():
 def test_matching_a_title_does_not_load_pandas():
     code = "import sys, disco.works; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_accents_and_spaces_are_read_one_way(read):
+    [work] = read(
+        "title,work,aliases\nAme\u0301lie,l'e\u0301te\u0301\xa01,E\u0301\n", need_source=False
+    )
+    assert work == Work(title="Am\xe9lie", id="l'\xe9t\xe9 1", aliases=["\xc9"])
+
+
+def test_a_source_is_found_however_the_disk_spells_its_accents_and_case(read, tmp_path):
+    stored = tmp_path / "Ame\u0301lie" / "bobine\n\xe9.MP4"
+    stored.parent.mkdir()
+    stored.touch()
+    [work] = read('title,source\nUp,"am\xe9lie/bobine\ne\u0301.mp4"\n')
+    assert work.source.samefile(stored)
+
+
+def test_a_source_that_two_files_could_be_is_not_guessed(read, tmp_path):
+    (tmp_path / "films" / "A.mp4").touch()
+    if len(list((tmp_path / "films").iterdir())) == 1:
+        pytest.skip("this disk does not tell upper case from lower")
+    with pytest.raises(UserError, match="does not exist"):
+        read("title,source\nUp,films/a.MP4\n")
+
+
+def test_a_source_whose_name_is_not_unicode_can_be_recorded():
+    work = Work(title="Up", source="caf\udce9.mp4")
+    assert Work.model_validate_json(work.model_dump_json()).source.name == "caf\ufffd.mp4"
