@@ -17,11 +17,15 @@ from disco.models import Question, Reply
 from gaussmarker.errors import UserError
 
 
-class _Line(BaseModel):
-    key: str
+class _Query(BaseModel):
     model: dict[str, str]
     prompt: str
     image: str | None
+
+
+class _Line(BaseModel, extra="forbid"):
+    key: str
+    query: _Query
     reply: Reply
 
 
@@ -43,8 +47,22 @@ def _query(identity: Mapping[str, str], question: Question) -> dict[str, Any]:
 
 def cache_key(identity: Mapping[str, str], question: Question) -> str:
     """A hash of everything that changes an answer."""
-    text = json.dumps(_query(identity, question), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return _hashed(_query(identity, question))
+
+
+def _hashed(query: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(query, sort_keys=True).encode()).hexdigest()
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether a kill cut it short. An editor may drop the last line break from a whole one."""
+    if line.endswith(b"\n"):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 class QueryLog:
@@ -54,25 +72,32 @@ class QueryLog:
         self._path, self._lock = folder / "queries.jsonl", threading.Lock()
         self._replies: dict[str, Reply] = {}
         self._asked: dict[frozenset[tuple[str, str]], set[tuple[str, str]]] = defaultdict(set)
-        self._length = 0
+        self._length, self._ends_line = 0, True
         if not self._path.exists():
             return
         with self._path.open("rb") as file:
             for number, line in enumerate(file, start=1):
-                if not line.endswith(b"\n"):
-                    break  # Torn by a kill. The next append writes over it.
-                self._length += len(line)
+                if _is_torn(line):
+                    break  # The next append writes over it.
+                self._length, self._ends_line = self._length + len(line), line.endswith(b"\n")
                 if line.strip():
-                    entry = self._parse(line, number)
-                    self._replies[entry.key] = entry.reply
-                    asked = self._asked[frozenset(entry.model.items())]
-                    if entry.image and entry.reply.outcome != "failed":
-                        asked.add((entry.prompt, entry.image))
+                    self._remember(self._parse(line, number))
+
+    def _remember(self, line: _Line) -> None:
+        self._replies[line.key] = line.reply
+        asked = self._asked[frozenset(line.query.model.items())]
+        if line.query.image and line.reply.outcome != "failed":
+            asked.add((line.query.prompt, line.query.image))
 
     def _parse(self, line: bytes, number: int) -> _Line:
         try:
-            return _Line.model_validate(json.loads(line))
-        except (ValueError, RecursionError):
+            query = dict(json.loads(line))
+            key, reply, _ = query.pop("key"), query.pop("reply"), query.pop("time")
+            # Under a damaged key, a reply would pass for one that was never asked for.
+            if key != _hashed(query):
+                raise ValueError("wrong key")
+            return _Line.model_validate({"key": key, "query": query, "reply": reply})
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise UserError(
                 f"Line {number} of {self._path} is damaged; delete it, and run again to ask anew."
             ) from None
@@ -97,9 +122,10 @@ class QueryLog:
         entry = {"key": key, "time": time, **_query(identity, question), "reply": said}
         line = json.dumps(entry).encode() + b"\n"
         with self._lock, self._path.open("ab") as file:
+            line = line if self._ends_line else b"\n" + line
             file.truncate(self._length)
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
-            self._length += len(line)
+            self._length, self._ends_line = self._length + len(line), True
             self._replies[key] = reply

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from disco.probes import Probes
+from disco.shots import FrameType
 from disco.works import Work
 from gaussmarker import files
 from gaussmarker.errors import UserError
@@ -16,11 +17,11 @@ VERSION = 1
 NAME = "run.json"
 
 
-class Shown(BaseModel, frozen=True):
+class Shown(BaseModel, frozen=True, extra="forbid"):
     """A frame as the model saw it, masked and scaled. `work` is its work's id."""
 
     work: str
-    frame_type: Literal["main", "neutral"]
+    frame_type: FrameType
     scene: int
     shot: int
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
@@ -29,7 +30,7 @@ class Shown(BaseModel, frozen=True):
     caption: str | None = None
 
 
-class Settings(BaseModel, frozen=True):
+class Settings(BaseModel, frozen=True, extra="forbid"):
     """One model, and how it was questioned."""
 
     identity: dict[str, str]
@@ -41,7 +42,7 @@ class Settings(BaseModel, frozen=True):
         return same and self.identity == other.identity
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, extra="forbid"):
     format: Literal["disco-run"] = "disco-run"
     version: Literal[1] = 1
     works: list[Work]
@@ -66,7 +67,10 @@ class Manifest(BaseModel):
         try:
             fields = json.loads(path.read_bytes())
             if fields["version"] <= VERSION:
-                return cls.model_validate(fields)
+                manifest = cls.model_validate(fields)
+                if not (manifest.frames and manifest.models):
+                    raise ValueError("it asks nothing")
+                return manifest
         except (ValueError, LookupError, TypeError, RecursionError):
             raise UserError(f"{path} is damaged or is no run's; restore it from a copy.") from None
         raise UserError(f"{folder} was made by a newer release; upgrade gaussmarker.")

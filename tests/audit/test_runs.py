@@ -82,7 +82,7 @@ def test_a_log_cut_at_any_byte_loses_only_what_was_cut(audit, tmp_path):
     expected = audit(ScriptedModel({60: TITLE})).run().answers()
     log = tmp_path / "run/queries.jsonl"
     whole = log.read_bytes()
-    for length in [0, 1, whole.index(b"\n"), whole.index(b"\n") + 1, len(whole) // 2]:
+    for length in [0, 1, whole.index(b"\n") - 1, whole.index(b"\n") + 1, len(whole) // 2]:
         log.write_bytes(whole[:length])
         model = ScriptedModel({60: TITLE})
         audit(model).run()
