@@ -45,6 +45,9 @@ class Sizes:
     def shape(self, frame: Size) -> Shape:
         return self.channels, frame.height // self.cell, frame.width // self.cell
 
+    def frame(self, shape: Shape) -> Size:
+        return Size(shape[2] * self.cell, shape[1] * self.cell)
+
     def allows(self, size: Size) -> bool:
         if self.step is None:
             return size == self.own
@@ -65,6 +68,19 @@ class Sizes:
                 )
                 raise ModelError(f"{self.model} cannot have made an image of {size}; {remedy}.")
         return sizes
+
+    def cautions(self, size: Size) -> list[str]:
+        """What verifying will have to be told of a new image. Raises for a size that it cannot read."""
+        if size in self.usual:
+            return []
+        if not self.allows(size):
+            raise ModelError(
+                f"A {size} image is too small to hold a mark; choose sides of at least "
+                f"{MIN_NAMED_CELLS * self.cell}."
+            )
+        found_unedited = size in self.candidates(size, [])
+        when = " once an image has been resized or cropped" if found_unedited else ""
+        return [f"{size} is no usual size for this model, so verify needs --size {size}{when}."]
 
     def candidates(self, picture: Size, named: Sequence[Size]) -> list[Size]:
         """The named sizes, the usual ones, and the picture's own, upright or turned."""

@@ -1,18 +1,18 @@
 """The user's cache of empty-prompt embeddings, which spares verifying the text encoders."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from platformdirs import user_cache_path
 from pydantic import BaseModel
 from torch import Tensor
 
 from gaussmarker import weights
 from gaussmarker.errors import RestorerError
 
-KIND = "empty prompt, version 1"
+KIND = "empty prompt, version 2"
 
 
 class Header(BaseModel):
@@ -23,8 +23,7 @@ def _path(settings: str, sources: Iterable[Path]) -> Path:
     """Files count by place, size and time, since reading them is what the cache is there to avoid."""
     stamps = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(sources)]
     digest = hashlib.sha256(ascii([KIND, settings, stamps]).encode()).hexdigest()[:32]
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home / "gaussmarker" / "empty-prompts" / f"{digest}.safetensors"
+    return user_cache_path("gaussmarker") / "empty-prompts" / f"{digest}.safetensors"
 
 
 def recall(settings: str, sources: Iterable[Path]) -> dict[str, Tensor] | None:

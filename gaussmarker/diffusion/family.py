@@ -51,6 +51,9 @@ class Family(Protocol):
     def own_call_cautions(self) -> list[str]:
         """The same for the user's own pipeline call. Raises if its sampler would erase a mark."""
 
+    def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The sampler, steps and guidance that `draw` uses with these options, defaults included."""
+
     def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         """Generate an image from each row, with a sampler that adds no noise of its own."""
 

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gaussmarker.diffusion.latent import LONGEST_SIDE, Embedding, LatentFamily, Level
+from gaussmarker.diffusion.custody import Embedding
+from gaussmarker.diffusion.latent import LONGEST_SIDE, LatentFamily, Level
 from gaussmarker.errors import ModelError
 
 # Stable Diffusion's schedule, so that a depth is the same signal-to-noise ratio in every family.
@@ -99,15 +100,18 @@ class Flux(FlowFamily):
     def _velocity(self, sample: Tensor, time: Tensor, text: dict[str, Any]) -> Tensor:
         pipe, tokens, cell = self._pipe, self.pack(sample), self.cell_pixels
         count, _, rows, columns = sample.shape
-        velocity = self._denoiser(
-            hidden_states=tokens,
-            timestep=time,
-            # A guidance scale of 1 is no guidance.
-            guidance=torch.ones_like(time) if self._denoiser.config.guidance_embeds else None,
-            txt_ids=tokens.new_zeros(text["encoder_hidden_states"].shape[1], 3),
-            img_ids=pipe._prepare_latent_image_ids(
-                count, rows // 2, columns // 2, tokens.device, tokens.dtype
-            ),
-            **text,
-        )[0]
+        with self._denoiser.cache_context("cond"):
+            velocity = self._denoiser(
+                hidden_states=tokens,
+                timestep=time,
+                # A guidance scale of 1 is no guidance.
+                guidance=torch.ones_like(time) if self._denoiser.config.guidance_embeds else None,
+                txt_ids=tokens.new_zeros(text["encoder_hidden_states"].shape[1], 3),
+                img_ids=pipe._prepare_latent_image_ids(
+                    count, rows // 2, columns // 2, tokens.device, tokens.dtype
+                ),
+                **text,
+            )[0]
+        # A cache that the user enabled would answer our few, long steps with the last one's work.
+        self._denoiser._reset_stateful_cache()
         return pipe._unpack_latents(velocity, rows * cell, columns * cell, cell)

@@ -5,23 +5,20 @@ Each family only says how its denoiser, given x, estimates the two parts.
 """
 
 import copy
-import inspect
 import re
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
 import torch
 from diffusers.utils import pt_to_pil
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker.devices import enough_memory
-from gaussmarker.diffusion import samplers
+from gaussmarker.diffusion import keywords, samplers
+from gaussmarker.diffusion.custody import Custody, Embedding, Origin
 from gaussmarker.diffusion.identity import fingerprint, model_name
 from gaussmarker.errors import ModelError
 from gaussmarker.schemes.results import Shape, Size
@@ -29,34 +26,12 @@ from gaussmarker.schemes.results import Shape, Size
 LONGEST_SIDE = 4096
 FEW_STEPS = 4
 FEW_STEP_NAMES = re.compile("turbo|lightning|schnell|lcm|hyper-?sd", re.IGNORECASE)
-REFUSED_OPTIONS = {
-    "eta": "An eta above 0 adds noise at every step, which erases the mark; leave it out.",
-    "denoising_end": "A refiner is not supported; leave denoising_end out.",
-}
-
-Embedding = dict[str, Tensor]
-
-# Pipelines are not thread-safe: offloading moves their networks, and SDXL recasts its VAE. The lock
-# goes with the denoiser, since several markers may share one.
-_LOCKS: WeakKeyDictionary[torch.nn.Module, threading.RLock] = WeakKeyDictionary()
 
 
 class Level(NamedTuple):
     timestep: int
     a: float
     s: float
-
-
-class Origin(Protocol):
-    """Where a pipeline that was loaded without its text encoders came from."""
-
-    def with_text(self, pipe: Any) -> Any:
-        """The whole pipeline, sharing the networks that are loaded already."""
-
-    def recall(self) -> Embedding | None:
-        """The empty prompt's embedding, if it was ever remembered."""
-
-    def remember(self, embedding: Embedding) -> None: ...
 
 
 class LatentFamily(ABC):
@@ -71,10 +46,7 @@ class LatentFamily(ABC):
     )
 
     def __init__(self, pipe: Any, origin: Origin | None = None) -> None:
-        self._pipe, self._origin = pipe, origin
-        self._lacks_text = origin is not None
-        self._empty: Embedding | None = None
-        self._lock = _LOCKS.setdefault(self._denoiser, threading.RLock())
+        self._custody = Custody(pipe, getattr(pipe, self.denoiser_name), origin)
         self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
         self.cell_pixels: int = pipe.vae_scale_factor
         if self._channels != pipe.vae.config.latent_channels:
@@ -100,6 +72,10 @@ class LatentFamily(ABC):
         """Estimate a sample's clean part and its noise, with one denoiser call."""
 
     @property
+    def _pipe(self) -> Any:
+        return self._custody.pipe
+
+    @property
     def _denoiser(self) -> Any:
         return getattr(self._pipe, self.denoiser_name)
 
@@ -120,14 +96,18 @@ class LatentFamily(ABC):
         return bool(FEW_STEP_NAMES.search(self.name))
 
     @property
+    def _has_ip_adapter(self) -> bool:
+        return any("IPAdapter" in type(layer).__name__ for layer in self._denoiser.modules())
+
+    @property
     def fingerprint(self) -> str:
-        with self._lock:
+        with self._custody.lock:
             networks = torch.nn.ModuleList([self._denoiser, self._pipe.vae])
             return fingerprint(networks, self.noise_shape())
 
     @property
     def device(self) -> torch.device:
-        with self._lock:
+        with self._custody.lock:
             return torch.device(self._pipe._execution_device)
 
     @property
@@ -158,8 +138,9 @@ class LatentFamily(ABC):
     def cautions(self, options: Mapping[str, Any]) -> list[str]:
         untested = {
             "a few-step model": self._is_distilled
-            or options.get("num_inference_steps", FEW_STEPS + 1) <= FEW_STEPS,
+            or keywords.steps(self._pipe, options) <= FEW_STEPS,
             "a ControlNet": hasattr(self._pipe, "controlnet"),
+            "an IP-Adapter": self._has_ip_adapter,
             "the pipeline's own pixel watermark": getattr(self._pipe, "watermark", None),
         }
         return samplers.replacement_notes(self._pipe.scheduler) + [
@@ -172,6 +153,10 @@ class LatentFamily(ABC):
         samplers.require_deterministic(self._pipe.scheduler)
         return self.cautions({})
 
+    def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        sampler = samplers.name_used(self._pipe.scheduler)
+        return {"sampler": sampler, **keywords.settings(self._pipe, options)}
+
     def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         self._check(options)
         count, _, rows, columns = noise.shape
@@ -180,9 +165,8 @@ class LatentFamily(ABC):
         for name, value in options.items():
             if "prompt" in name and isinstance(value, str):
                 options[name] = [value] * count
-        with self._networks():
-            self._load_text()
-            pipe = copy.copy(self._pipe)
+        with self._custody.turn():
+            pipe = copy.copy(self._custody.whole())
             pipe.scheduler = samplers.deterministic(pipe.scheduler)
             pipe.set_progress_bar_config(disable=True)
             pipe._all_hooks = []  # Offload hooks are renewed on the original, which owns them.
@@ -191,7 +175,7 @@ class LatentFamily(ABC):
 
     def redraw(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
         levels = self._levels(steps, depth)[::-1]
-        with self._networks():
+        with self._custody.turn():
             text = self._text(len(clean))
             sample = (levels[0].a * clean + levels[0].s * noise.to(clean)).to(self.device)
             for level, following in pairwise(levels):
@@ -203,13 +187,15 @@ class LatentFamily(ABC):
         return pt_to_pil(pixels.float())
 
     def encode(self, pixels: Tensor) -> Tensor:
-        with self._networks(), self._vae_precision() as dtype:
-            mean = self._pipe.vae.encode(pixels.to(self.device, dtype)).latent_dist.mode()
+        with self._custody.turn(), self._vae_precision() as dtype:
+            encoded = self._pipe.vae.encode(pixels.to(self.device, dtype))
+            # A tiny autoencoder, such as TAESD, gives latents and not their distribution.
+            mean = encoded.latents if "latents" in encoded else encoded.latent_dist.mode()
             scale, shift = self._latent_scale()
             return ((mean.float() - shift) * scale).contiguous()
 
     def invert(self, clean: Tensor, steps: int, depth: float) -> Tensor:
-        with self._networks():
+        with self._custody.turn():
             text, sample = self._text(len(clean)), clean.to(self.device, torch.float32)
             for level, following in pairwise(self._levels(steps, depth)):
                 # DDIM backwards: the sample stands in for the noisier one that is being sought.
@@ -218,15 +204,7 @@ class LatentFamily(ABC):
             return sample.contiguous()
 
     def _check(self, options: Mapping[str, Any]) -> None:
-        known = inspect.signature(self._pipe.__call__).parameters
-        if unknown := [name for name in options if name not in known]:
-            raise ModelError(f"{self.name} takes no {' or '.join(unknown)}; leave it out.")
-        for name, refusal in REFUSED_OPTIONS.items():
-            if options.get(name):
-                raise ModelError(refusal)
-        steps, most = options.get("num_inference_steps"), len(self._signal_shares()) - 1
-        if steps is not None and not 1 <= steps <= most:
-            raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {most}.")
+        keywords.check(self._pipe, options, self.name, len(self._signal_shares()) - 1)
 
     def _levels(self, steps: int, depth: float) -> list[Level]:
         """No noise, then `steps` levels at even timesteps up to the share `depth` of the schedule."""
@@ -245,35 +223,23 @@ class LatentFamily(ABC):
     def _vae_precision(self) -> Iterator[torch.dtype]:
         yield self._pipe.vae.dtype
 
-    @contextmanager
-    def _networks(self) -> Iterator[None]:
-        """Have the networks to this thread alone, and leave offloaded ones offloaded."""
-        with self._lock, torch.no_grad(), enough_memory():
-            try:
-                yield
-            finally:
-                if getattr(self._pipe, "_all_hooks", None):
-                    self._pipe.maybe_free_model_hooks()
-
-    def _load_text(self) -> None:
-        if self._origin and self._lacks_text:
-            self._pipe, self._lacks_text = self._origin.with_text(self._pipe), False
-
     def _text(self, count: int) -> Embedding:
         """The empty prompt's embedding for a batch."""
-        if self._empty is None and self._origin:
-            self._empty = self._origin.recall()
-        if self._empty is None:
-            self._load_text()
+        if self._has_ip_adapter:
+            raise ModelError(
+                f"{self.name} holds an IP-Adapter, which cannot run without a picture; verify with "
+                "a pipeline that has none, or use Marker.from_pretrained."
+            )
+
+        def embed() -> Embedding:
             if self._pipe.text_encoder is None:
                 raise ModelError(
                     f"{self.name} was loaded without its text encoder, which reading needs once; "
                     "load it whole, or use Marker.from_pretrained."
                 )
-            self._empty = self._embed_empty_prompt()
-            if self._origin:
-                self._origin.remember(self._empty)
+            return self._embed_empty_prompt()
+
         return {
             name: value.to(self.device, self._denoiser.dtype).expand(count, *value.shape[1:])
-            for name, value in self._empty.items()
+            for name, value in self._custody.empty_prompt(embed).items()
         }

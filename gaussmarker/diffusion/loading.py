@@ -15,13 +15,15 @@ import torch
 import transformers
 from diffusers.loaders.single_file_utils import SingleFileComponentError, fetch_diffusers_config
 from huggingface_hub import hf_hub_download
+from huggingface_hub.utils import httpx
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from gaussmarker.devices import chosen_device, chosen_dtype, enough_memory
 from gaussmarker.diffusion import embeddings
+from gaussmarker.diffusion.custody import Embedding
 from gaussmarker.diffusion.family import Family
-from gaussmarker.diffusion.latent import Embedding, LatentFamily
+from gaussmarker.diffusion.latent import LatentFamily
 from gaussmarker.diffusion.loras import LoraChoice, apply_loras, find_loras
 from gaussmarker.diffusion.rulings import family_of
 from gaussmarker.errors import ModelError
@@ -170,7 +172,7 @@ class Loader:
     def _read_index(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._index().read_bytes()))
-        except (OSError, TypeError, ValueError) as error:
+        except (OSError, TypeError, ValueError, httpx.HTTPError) as error:
             if self._is_checkpoint:
                 raise ModelError(
                     f"Cannot get the settings for {self._model} from {self._configs}; put the "
@@ -201,8 +203,17 @@ class Loader:
                 f"{self._model} lacks a VAE or a text encoder; give a checkpoint that holds them "
                 "all, or the model's folder."
             ) from error
-        except (OSError, KeyError, NotImplementedError, ValueError, SafetensorError) as error:
+        except ImportError as error:
             raise ModelError(
-                f"Cannot load the weights of {self._model}; check that they are whole and saved as "
-                "safetensors."
+                f"A part of {self._model} needs a package that is not installed; install it: "
+                f"{' '.join(str(error).split())}"
+            ) from error
+        except httpx.TransportError as error:  # The Hub's client lets these through.
+            raise ModelError(
+                f"The connection broke while fetching {self._model}; run again to resume."
+            ) from error
+        except (OSError, KeyError, RuntimeError, ValueError, SafetensorError) as error:
+            raise ModelError(
+                f"Cannot load the weights of {self._model}; check that they are whole, and saved "
+                "as safetensors with no variant such as .fp16 in their names."
             ) from error

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file
 
 from gaussmarker.errors import ModelError
 
+USUAL_NAME = "pytorch_lora_weights.safetensors"
 LoraChoice = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
 
@@ -28,7 +28,7 @@ def _find(name: str) -> Lora:
     scaled = re.fullmatch(r"(.+):(-?\d*\.?\d+)", name)
     path = Path(scaled[1] if scaled else name).expanduser()
     if path.is_dir():
-        path /= "pytorch_lora_weights.safetensors"
+        path /= USUAL_NAME
     if not path.is_file() or path.suffix.lower() != ".safetensors":
         raise ModelError(f"There is no LoRA at {path}; give a .safetensors file on this machine.")
     return Lora(path.resolve(), float(scaled[2]) if scaled else 1.0)
@@ -46,8 +46,12 @@ def apply_loras(pipe: Any, loras: Sequence[Lora]) -> None:
             f"{lora.path} is damaged, or is no LoRA for this model's denoiser; give one made for it."
         )
         try:
-            pipe.load_lora_weights(load_file(lora.path), adapter_name=name)
-        except (SafetensorError, KeyError, RuntimeError, ValueError) as error:
+            # Only from a path does diffusers read the alpha in a file's metadata. It takes the format
+            # from `weight_name`, since a file in the Hub's cache has no suffix.
+            pipe.load_lora_weights(
+                lora.path, adapter_name=name, weight_name=USUAL_NAME, use_safetensors=True
+            )
+        except (SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
             raise misfit from error
         # diffusers only logs it when none of the file's layers is found.
         if not any(name in held for held in pipe.get_list_adapters().values()):

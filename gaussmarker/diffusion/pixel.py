@@ -10,6 +10,7 @@ from diffusers.utils import pt_to_pil
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker.devices import enough_memory
 from gaussmarker.diffusion.identity import fingerprint, model_name
 from gaussmarker.errors import ModelError
 from gaussmarker.schemes.results import Shape, Size
@@ -26,10 +27,11 @@ class PixelFamily:
     size_step = None
 
     def __init__(self, pipe: Any) -> None:
-        self._pipe, self._unet, self._schedule = pipe, pipe.unet, pipe.scheduler.config
+        self._pipe, self._unet, self._scheduler = pipe, pipe.unet, pipe.scheduler
         self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
         config = self._unet.config
-        if (config.in_channels, config.out_channels) != (3, 3) or "beta_end" not in self._schedule:
+        is_rgb = config.in_channels == config.out_channels == 3
+        if not is_rgb or "beta_end" not in self._scheduler.config:
             raise ModelError(
                 f"{self.name} is not supported; use an RGB model with a DDPM noise schedule."
             )
@@ -65,6 +67,10 @@ class PixelFamily:
     def own_call_cautions(self) -> list[str]:
         return []  # The pipeline takes no noise, so the sampler is the user's own loop.
 
+    def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        steps = int(options.get("num_inference_steps", DEFAULT_STEPS))
+        return {"sampler": DDIMScheduler.__name__, "num_inference_steps": steps}
+
     def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         if prompts and any(prompts):
             raise ModelError(f"{self.name} takes no prompt; leave it out.")
@@ -73,15 +79,11 @@ class PixelFamily:
             raise ModelError(
                 f"{self.name} takes only num_inference_steps; leave out {', '.join(options)}."
             )
-        scheduler = DDIMScheduler.from_config(self._schedule)
-        if not 1 <= steps <= (most := scheduler.config.num_train_timesteps):
-            raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {most}.")
-        scheduler.set_timesteps(steps)
+        scheduler = self._sampler(DDIMScheduler, steps)
         return pt_to_pil(self._follow(scheduler, scheduler.timesteps, noise))
 
     def redraw(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
-        scheduler = DDIMScheduler.from_config(self._schedule, timestep_spacing="trailing")
-        scheduler.set_timesteps(round(steps / depth))
+        scheduler = self._sampler(DDIMScheduler, round(steps / depth), timestep_spacing="trailing")
         timesteps = scheduler.timesteps[-steps:]
         noisy = scheduler.add_noise(clean, noise.to(clean), timesteps[0])
         return pt_to_pil(self._follow(scheduler, timesteps, noisy))
@@ -90,13 +92,25 @@ class PixelFamily:
         return pixels.to(self.device)
 
     def invert(self, clean: Tensor, steps: int, depth: float) -> Tensor:
-        scheduler = DDIMInverseScheduler.from_config(
-            self._schedule, clip_sample=False, timestep_spacing="trailing"
-        )
-        scheduler.set_timesteps(round(steps / depth))
+        settings = {"clip_sample": False, "timestep_spacing": "trailing"}
+        scheduler = self._sampler(DDIMInverseScheduler, round(steps / depth), **settings)
         return self._follow(scheduler, scheduler.timesteps[:steps], clean)
 
+    def _sampler(self, kind: Any, steps: int, **settings: Any) -> Any:
+        """A scheduler on the model's own betas. DDIM cannot build all of DDPM's schedules by name."""
+        betas = self._scheduler.betas.tolist()
+        if not 1 <= steps <= len(betas):
+            raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {len(betas)}.")
+        scheduler = kind.from_config(
+            self._scheduler.config, trained_betas=betas, rescale_betas_zero_snr=False, **settings
+        )
+        scheduler.set_timesteps(steps)
+        # For some counts, such as 61, trailing steps gain a timestep of -1, which indexes the last.
+        scheduler.timesteps = scheduler.timesteps[scheduler.timesteps >= 0]
+        return scheduler
+
     @torch.no_grad()
+    @enough_memory()
     def _follow(self, scheduler: Any, timesteps: Tensor, sample: Tensor) -> Tensor:
         """Step through `timesteps`. The sample stays float32 whatever the network computes in."""
         sample = sample.to(self.device, torch.float32)

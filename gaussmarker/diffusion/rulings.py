@@ -52,6 +52,6 @@ def adapt(pipe: Any) -> Family:
             if getattr(own, method) is not getattr(base, method):
                 raise ModelError(
                     f"{own.__name__} is not supported, since its own {method} may drop the marked "
-                    f"noise; use {base.__name__}.from_pipe(pipe)."
+                    f"noise; use {base.__name__}.from_pipe(pipe, dtype=pipe.dtype)."
                 )
     return family(pipe)

@@ -66,7 +66,10 @@ def _replacement(scheduler: Any) -> tuple[str, dict[str, Any]] | None:
 
 
 def converted(scheduler: Any, kind: str, **settings: Any) -> Any:
-    """A scheduler of another class, with each setting that both share."""
+    """A scheduler of another class, with each setting that both share.
+
+    `from_config` would drop those that were left to default, and classes differ in their defaults.
+    """
     target = getattr(diffusers, kind)
     known = inspect.signature(target).parameters
     shared = {name: value for name, value in scheduler.config.items() if name in known}
@@ -78,6 +81,12 @@ def deterministic(scheduler: Any) -> Any:
     if replacement := _replacement(scheduler):
         return converted(scheduler, replacement[0], **replacement[1])
     return copy.deepcopy(scheduler)
+
+
+def name_used(scheduler: Any) -> str:
+    """The class of what `deterministic` gives."""
+    replacement = _replacement(scheduler)
+    return replacement[0] if replacement else type(scheduler).__name__
 
 
 def replacement_notes(scheduler: Any) -> list[str]:

@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from PIL.Image import Image
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from gaussmarker.diffusion import samplers
-from gaussmarker.diffusion.latent import Embedding, LatentFamily, Level, Origin
+from gaussmarker.diffusion.custody import Embedding, Origin
+from gaussmarker.diffusion.latent import LatentFamily, Level
 from gaussmarker.errors import ModelError
 
 
@@ -73,6 +75,16 @@ class _InFloat32(TorchFunctionMode):
 
 
 class StableDiffusionXL(UNetFamily):
+    def draw(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
+        """The pipeline widens a float16 VAE to decode, and leaves it so if that runs out of memory."""
+        with self._custody.lock:
+            dtype = self._pipe.vae.dtype
+            try:
+                return super().draw(noise, prompts, **options)
+            finally:
+                if self._pipe.vae.dtype != dtype:
+                    self._pipe.vae.to(dtype)
+
     def _embed_empty_prompt(self) -> Embedding:
         tokens, _, pooled, _ = self._pipe.encode_prompt("", do_classifier_free_guidance=False)
         return {"tokens": tokens, "pooled": pooled}

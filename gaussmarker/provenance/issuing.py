@@ -1,13 +1,15 @@
 """Sign images and record them, before anyone gets them."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from PIL.Image import Image
 
 from gaussmarker.credentials import Binding
+from gaussmarker.diffusion import MarkWarning
 from gaussmarker.errors import UserError
 from gaussmarker.images import encode_image
 from gaussmarker.keys import Key
@@ -23,13 +25,39 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Generated:
+    """Images, with each one's payload, prompt and record.
+
+    Each is None where the image carries no mark, no text was given, or nothing was recorded.
+    """
+
+    images: list[Image]
+    payloads: list[bytes | None]
+    prompts: list[str | None]
+    records: "list[Record | None]"
+    _issued: list[bytes] = field(repr=False)
+
+    @property
+    def files(self) -> list[bytes]:
+        """Each image as a PNG file: the very one that was signed and recorded, if it was."""
+        return self._issued or [encode_image(image) for image in self.images]
+
+
+@dataclass(frozen=True)
 class Draft:
-    """A new image. `options` are the pipeline's keywords for it, its prompt among them."""
+    """A new image, its mark, and how it was made.
+
+    Attributes:
+        options: The user's keywords for it. A record keeps those that are text or numbers.
+        used: What was really used, be it given or not. A record keeps all that is not None.
+    """
 
     image: Image
     payload: bytes | None
     serial: bytes | None
+    prompt: str | None
     options: Mapping[str, Any]
+    used: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -50,20 +78,35 @@ class Issuer:
             for prompt in prompts if self.keep_prompts else []:
                 checked_prompt(prompt)
 
-    def issue(
-        self, drafts: list[Draft], sizes: Sizes, fields: Mapping[str, str]
-    ) -> tuple[list[bytes], "list[Record | None]"]:
-        """Each image's PNG file and its record, which is durable when this returns."""
-        if not self.ledger and not self.signer:
-            return [], [None] * len(drafts)
-        files = [self._file(draft, sizes.model) for draft in drafts]
-        records = [
-            self._record(draft, file, sizes, fields)
-            for draft, file in zip(drafts, files, strict=True)
-        ]
+    def issue(self, drafts: Sequence[Draft], sizes: Sizes, fields: Mapping[str, str]) -> Generated:
+        """Sign and record the images. Their records are durable when this returns."""
+        drafts = list(drafts)
+        for index, draft in enumerate(drafts):
+            if draft.image.getbbox() is None:
+                drafts[index] = replace(draft, payload=None, serial=None)
+                warnings.warn(
+                    "An image came out black and carries no mark, since a safety checker withheld "
+                    "it or half precision overflowed; try another seed or prompt, or float32.",
+                    MarkWarning,
+                    stacklevel=3,
+                )
+        files: list[bytes] = []
+        records: list[Record | None] = [None] * len(drafts)
+        if self.ledger or self.signer:
+            files = [self._file(draft, sizes.model) for draft in drafts]
         if self.ledger:
+            records = [
+                self._record(draft, file, sizes, fields)
+                for draft, file in zip(drafts, files, strict=True)
+            ]
             self.ledger.add([record for record in records if record])
-        return files, records
+        return Generated(
+            [draft.image for draft in drafts],
+            [draft.payload for draft in drafts],
+            [draft.prompt for draft in drafts],
+            records,
+            files,
+        )
 
     def _file(self, draft: Draft, model: str) -> bytes:
         png = encode_image(draft.image)
@@ -75,7 +118,7 @@ class Issuer:
     def _record(
         self, draft: Draft, file: bytes, sizes: Sizes, fields: Mapping[str, str]
     ) -> "Record | None":
-        if not self.ledger or draft.payload is None:
+        if draft.payload is None:
             return None
         from gaussmarker.ledger import Record
 
@@ -84,7 +127,7 @@ class Issuer:
             plan = plan_for(sizes.shape(Size(*draft.image.size)), self.key.payload_bits)
             message = Message(draft.payload if plan.own_bytes else b"", draft.serial)
             code = code_of(self.key, plan, message)
-        settings: dict[str, Any] = {
+        given = {
             name: value
             for name, value in draft.options.items()
             if isinstance(value, str | int | float) and (self.keep_prompts or "prompt" not in name)
@@ -96,8 +139,9 @@ class Issuer:
             serial=draft.serial,
             code=code,
             model=sizes.model,
-            prompt=settings.pop("prompt", None) or None,
-            settings=settings,
+            prompt=(draft.prompt or None) if self.keep_prompts else None,
+            settings=given
+            | {name: value for name, value in draft.used.items() if value is not None},
             width=draft.image.width,
             height=draft.image.height,
             file_sha256=hashlib.sha256(file).hexdigest(),

@@ -10,7 +10,7 @@ from gaussmarker import Marker, ModelError
 from gaussmarker.diffusion import adapt
 from gaussmarker.recovery import to_pixels
 from tests.pipelines.exact import exact
-from tests.pipelines.tiny import denoiser, tiny
+from tests.pipelines.tiny import denoiser, read, tiny
 from tests.support import gaussian, key_number, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::gaussmarker.diffusion.cautions.MarkWarning")
@@ -19,10 +19,6 @@ SMALL = {"height": 128, "width": 128, "num_inference_steps": 2}
 
 def same(first, second):
     return (to_pixels(first) - to_pixels(second)).abs().max() < 0.02
-
-
-def read(family):
-    return family.invert(family.encode(gaussian(1, 3, 64, 96).tanh()), 2, 0.2)
 
 
 @pytest.mark.parametrize("name", ["sd", "flux"])

@@ -16,18 +16,10 @@ from gaussmarker.diffusion import Source, adapt, load_pipeline
 from gaussmarker.diffusion.loading import Loader
 from gaussmarker.recovery import to_pixels
 from tests.pipelines.checkpoints import save_checkpoint
-from tests.pipelines.tiny import denoiser, tiny
+from tests.pipelines.tiny import denoiser, loaded, read, tiny
 from tests.support import gaussian
 
 NETWORKS = "sd", "sdxl", "sd3", "flux"
-
-
-def loaded(model, **settings):
-    return Source(model, **{"device": "cpu", "dtype": "float32"} | settings).family
-
-
-def read(family):
-    return family.invert(family.encode(gaussian(1, 3, 64, 96).tanh()), 2, 0.2)
 
 
 def drawn(family):

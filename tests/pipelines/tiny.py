@@ -5,7 +5,9 @@ import string
 import diffusers
 import transformers
 
+from gaussmarker.diffusion import Source
 from gaussmarker.fitting import initialised
+from tests.support import gaussian
 
 FAMILIES = "sd", "sd-v", "sdxl", "sd3", "flux"
 CELLS = 32
@@ -161,3 +163,11 @@ def tiny(family):
 
 def denoiser(pipe):
     return getattr(pipe, "unet", None) or pipe.transformer
+
+
+def loaded(model, **settings):
+    return Source(model, **{"device": "cpu", "dtype": "float32"} | settings).family
+
+
+def read(family):
+    return family.invert(family.encode(gaussian(1, 3, 64, 96).tanh()), 2, 0.2)

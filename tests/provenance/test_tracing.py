@@ -149,7 +149,13 @@ def test_the_ledger_supplies_an_unusual_size_and_can_go_without_prompts(ledger):
         made.images[0].crop((12, 9, 300, 250)).resize((400, 335)), only_sizes=True
     )
     assert (reading.record, reading.match, reading.size) == (made.records[0], "edited", (320, 256))
-    assert (reading.record.prompt, reading.record.settings) == (None, {"num_inference_steps": 6})
+    assert reading.record.prompt is None
+    assert set(reading.record.settings) == {
+        "sampler",
+        "num_inference_steps",
+        "guidance_scale",
+        "seed",
+    }
 
 
 def test_a_service_records_the_images_of_its_own_call(ledger):
