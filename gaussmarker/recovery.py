@@ -47,6 +47,11 @@ def invert(family: Family, clean: Tensor, steps: int, depth: float) -> Tensor:
     return inverted
 
 
+def invert_fully(family: Family, pixels: Tensor, steps: int) -> Tensor:
+    """The noise (B, C, H, W), at its true scale, that pictures (B, 3, h, w) would be drawn from."""
+    return invert(family, family.encode(pixels), steps, depth=1)
+
+
 def _canvas(family: Family, image: Image.Image) -> Size:
     """The smallest size that the model takes and that holds the picture."""
     step, own = family.size_step, family.usual_sizes[0]

@@ -102,8 +102,7 @@ class Lab:
 
     def _inverted(self, images: Sequence[Image], steps: int) -> tuple[Tensor, float]:
         def make() -> dict[str, Tensor]:
-            clean = self.family.encode(recovery.to_pixels(images))
-            return {"noise": recovery.invert(self.family, clean, steps, depth=1)}
+            return {"noise": recovery.invert_fully(self.family, recovery.to_pixels(images), steps)}
 
         stored, seconds = self.store.timed(digest("invert", steps, images=images), make)
         return stored["noise"].to(self.family.device), seconds

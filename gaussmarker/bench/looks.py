@@ -23,11 +23,13 @@ def _extractor() -> tuple[Any, Any]:
 
     device = best_device()
     try:
-        return transformers.AutoImageProcessor.from_pretrained(FEATURES), (
-            transformers.AutoModel.from_pretrained(FEATURES, dtype=best_dtype(device)).to(device)
+        processor = transformers.AutoImageProcessor.from_pretrained(FEATURES)
+        network = transformers.AutoModel.from_pretrained(
+            FEATURES, dtype=best_dtype(device), use_safetensors=True
         )
     except OSError as error:
         raise ModelError(f"Cannot download {FEATURES}; connect and run again to resume.") from error
+    return processor, network.to(device)
 
 
 @torch.no_grad()

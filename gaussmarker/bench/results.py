@@ -9,7 +9,7 @@ from gaussmarker.bench.measures import Figure
 Section = Literal["clean", "distortion", "sweep", "everyday", "check", "removal", "forgery"]
 
 
-class Size(BaseModel, frozen=True):
+class Counts(BaseModel, frozen=True):
     """Images per scheme: for the distortions, for other rows, for the check, and an attacker's."""
 
     images: int
@@ -23,7 +23,7 @@ class Size(BaseModel, frozen=True):
 
 
 SIZES = {
-    name: Size.model_validate(dict(zip(Size.model_fields, values, strict=True)))
+    name: Counts.model_validate(dict(zip(Counts.model_fields, values, strict=True)))
     for name, values in {
         "full": (100, 24, 16, 8, 50, 30, 2000, True),
         "quick": (8, 3, 1, 4, 25, 15, 300, False),
@@ -90,7 +90,7 @@ class Results(BaseModel):
     steps: int | None
     image_size: tuple[int, int]
     hardware: str
-    size: Size
+    size: Counts
     paper_trained: bool
     schemes: dict[str, Scheme]
     looks: dict[str, Looks]

@@ -74,7 +74,7 @@ def _edit_jobs(trials: Trials, side: int) -> list[Callable[[], Row]]:
         jobs.append(
             partial(trials.standard, "distortion", kind.name, kind.make(kind.standard), **about)
         )
-    for kind in kinds if trials.size.sweeps else []:
+    for kind in kinds if trials.counts.sweeps else []:
         for strength in kind.others:
             about = {"strength": strength, "unit": kind.unit}
             jobs.append(partial(trials.brief, "sweep", kind.name, kind.make(strength), **about))
@@ -150,7 +150,7 @@ def run_bench(
         image_size=(height, width),
         hardware=_hardware(family.device),
         size=counts,
-        paper_trained=not pilot_only and papers["paper"].is_trained,
+        paper_trained=not pilot_only and papers["paper"].detector is not None,
         schemes={name: trials.summary(entry) for name, entry in entries.items()},
         looks=_looks(store, sets),
         rows=rows,

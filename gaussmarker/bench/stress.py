@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,8 @@ from gaussmarker.bench.stages import draw_noise
 from gaussmarker.diffusion import Source
 from gaussmarker.keys import Key
 from gaussmarker.marker import Marker
-from gaussmarker.paper.trained import PaperRestorer
 from gaussmarker.provenance.results import ImageReading
-from gaussmarker.readers import RestorerChoice, reader_for
+from gaussmarker.readers import PaperReader, RestorerChoice, reader_for
 
 
 @dataclass(frozen=True)
@@ -95,9 +93,6 @@ class StressTest:
         self._source, self._options = source, options
         self._marker = Marker(source, key, restorer=restorer)
         self._reader = reader_for(source, key, restorer)
-        self._detector = None
-        if key.scheme == "paper" and restorer:
-            self._detector = PaperRestorer.load(Path(restorer), key, source.device).detector
         self._original = lru_cache(maxsize=8)(self._generate)
 
     def _generate(self, prompt: str, seed: int) -> Image:
@@ -121,10 +116,9 @@ class StressTest:
 
     def _noises(self, picture: Image) -> tuple[Tensor, Tensor | None]:
         [estimate] = self._reader.estimate([picture])
-        if self._reader.full_inversion_steps:
-            if self._detector is None:
-                return estimate, None
-            return estimate, self._detector.restorer((estimate[None] > 0).float())[0].sigmoid()
-        family = self._source.family
-        clean = family.encode(recovery.to_pixels([picture]))
-        return recovery.invert(family, clean, recovery.FULL_INVERSION_STEPS, 1)[0], estimate[0]
+        if not isinstance(self._reader, PaperReader):
+            pixels, steps = recovery.to_pixels([picture]), recovery.FULL_INVERSION_STEPS
+            return recovery.invert_fully(self._source.family, pixels, steps)[0], estimate[0]
+        if self._reader.detector is None:
+            return estimate, None
+        return estimate, self._reader.detector.restorer((estimate[None] > 0).float())[0].sigmoid()

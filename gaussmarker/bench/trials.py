@@ -13,7 +13,7 @@ from gaussmarker.bench import measures
 from gaussmarker.bench.attacks.catalogue import Attack
 from gaussmarker.bench.contenders import Contender, Lab, Readings
 from gaussmarker.bench.edits import Edit
-from gaussmarker.bench.results import Cell, Row, Scheme, Section, Size
+from gaussmarker.bench.results import Cell, Counts, Row, Scheme, Section
 from gaussmarker.bench.store import draws_for
 from gaussmarker.noise import embed
 
@@ -59,7 +59,7 @@ class Trials:
     """`samples` gathers a picture of each row, from the first scheme."""
 
     lab: Lab
-    size: Size
+    counts: Counts
     entries: dict[str, Entry]
     unmarked: list[Image]
     samples: dict[str, Image] = field(default_factory=dict)
@@ -83,7 +83,7 @@ class Trials:
     def brief(self, section: Section, name: str, edit: Edit, **about: Any) -> Row:
         cells = {}
         for scheme, entry in self.entries.items():
-            edited = _edited(entry.images[: self.size.few], edit, name)
+            edited = _edited(entry.images[: self.counts.few], edit, name)
             self.samples.setdefault(name, edited[0])
             read = self.lab.read(entry.contender, edited, entry.payloads[: len(edited)])
             cells[scheme] = _cell(entry.contender, read, entry.pooled_threshold)
@@ -91,7 +91,7 @@ class Trials:
 
     def check(self) -> Row:
         """Clean images through the long inversion that the paper uses."""
-        count, steps, cells = self.size.checked, self.size.check_steps, {}
+        count, steps, cells = self.counts.checked, self.counts.check_steps, {}
         for scheme, entry in self.entries.items():
             read = partial(self.lab.read, entry.contender, inversion_steps=steps)
             others = read(self.unmarked[:count], [None] * count)

@@ -48,7 +48,7 @@ def _inverted(family: Family, key: Key, shard: _Shard, workshop: Workshop) -> Te
         if shard.key_id:
             noise = inject(noise, key, None).noise
         pixels, _ = damage(recovery.to_pixels(family.draw(noise, None)), noise, draws)
-        inverted = recovery.invert(family, family.encode(pixels), shard.inversion_steps, 1)
+        inverted = recovery.invert_fully(family, pixels, shard.inversion_steps)
         weights.save(path, KIND, shard, {"noise": inverted})
     return weights.load(path, KIND, _Shard)[1]["noise"].to(family.device)
 

@@ -1,7 +1,7 @@
 """The `paper` scheme's reader."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from PIL.Image import Image
@@ -22,51 +22,42 @@ class PaperReader:
     """Without a restorer calibrated at the size, it falls to the exact test that any key allows."""
 
     def __init__(self, source: Source, key: Key, restorer: RestorerChoice) -> None:
-        self._family, self.key, self._detector = source.family, key, None
+        self._family, self.key, self.detector = source.family, key, None
         self.sizes = Sizes.of(self._family)
         self._material = material_for(key, self._family.noise_shape(), self._family.device)
         self.full_inversion_steps = recovery.FULL_INVERSION_STEPS
         if restorer:
             loaded = PaperRestorer.load(Path(restorer), key, source.device)
             check_made_for(Path(restorer), loaded.card.model, loaded.card.shape, source)
-            self._detector = loaded.detector
+            self.detector = loaded.detector
             self.full_inversion_steps = loaded.card.inversion_steps or self.full_inversion_steps
 
     @property
     def method(self) -> str:
         inversion = f"{self.full_inversion_steps}-step inversion"
-        if not self._detector:
+        if not self.detector:
             return f"{inversion}, with no restorer"
-        return f"{inversion}, a restorer of width {self._detector.restorer.width} and the fuser"
+        return f"{inversion}, a restorer of width {self.detector.restorer.width} and the fuser"
 
     @cached_property
     def fingerprint(self) -> str:
-        return weights.checksum(
-            "", {"negatives": self._detector.negatives} if self._detector else {}
-        )
-
-    @property
-    def is_trained(self) -> bool:
-        return self._detector is not None
+        return weights.checksum("", {"negatives": self.detector.negatives} if self.detector else {})
 
     @property
     def smallest_rate(self) -> float:
-        return smallest_rate(self.key, self._material, self._detector)[0]
+        return smallest_rate(self.key, self._material, self.detector)[0]
 
     def framings(self, picture: Size, frames: Sequence[Size]) -> list[Framing]:
         # An imported key has only one shape.
         return stretched_framings(picture, [self.sizes.own] if self.key.shape else frames)
 
     def estimate(self, pictures: Sequence[Image]) -> list[Tensor]:
-        def invert(pixels: Tensor) -> Tensor:
-            clean = self._family.encode(pixels)
-            return recovery.invert(self._family, clean, self.full_inversion_steps, depth=1)
-
+        invert = partial(recovery.invert_fully, self._family, steps=self.full_inversion_steps)
         return recovery.in_batches(invert, pictures, [Size(*each.size) for each in pictures])
 
     def from_inversion(self, noise: Tensor) -> Tensor:
         return noise
 
     def read(self, estimate: Tensor, picture: Image, frame: Size, fpr: float) -> Finding:
-        detector = self._detector if frame == self.sizes.own else None
+        detector = self.detector if frame == self.sizes.own else None
         return Finding(read(estimate, self.key, fpr, detector), picture, frame)

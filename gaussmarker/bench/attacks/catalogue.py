@@ -13,7 +13,7 @@ from gaussmarker.bench.attacks import averaging, spectral
 from gaussmarker.bench.attacks.compressors import compressor
 from gaussmarker.bench.attacks.reuse import with_new_content
 from gaussmarker.bench.contenders import Lab
-from gaussmarker.bench.results import Size
+from gaussmarker.bench.results import Counts
 from gaussmarker.bench.store import digest, draws_for
 from gaussmarker.recovery import to_images, to_pixels
 from gaussmarker.restorer.trained import Restorer
@@ -33,7 +33,7 @@ class Attack:
 
 def attacks(
     lab: Lab,
-    size: Size,
+    counts: Counts,
     unmarked: Sequence[Image],
     autoencoders: Sequence[str],
     restorer: Restorer | None,
@@ -50,7 +50,7 @@ def attacks(
 
     def removal(name: str, change: Callable[[Tensor], Tensor], depends_on: str = "") -> Attack:
         return Attack(
-            name, "removal", lambda own: altered(name + depends_on, own[: size.few], change)
+            name, "removal", lambda own: altered(name + depends_on, own[: counts.few], change)
         )
 
     def regenerate(depth: float, pixels: Tensor) -> Tensor:
@@ -60,25 +60,25 @@ def attacks(
         return to_pixels(images)
 
     def average(aim: str, align: bool, own: Sequence[Image]) -> Change:
-        known = own[-size.collected :]
+        known = own[-counts.collected :]
         template = averaging.Template.learn(to_pixels(known), align=align)
         name = digest("average", aim, align, images=known)
         if aim == "removal":
-            return altered(name, own[: size.few], template.remove)
-        return altered(name, unmarked[: size.few], template.forge)
+            return altered(name, own[: counts.few], template.remove)
+        return altered(name, unmarked[: counts.few], template.forge)
 
     def reuse(own: Sequence[Image]) -> Change:
-        inverted = lab.inverted(own[: size.checked], size.check_steps)[0]
-        return [own[0]] * size.few, lab.draw(
-            with_new_content(inverted, size.few, draws_for("reuse"))
+        inverted = lab.inverted(own[: counts.checked], counts.check_steps)[0]
+        return [own[0]] * counts.few, lab.draw(
+            with_new_content(inverted, counts.few, draws_for("reuse"))
         )
 
     for index, name in enumerate([*autoencoders, None, None][: max(2, len(autoencoders))]):
-        found = compressor(index, name, to_pixels(unmarked), size.compressor_steps, lab.store)
+        found = compressor(index, name, to_pixels(unmarked), counts.compressor_steps, lab.store)
         yield removal(found.name, found.apply)
     for depth in REGENERATION_DEPTHS:
         yield removal(f"regeneration from {depth:.0%} of the schedule", partial(regenerate, depth))
-    optimise = partial(spectral.decorrelate, steps=size.attack_steps)
+    optimise = partial(spectral.decorrelate, steps=counts.attack_steps)
     yield removal(
         "optimised against the spectrum's phases", partial(optimise, view=spectral.phases)
     )
@@ -88,6 +88,6 @@ def attacks(
     aims: tuple[Literal["removal", "forgery"], ...] = "removal", "forgery"
     for aim in aims:
         for align in False, True:
-            name = f"average of {size.collected} images{', aligned' if align else ''}"
+            name = f"average of {counts.collected} images{', aligned' if align else ''}"
             yield Attack(name, aim, partial(average, aim, align))
     yield Attack("one image's inverted noise, reused", "forgery", reuse)
