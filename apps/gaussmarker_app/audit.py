@@ -1,7 +1,5 @@
 """The Audit tab."""
 
-import os
-import re
 import secrets
 import tempfile
 from datetime import datetime
@@ -11,15 +9,16 @@ from typing import Any
 import gradio as gr
 
 import disco
-from disco.report.pictures import thumbnail
+from disco.report import Report, preview
 from disco.verdicts.rules import MAX_SHOTS, MIN_SCENES, USUAL_SCENES
 from disco.works import FIRST_YEAR, LAST_YEAR
 from gaussmarker.errors import UserError
-from gaussmarker_app import views
+from gaussmarker_app import views, widgets
 from gaussmarker_app.audit_desk import Desk
 from gaussmarker_app.workspace import Workspace
 
 THUMBNAIL = 240
+MOST_FILES = 1000  # Gradio takes no more in one upload.
 # The ticks live in the page. This puts the unticked frames' numbers in a handler's first input.
 WITH_UNTICKED = """(_, ...others) => [
     [...document.querySelectorAll('#frames input:not(:checked)')].map(box => box.value).join(' '),
@@ -31,7 +30,7 @@ ON_TICK = "element.addEventListener('change', () => trigger('input'))"
 def _work(title: str, year: str, aliases: str) -> disco.Work:
     title, year = (title or "").strip(), (year or "").strip()
     if not title:
-        raise UserError("The film has no title; type the one that the model should know it by.")
+        raise UserError("The work has no title; type the one that the model should know it by.")
     if year and year not in map(str, range(FIRST_YEAR, LAST_YEAR + 1)):
         raise UserError("That is not a year; write it like 2013, or leave it out.")
     others = (aliases or "").split(";")
@@ -40,13 +39,13 @@ def _work(title: str, year: str, aliases: str) -> disco.Work:
 
 def build(space: Workspace, tab: gr.Tab) -> None:
     desk, vlms = Desk(space), space.settings.vlms
-    limit = f"A video or frames, up to {space.settings.video_mb:,} MB"
-    dropped = views.drop_zone(limit, "to-audit")
+    limit = f"A video or up to {MOST_FILES:,} frames, of up to {space.settings.video_mb:,} MB"
+    dropped = widgets.drop_zone(limit, "to-audit")
     with gr.Accordion("How many frames to take from the next video", open=False), gr.Row():
         scenes = gr.Slider(MIN_SCENES, 100, USUAL_SCENES, step=1, label="Scenes", buttons=[])
         shots = gr.Slider(1, MAX_SHOTS, MAX_SHOTS, step=1, label="Shots of each", buttons=[])
     hint = "Drop a video or frames above. Nothing is asked until you have seen them."
-    review = views.panel(views.notice("No film yet", hint), "frames", js_on_load=ON_TICK)
+    review = widgets.panel(views.notice("No frames yet", hint), "frames", js_on_load=ON_TICK)
     with gr.Row():
         title = gr.Textbox(label="Title", max_lines=1, scale=3, min_width=160)
         year = gr.Textbox(label="Year", placeholder="Optional", max_lines=1, min_width=110)
@@ -58,7 +57,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         container=False,
         visible=any(spec.startswith("openai:") for spec in vlms),
     )
-    plan = views.panel("", "plan")
+    plan = widgets.panel("", "plan")
     start = gr.Button("Start the audit", variant="primary", elem_classes="short")
     with gr.Row(elem_id="run-controls"):
         saved = gr.Dropdown(
@@ -67,23 +66,24 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         stop = gr.Button("Stop", interactive=False, scale=0, min_width=120)
         resume = gr.Button("Resume", interactive=False, scale=0, min_width=120)
     hint = "Start an audit above, or choose a saved one."
-    result = views.panel(views.notice("No verdict yet", hint), "audited")
+    result = widgets.panel(views.notice("No verdict yet", hint), "audited")
     draft, unticked = gr.Textbox(visible=False), gr.Textbox(visible=False)
 
     def take_frames(
         paths: list[str] | None, scenes: float, shots: float, progress: gr.Progress = gr.Progress()
     ) -> tuple[None, str, str]:
+        def advance(done: int, total: int) -> None:
+            progress(done / total, "Choosing frames for you to review")
+
         try:
-            name = desk.new_draft(list(map(Path, paths or [])), int(scenes), int(shots), progress)
-            frames = [(each, thumbnail(each.path, THUMBNAIL)) for each in desk.frames(name)]
+            name = desk.new_draft(list(map(Path, paths or [])), int(scenes), int(shots), advance)
+            frames = [(each, preview(each.load(), THUMBNAIL)) for each in desk.frames(name)]
         except UserError as error:
-            scratch = re.escape(f"{space.scratch.drafts}{os.sep}")
-            cause = re.sub(rf"{scratch}\w+(.upload)?(?=\s)", "the upload", str(error))
-            cause = re.sub(rf"{scratch}\w+.(upload.)?", "", cause)
+            cause = desk.without_folders(str(error))
             return None, "", views.notice("No frames were taken", cause, "error")
         return None, name, views.render("frames", frames=frames, draft=name)
 
-    @views.explained(plan)
+    @widgets.explained(plan)
     def count(unticked: str, draft: str, vlm: str, captions: bool) -> str:
         if not draft:
             return ""
@@ -119,10 +119,18 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         audit.run(allow_sending=True, max_queries=0)
         return gr.skip(), gr.Dropdown(desk.saved(), value=name), name
 
-    @views.explained(result)
+    @widgets.explained(result)
     def show(name: str, vlm: str) -> tuple[Any, ...]:
-        html, left = desk.as_html(name, vlm)
-        running = name in space.running
+        run, running = desk.run(name), name in space.running
+        left = desk.left(run, vlm)
+        html = views.render(
+            "audited",
+            report=Report(run),
+            model=space.vlm(vlm),
+            left=left,
+            running=running,
+            folder=run.folder,
+        )
         return html, gr.Button(interactive=running), gr.Button(interactive=left > 0 and not running)
 
     def begin(name: str) -> Any:
@@ -137,7 +145,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             return gr.skip()
         try:
             check_consent(vlm, consent)
-            desk.ask(name, vlm, views.tracker(progress, ASKING))
+            desk.ask(name, vlm, widgets.tracker(progress, ASKING))
         except UserError as error:
             stopped = views.notice("The audit stopped", str(error), "error")
             return stopped, gr.Button(interactive=False), gr.Button(interactive=True)
@@ -147,7 +155,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         desk.stop(name)
         return gr.Button(interactive=False)
 
-    unlisted, quiet = views.UNLISTED, views.QUIET
+    unlisted, quiet = widgets.UNLISTED, widgets.QUIET
     choices, outcome = [unticked, draft, vlm, captions], [result, stop, resume]
     queued = gr.Textbox(visible=False)
     dropped.upload(

@@ -5,19 +5,13 @@ import re
 import secrets
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
-
-import gradio as gr
 
 import disco
 from disco.frames import Frame, holds_video, read_frames
-from disco.report.gallery import arrange
-from disco.report.plots import plots
-from disco.runs.manifest import NAME
-from disco.verdicts import mark
 from gaussmarker.errors import UserError
 from gaussmarker.progress import Track
-from gaussmarker_app import views
 from gaussmarker_app.workspace import Workspace
 
 
@@ -28,7 +22,9 @@ class Desk:
         self._space, self._drafts = space, space.scratch.drafts
         self._stops: dict[str, threading.Event] = {}
 
-    def new_draft(self, uploads: list[Path], scenes: int, shots: int, progress: gr.Progress) -> str:
+    def new_draft(
+        self, uploads: list[Path], scenes: int, shots: int, progress: Callable[[int, int], object]
+    ) -> str:
         """Link to the uploads, since Gradio may delete them meanwhile, and keep only the frames."""
         draft = secrets.token_hex(16)
         with tempfile.TemporaryDirectory(dir=self._drafts) as name:
@@ -41,16 +37,15 @@ class Desk:
             if not holds_video(source):
                 source.rename(self._drafts / draft)
                 return draft
-            disco.extract_frames(
-                source,
-                self._drafts / draft,
-                scenes=scenes,
-                shots=shots,
-                progress=lambda done, total: progress(
-                    done / total, "Choosing frames for you to review"
-                ),
-            )
+            folder = self._drafts / draft
+            disco.extract_frames(source, folder, scenes=scenes, shots=shots, progress=progress)
         return draft
+
+    def without_folders(self, message: str) -> str:
+        """A message about a draft, with only the names that the visitor gave."""
+        drafts = re.escape(f"{self._drafts}{os.sep}")
+        message = re.sub(rf"{drafts}\w+(.upload)?(?=\s)", "the upload", message)
+        return re.sub(rf"{drafts}\w+.(upload.)?", "", message)
 
     def frames(self, draft: str) -> list[Frame]:
         if not re.fullmatch("[0-9a-f]{32}", draft or "") or not (self._drafts / draft).is_dir():
@@ -70,7 +65,8 @@ class Desk:
 
     def saved(self) -> list[str]:
         """Newest first."""
-        return sorted((p.parent.name for p in self._space.audits.glob(f"*/{NAME}")), reverse=True)
+        runs = self._space.audits.glob("*/run.json")
+        return sorted((each.parent.name for each in runs), reverse=True)
 
     def run(self, name: str | None) -> disco.Run:
         if name not in self.saved():
@@ -95,29 +91,6 @@ class Desk:
         finally:
             del self._space.running[name]
 
-    def as_html(self, name: str, vlm: str) -> tuple[str, int]:
-        """The run's verdicts, and how many queries are left for this model."""
-        run = self.run(name)
-        scores, model = run.score(), self._space.vlm(vlm)
-        left = disco.Audit.resume(run, model).count().expected
-        with tempfile.TemporaryDirectory(dir=self._drafts) as folder:
-            report = disco.write_report(run, Path(folder, "audit.html"))[0].read_bytes()
-        asked = dict.fromkeys(each.model for each in scores.works)
-        html = views.render(
-            "audited",
-            scores=scores,
-            plots=[
-                (each, plot)
-                for each in asked
-                for plot in plots([w for w in scores.works if w.model == each], scores.tolerance)
-            ],
-            gallery=arrange(mark(run.answers(), run.works)),
-            works=run.works,
-            several=len(asked) > 1,
-            model=model,
-            left=left,
-            running=name in self._space.running,
-            report=report,
-            folder=run.folder,
-        )
-        return html, left
+    def left(self, run: disco.Run, vlm: str) -> int:
+        """How many queries it would take this model to finish the run."""
+        return disco.Audit.resume(run, self._space.vlm(vlm)).count().expected

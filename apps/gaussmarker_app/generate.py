@@ -9,7 +9,7 @@ import torch
 from gaussmarker.bench.stages import draw_stages
 from gaussmarker.cli import options
 from gaussmarker.keys import SchemeName
-from gaussmarker_app import views
+from gaussmarker_app import views, widgets
 from gaussmarker_app.workspace import SCHEMES, Workspace
 
 MOST_IMAGES = 8
@@ -41,9 +41,9 @@ def build(space: Workspace) -> None:
             start = gr.Button("Generate", variant="primary")
         with gr.Column(scale=5, min_width=280):
             hint = "Press Generate. Each marked image appears beside an unmarked one."
-            result = views.panel(views.notice("No images yet", hint), "generated")
+            result = widgets.panel(views.notice("No images yet", hint), "generated")
 
-    @views.explained(result)
+    @widgets.explained(result)
     def generate(
         scheme: SchemeName,
         prompt: str,
@@ -59,9 +59,9 @@ def build(space: Workspace) -> None:
         request: dict[str, Any] = space.pipeline_options | frame._asdict()
         own = options.parse_payload(payload) if payload and marker.key.payload_bits else None
         named = options.parse_fields([line for line in (fields or "").splitlines() if line.strip()])
-        first = views.parse_seed(seed) if seed else secrets.randbits(32)
+        first = widgets.parse_seed(seed) if seed else secrets.randbits(32)
         pairs = []
-        track = views.tracker(progress, "Keep this page open.")
+        track = widgets.tracker(progress, "Keep this page open.")
         for each in track(range(first, first + int(count)), "Generating", int(count)):
             one, other = (torch.Generator().manual_seed(each) for _ in range(2))
             marked = marker.generate(prompt, generator=one, payload=own, fields=named, **request)
@@ -73,4 +73,4 @@ def build(space: Workspace) -> None:
         )
 
     inputs = [scheme, prompt, size, seed, count, payload, fields]
-    start.click(generate, inputs, result, scroll_to_output=True, **views.DRAWING)
+    start.click(generate, inputs, result, scroll_to_output=True, **widgets.DRAWING)

@@ -8,7 +8,7 @@ import gradio as gr
 from gaussmarker.cli import options
 from gaussmarker.ledger import period
 from gaussmarker.provenance import fingerprint
-from gaussmarker_app import views
+from gaussmarker_app import views, widgets
 from gaussmarker_app.workspace import Workspace
 
 PAGE = 10
@@ -27,13 +27,13 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             )
         ]
     search = gr.Button("Search", variant="primary", elem_classes="short")
-    found = views.panel(views.notice("Reading the ledger", "This takes a moment."), "records")
+    found = widgets.panel(views.notice("Reading the ledger", "This takes a moment."), "records")
     with gr.Row():
         newer = gr.Button("Newer", interactive=False, scale=0, min_width=120)
         older = gr.Button("Older", interactive=False, scale=0, min_width=120)
     page = gr.Number(0, precision=0, visible=False)
 
-    @views.explained(found)
+    @widgets.explained(found)
     def show(
         step: int, page: int, words: str, field: str, since: str, until: str, id: str
     ) -> tuple[Any, ...]:
@@ -69,5 +69,5 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             [found, page, newer, older],
             trigger_mode="always_last",
             show_progress="minimal",
-            **views.UNLISTED,
+            **widgets.UNLISTED,
         )

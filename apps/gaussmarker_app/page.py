@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from gaussmarker_app import audit, generate, ledger, stress, verify, views
+from gaussmarker_app import audit, generate, ledger, stress, verify, views, widgets
 from gaussmarker_app.workspace import Workspace
 
 QUEUE = 64
@@ -32,7 +32,7 @@ def theme() -> gr.themes.Base:
 def build(space: Workspace) -> gr.Blocks:
     public = space.settings.public
     with gr.Blocks(title="gaussmarker", analytics_enabled=False, fill_width=True) as page:
-        views.panel(views.render("heading", public=public), "heading")
+        widgets.panel(views.render("heading", public=public), "heading")
         if public:
             verify.build(space)
         else:
@@ -46,8 +46,9 @@ def build(space: Workspace) -> gr.Blocks:
                 audit.build(space, tab)
             with gr.Tab("Ledger") as tab:
                 ledger.build(space, tab)
-            views.panel(views.render("setup", space=space), "setup")
+            widgets.panel(views.render("setup", space=space), "setup")
     space.scratch.registers.extend(page.temp_file_sets)
     page.state_session_capacity = SESSIONS
-    page.queue(max_size=QUEUE, api_open=False)
+    # Left unset, the limit would come from an environment variable.
+    page.queue(max_size=QUEUE, api_open=False, default_concurrency_limit=1)
     return page

@@ -5,7 +5,7 @@ import gradio as gr
 from gaussmarker import Key
 from gaussmarker.bench.stress import Damage, StressTest
 from gaussmarker.keys import SchemeName
-from gaussmarker_app import views
+from gaussmarker_app import views, widgets
 from gaussmarker_app.workspace import SCHEMES, Workspace
 
 
@@ -32,12 +32,12 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         ]
         mirror = gr.Checkbox(label="Mirror")
     hint = "Each scheme is marking one. Then move a slider to edit both."
-    result = views.panel(views.notice("Drawing two pictures", hint), "stressed")
+    result = widgets.panel(views.notice("Drawing two pictures", hint), "stressed")
     with gr.Accordion("Try another picture", open=False):
         prompt = gr.Textbox(label="Prompt", max_lines=1, visible=space.takes_prompt)
         seed = gr.Textbox("0", label="Seed", info="Press Enter to draw it.", max_lines=1)
 
-    @views.explained(result)
+    @widgets.explained(result)
     def stress(
         rotation: float,
         kept: float,
@@ -50,7 +50,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
     ) -> str:
         damage = Damage(mirror, rotation, kept / 100, blur, noise / 100, quality)
         outcomes = {
-            label: test.run(damage, prompt=prompt or "", seed=views.parse_seed(seed or "0"))
+            label: test.run(damage, prompt=prompt or "", seed=widgets.parse_seed(seed or "0"))
             for label, test in tests.items()
         }
         return views.render("stressed", outcomes=outcomes)
@@ -62,5 +62,5 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         result,
         trigger_mode="always_last",
         show_progress="minimal",
-        **views.DRAWING,
+        **widgets.DRAWING,
     )

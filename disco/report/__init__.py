@@ -5,7 +5,20 @@ from typing import TYPE_CHECKING
 from gaussmarker.lazy import exports
 
 if TYPE_CHECKING:
+    from disco.report.formats import CAVEAT, FILTERS
+    from disco.report.page import Report
+    from disco.report.pictures import preview
     from disco.report.writing import write_comparison, write_report
 
-__all__ = ["write_comparison", "write_report"]
-__getattr__ = exports(__name__, {"write_comparison": "writing", "write_report": "writing"})
+__all__ = ["CAVEAT", "FILTERS", "Report", "preview", "write_comparison", "write_report"]
+__getattr__ = exports(
+    __name__,
+    {
+        "CAVEAT": "formats",
+        "FILTERS": "formats",
+        "Report": "page",
+        "preview": "pictures",
+        "write_comparison": "writing",
+        "write_report": "writing",
+    },
+)

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from disco.answers import COLUMNS
+from disco.report.gallery import file_name
+from disco.report.page import Report
 from disco.tables import to_csv
-from disco.verdicts import Scores
 from disco.works import Work
 
 VERSION = 1
@@ -29,17 +30,15 @@ _EVIDENCE = [
 ]
 
 
-def encode(
-    scores: Scores, marked: pd.DataFrame, works: Sequence[Work], settings: Mapping[str, Any]
-) -> dict[str, bytes]:
+def encode(report: Report) -> dict[str, bytes]:
     """Each file's content, by suffix. The answers and the works can be scored again."""
-    result = scores.model_dump(mode="json")
+    result, marked = report.scores.model_dump(mode="json"), report.marked
     tables = {
         ".verdicts.csv": pd.DataFrame([_flat(row) for row in result["works"]]),
         ".answers.csv": marked[COLUMNS + _EVIDENCE].assign(video=marked["video"].map(file_name)),
-        ".works.csv": pd.DataFrame([_described(work) for work in works], dtype=object),
+        ".works.csv": pd.DataFrame([_described(work) for work in report.works], dtype=object),
     }
-    document = {"report_version": VERSION, **result, "settings": settings}
+    document = {"report_version": VERSION, **result, "settings": report.settings}
     contents = {".scores.json": f"{json.dumps(document, indent=2, allow_nan=False)}\n".encode()}
     for suffix, table in tables.items():
         table.insert(0, "report_version", VERSION)
@@ -50,11 +49,6 @@ def encode(
 def is_companion(path: Path) -> bool:
     with path.open("rb") as file:
         return _OPENING.match(file.read(64)) is not None
-
-
-def file_name(video: object) -> str:
-    """A video without its folders, which a report's reader has no business knowing."""
-    return Path(video).name if isinstance(video, str | Path) else ""
 
 
 def _flat(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,22 +1,19 @@
 """The templates, and how each kind of figure is written in them."""
 
+from collections.abc import Callable
+
 from jinja2 import Template
 
 from disco.report.methods import BASELINES, side_by_side
 from disco.verdicts import rules
 from gaussmarker import pages
 
+CAVEAT = (
+    "Recognising a work does not prove that a model was trained on it, "
+    "and not recognising it clears nobody."
+)
 UNDEFINED = "–"
 LONGEST_TEXT = 300  # Of an answer or a caption on the page. The CSV has all of it.
-
-
-def template(name: str) -> Template:
-    environment = pages.environment("disco.report")
-    environment.filters.update(
-        percent=percent, p_value=p_value, decimal=decimal, clock=clock, excerpt=excerpt
-    )
-    environment.globals.update(rules=rules, side_by_side=side_by_side, usual_methods=BASELINES)
-    return environment.get_template(name)
 
 
 def percent(share: float | None) -> str:
@@ -48,3 +45,21 @@ def clock(seconds: float) -> str:
 
 def excerpt(text: str) -> str:
     return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "clock": clock,
+    "decimal": decimal,
+    "excerpt": excerpt,
+    "p_value": p_value,
+    "percent": percent,
+}
+
+
+def template(name: str) -> Template:
+    environment = pages.environment("disco.report")
+    environment.filters.update(FILTERS)
+    environment.globals.update(
+        caveat=CAVEAT, rules=rules, side_by_side=side_by_side, usual_methods=BASELINES
+    )
+    return environment.get_template(name)

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
-from disco.report.companions import file_name
 from disco.report.pictures import thumbnail, thumbnail_width
 
 
@@ -58,6 +58,11 @@ def arrange(marked: pd.DataFrame) -> dict[str, list[Scene]]:
         if reply.input == "image" and reply.outcome == "named":
             scene.named_by.add(reply.model)
     return works
+
+
+def file_name(video: object) -> str:
+    """A video without its folders, which a report's reader has no business knowing."""
+    return Path(video).name if isinstance(video, str | Path) else ""
 
 
 def _reply(row: Any) -> Reply:

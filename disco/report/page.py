@@ -1,42 +1,65 @@
-"""The HTML page: its template's values."""
+"""A run, scored and laid out once for the page, its companions and the app."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-import pandas as pd
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING
 
 from disco.report.comparison import Comparison
 from disco.report.formats import template
 from disco.report.gallery import arrange
 from disco.report.knobs import knob_plots
 from disco.report.plots import plots
-from disco.verdicts import Scores
-from disco.works import Work
+from disco.verdicts import mark
+from disco.verdicts.rules import FDR, TOLERANCE
+
+if TYPE_CHECKING:
+    from disco.runs import Run
 
 MOST_CAPTIONS = 3000  # Each is a fold-out, and tens of thousands slow a browser down.
 
 
-def render(
-    scores: Scores,
-    marked: pd.DataFrame,
-    works: Sequence[Work],
-    settings: Mapping[str, Mapping[str, Any]],
-    companions: Sequence[str],
-) -> str:
-    models = {
-        model: [each for each in scores.works if each.model == model]
-        for model in dict.fromkeys(each.model for each in scores.works)
-    }
-    return template("report.html").render(
-        scores=scores,
-        works=works,
-        anchors={work.id: f"work-{number}" for number, work in enumerate(works, 1)},
-        models=models,
-        plots={model: list(plots(each, scores.tolerance)) for model, each in models.items()},
-        knob_plots={model: list(knob_plots(model, scores.knobs)) for model in models},
-        comparison=Comparison.of([("", scores)]) if len(models) > 1 else None,
-        gallery=arrange(marked),
-        with_captions=(marked["input"] == "caption").sum() <= MOST_CAPTIONS,
-        settings=settings,
-        companions=companions,
-    )
+class Report:
+    """What a reader is shown of a run.
+
+    Attributes:
+        marked: Its answers, as `mark` returns them.
+        settings, plots: By model.
+        gallery: By work, its scenes with their frames and answers.
+    """
+
+    def __init__(
+        self,
+        run: "Run",
+        *,
+        cutoff: date | None = None,
+        tolerance: float = TOLERANCE,
+        fdr: float = FDR,
+    ) -> None:
+        self.works, answers = run.works, run.answers()
+        self.scores = run.score(cutoff=cutoff, tolerance=tolerance, fdr=fdr)
+        self.marked = mark(answers, self.works)
+        self.settings = {name: each.model_dump(mode="json") for name, each in run.settings.items()}
+        self._by_model = {
+            model: [each for each in self.scores.works if each.model == model]
+            for model in dict.fromkeys(each.model for each in self.scores.works)
+        }
+        self.plots = {name: list(plots(own, tolerance)) for name, own in self._by_model.items()}
+        self.gallery = arrange(self.marked)
+
+    def page(self, companions: Sequence[str] = ()) -> bytes:
+        """The HTML. `companions` names the files that lie beside it."""
+        scores, models = self.scores, self._by_model
+        html = template("report.html").render(
+            scores=scores,
+            works=self.works,
+            anchors={work.id: f"work-{number}" for number, work in enumerate(self.works, 1)},
+            models=models,
+            plots=self.plots,
+            knob_plots={model: list(knob_plots(model, scores.knobs)) for model in models},
+            comparison=Comparison.of([("", scores)]) if len(models) > 1 else None,
+            gallery=self.gallery,
+            with_captions=(self.marked["input"] == "caption").sum() <= MOST_CAPTIONS,
+            settings=self.settings,
+            companions=companions,
+        )
+        return html.encode(errors="replace")

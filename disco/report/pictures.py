@@ -27,4 +27,10 @@ def thumbnail(path: Path, width: int) -> str | None:
             image = read_image(file)
     except (OSError, ImageError, Image.DecompressionBombError):
         return None
+    return preview(image, width)
+
+
+def preview(image: Image.Image, width: int) -> str:
+    """A small, coarse copy. `image` is shrunk in place."""
+    image.thumbnail((width, width), Image.Resampling.BILINEAR)
     return data_uri(encode_image(image, "WEBP", quality=55, method=2), "image/webp")

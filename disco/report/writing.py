@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from disco.report import companions
 from disco.report.comparison import Comparison
 from disco.report.formats import template
-from disco.report.page import render
-from disco.verdicts import mark
+from disco.report.page import Report
 from disco.verdicts.rules import FDR, TOLERANCE
 from gaussmarker import files
 from gaussmarker.errors import UserError
@@ -51,22 +50,15 @@ def write_report(
     `NAME.works.csv`. These replace an earlier report's and no other file. `cutoff` defaults to the
     run's.
     """
-    page = _page(out)
-    scores = run.score(cutoff=cutoff, tolerance=tolerance, fdr=fdr)
-    marked = mark(run.answers(), run.works)
-    settings = {model: each.model_dump(mode="json") for model, each in run.settings.items()}
-    beside = {
-        page.with_suffix(suffix): data
-        for suffix, data in companions.encode(scores, marked, run.works, settings).items()
-    }
+    page, report = _page(out), Report(run, cutoff=cutoff, tolerance=tolerance, fdr=fdr)
+    beside = {page.with_suffix(suffix): data for suffix, data in companions.encode(report).items()}
     for path in beside:
         if path.exists() and not companions.is_companion(path):
             raise UserError(
                 f"The report would overwrite {path}, which no report wrote; "
                 "give the report another name or folder."
             )
-    html = render(scores, marked, run.works, settings, [path.name for path in beside])
-    written = {page: html.encode(errors="replace"), **beside}
+    written = {page: report.page([path.name for path in beside]), **beside}
     for path, data in written.items():
         files.replace(path, data)
     return list(written)

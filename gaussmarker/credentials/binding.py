@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 LABEL = "c2pa.soft-binding"
 ALGORITHM = "gaussmarker.binding.1"
@@ -19,22 +19,21 @@ class Binding:
     payload: bytes
     serial: bytes | None = None
 
-    def to_assertion(self) -> dict[str, Any]:
-        serial = "" if self.serial is None else f":{self.serial.hex()}"
-        value = f"{self.key_id}:{self.payload.hex()}{serial}"
-        if not _VALUE.fullmatch(value):
-            raise ValueError(
-                "A binding takes a key's id, and up to 2048 bytes in each other field."
-            )
-        return {"alg": ALGORITHM, "blocks": [{"scope": {}, "value": value}]}
 
-    @classmethod
-    def from_assertion(cls, data: object) -> Self | None:
-        """Read a soft-binding assertion's data. Another algorithm's, or a malformed one, is None."""
-        match data:
-            case {"alg": algorithm, "blocks": [{"value": str(value)}]} if algorithm == ALGORITHM:
-                if parts := _VALUE.fullmatch(value):
-                    key_id, payload, serial = parts.groups()
-                    serial = None if serial is None else bytes.fromhex(serial)
-                    return cls(key_id, bytes.fromhex(payload), serial)
-        return None
+def to_assertion(binding: Binding) -> dict[str, Any]:
+    serial = "" if binding.serial is None else f":{binding.serial.hex()}"
+    value = f"{binding.key_id}:{binding.payload.hex()}{serial}"
+    if not _VALUE.fullmatch(value):
+        raise ValueError("A binding takes a key's id, and up to 2048 bytes in each other field.")
+    return {"alg": ALGORITHM, "blocks": [{"scope": {}, "value": value}]}
+
+
+def from_assertion(data: object) -> Binding | None:
+    """Read a soft-binding assertion's data. Another algorithm's, or a malformed one, is None."""
+    match data:
+        case {"alg": algorithm, "blocks": [{"value": str(value)}]} if algorithm == ALGORITHM:
+            if parts := _VALUE.fullmatch(value):
+                key_id, payload, serial = parts.groups()
+                serial = None if serial is None else bytes.fromhex(serial)
+                return Binding(key_id, bytes.fromhex(payload), serial)
+    return None

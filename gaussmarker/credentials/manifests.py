@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gaussmarker.credentials.binding import LABEL, Binding
+from gaussmarker.credentials.binding import LABEL, from_assertion
 from gaussmarker.credentials.claims import Credentials
 
 Json = dict[str, Any]
@@ -36,7 +36,7 @@ def summarise(store: Json, signature: Json) -> Credentials:
         *lineage[0].get("claim_generator_info", []),
         lineage[0].get("claim_generator"),
     ]
-    bindings = (Binding.from_assertion(data) for each in lineage for data in _data(each, LABEL))
+    bindings = (from_assertion(data) for each in lineage for data in _data(each, LABEL))
     certificate = signature.get("certificateInfo", {})
     return Credentials(
         "trusted" if store["validation_state"] == "Trusted" else "valid",

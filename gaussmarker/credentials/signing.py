@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from PIL import Image
 
 from gaussmarker.credentials import certificates, offline
-from gaussmarker.credentials.binding import LABEL, Binding
+from gaussmarker.credentials.binding import LABEL, Binding, to_assertion
 from gaussmarker.credentials.certificates import PathLike
 from gaussmarker.credentials.reading import read_credentials
 from gaussmarker.errors import CredentialsError
@@ -85,7 +85,7 @@ def _manifest(model: str, binding: Binding | None) -> dict[str, Any]:
     assertions: dict[str, Any] = {"c2pa.actions.v2": {"actions": actions}}
     if binding:
         actions.append({"action": "c2pa.watermarked.bound"})
-        assertions[LABEL] = binding.to_assertion()
+        assertions[LABEL] = to_assertion(binding)
     return {
         "claim_generator_info": [{"name": "gaussmarker"}],
         # A created assertion is the signer's own statement; others are merely passed along.

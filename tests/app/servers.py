@@ -15,7 +15,7 @@ from gradio_client import Client, handle_file
 
 PATIENCE = 150  # Seconds. The machine may be busy.
 LOGIN = "ada", "a password for the tests"
-MARKUP = "<img src=x onerror=window.injected=1><b>bold</b>"
+MARKUP = "<img src=x onerror=window.injected=1><b>bold</b> ${window.injected=1}"
 
 
 @dataclass

@@ -28,7 +28,7 @@ def test_a_video_is_reviewed_stopped_reopened_and_resumed_to_its_report(
     page.locator("#frames input").nth(3).uncheck()
     expect(plan).to_contain_text("10 frames need 10 queries, or 20")
     press(page, "Start the audit")
-    expect(result).to_contain_text("The film has no title")
+    expect(result).to_contain_text("The work has no title")
     assert endpoint.requests == []
 
     page.get_by_label("Title", exact=True).fill(endpoint.title)

@@ -1,0 +1,103 @@
+"""Verifying uploads. A public server shows only `PublicReading`s."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gaussmarker import terminal
+from gaussmarker.errors import UserError
+from gaussmarker.folders import verify_files
+from gaussmarker.images import read_image
+from gaussmarker.provenance import fingerprint, wording
+from gaussmarker.provenance.drawing import draw_pose, for_display
+from gaussmarker.provenance.public import PublicReading
+from gaussmarker.provenance.report import write_report
+from gaussmarker.provenance.results import FileResult
+from gaussmarker_app import views
+from gaussmarker_app.limits import MB, RateLimit
+from gaussmarker_app.workspace import Workspace
+
+MOST_IMAGES = 100
+
+
+def _named(result: FileResult) -> FileResult:
+    """The server's folders are no visitor's business."""
+    name = Path(result.path).name
+    return replace(
+        result, path=name, error=result.error and result.error.replace(result.path, name)
+    )
+
+
+class Desk:
+    """Verifies uploads within the server's limits, and says as much as the visitor may know."""
+
+    def __init__(self, space: Workspace) -> None:
+        self._space, self._public = space, space.settings.public
+        self._limit = RateLimit(space.settings.rate, "images") if self._public else None
+        self._setup = space.verifier.setup()
+
+    def results(self, paths: Sequence[str], address: str) -> Iterator[FileResult]:
+        if len(paths) > MOST_IMAGES:
+            raise UserError(f"There are {len(paths)} files; drop at most {MOST_IMAGES} at once.")
+        if self._limit:
+            self._limit.spend(address, len(paths))
+        most = self._space.settings.image_mb
+        small = [path for path in paths if os.path.getsize(path) <= most * MB]
+        verified = verify_files(self._space.verifier, small)
+        try:
+            for path in paths:
+                too_large = f"{path} is over {most} MB; save a smaller copy."
+                yield next(verified) if path in small else FileResult(path, error=too_large)
+        except UserError as error:  # It may name the ledger or the model's folder.
+            if not self._public:
+                raise
+            terminal.note(str(error))
+            raise UserError("The server cannot verify just now; try again later.") from None
+
+    def as_json(self, result: FileResult) -> dict[str, Any]:
+        """`path` is called `name`, or gradio_client would take the answer for a file to fetch."""
+        result = _named(result)
+        if not self._public:
+            fields = result.as_json()
+            return {"name": fields.pop("path"), **fields}
+        told = PublicReading.of(result.reading).as_json() if result.reading is not None else {}
+        return {"name": result.path, "status": result.status, **told, "error": result.error}
+
+    def as_html(self, results: Sequence[FileResult]) -> str:
+        return views.render(
+            "public" if self._public else "verified",
+            exhibits=[self._exhibit(result) for result in results],
+            counts=Counter(result.status for result in results),
+            fpr=self._setup.fpr,
+            states=wording.CREDENTIALS,
+            report=None if self._public else self._report(results),
+        )
+
+    def _exhibit(self, result: FileResult) -> dict[str, Any]:
+        named, reading = _named(result), result.reading
+        exhibit = {"name": named.path, "error": named.error}
+        if reading is None:
+            return exhibit
+        picture = read_image(result.path)
+        if self._public:
+            return exhibit | {"reading": PublicReading.of(reading), "picture": for_display(picture)}
+        return exhibit | {
+            "reading": reading,
+            "statement": wording.in_words(reading),
+            "picture": draw_pose(picture, reading),
+            "recorded": reading.record and fingerprint.thumbnail(reading.record.fingerprint),
+        }
+
+    def _report(self, results: Sequence[FileResult]) -> dict[bool, bytes]:
+        """With and without the records' private part, if there are records."""
+        kinds = [True, False] if any(r.reading and r.reading.record for r in results) else [True]
+        with tempfile.TemporaryDirectory(dir=self._space.scratch.drafts) as folder:
+            path, reports = Path(folder, "evidence.html"), {}
+            for private in kinds:
+                write_report(path, results, self._setup, private=private)
+                reports[private] = path.read_bytes()
+        return reports
