@@ -28,7 +28,7 @@ def find_images(
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError("find_images takes several paths; pass a list.")
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         yield from _walk(path, passed_over) if os.path.isdir(path) else [path]
 
 

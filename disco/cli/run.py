@@ -23,10 +23,12 @@ from disco.probes.settings import (
     ExtraProbe,
 )
 from gaussmarker import terminal
+from gaussmarker.cluster.connecting import SchedulerOption, WorkersOption, connected
 from gaussmarker.errors import UserError
 
 if TYPE_CHECKING:
-    from disco import Work
+    from disco import Audit, Run, Work
+    from disco.runs.asking import QueryCount
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
 Extra = StrEnum("Extra", [*EXTRA_PROBES, "all"])  # type: ignore[misc]
@@ -68,6 +70,25 @@ def _extra(named: set[str], works: "list[Work]", model: str, decoys: int) -> tup
     return tuple(each for each in EXTRA_PROBES if each in named)
 
 
+def _plan(audit: "Audit", count: "QueryCount", early_stop: bool) -> str:
+    need = f"{count.expected} more queries, or {count.at_most} if all are named"
+    if early_stop:
+        need = f"at most {count.at_most} more queries, and early stopping usually asks far fewer"
+    destination = audit.model.destination
+    where = f"go to {destination}" if destination else "stay on this machine"
+    return f"{audit.frames} frames need {need}. They {where}."
+
+
+def _note_gaps(done: "Run", left: int, early_stop: bool) -> None:
+    answers = done.answers()
+    causes = answers["note"][answers["status"] == "missing"].value_counts()
+    for cause, number in causes.head(3).items():
+        terminal.note(f"{number} answers are missing: {cause}.")
+    if left:
+        some = f"Up to {left}" if early_stop else left
+        terminal.note(f"{some} queries failed or were past the cap; run this again to ask them.")
+
+
 def _agrees() -> bool:
     print("Send them? [y/N] ", end="", file=sys.stderr, flush=True)
     reply = sys.stdin.readline() if sys.stdin.isatty() else ""
@@ -94,6 +115,7 @@ def _patient_interrupt() -> Iterator[None]:
 
 
 def run(
+    context: typer.Context,
     works: Annotated[
         str,
         typer.Argument(help="A works table; one video or folder, with --title; or MovieTection."),
@@ -137,6 +159,8 @@ def run(
     timeout: Annotated[float, typer.Option(min=0.01, help="Seconds to wait for a reply.")] = 120,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the queries.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Send frames away without asking.")] = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Show a model frames of each work, ask for the title, and give a verdict."""
@@ -150,7 +174,10 @@ def run(
         raise UserError("--year and --alias describe a single work; give its --title too.")
     else:
         listed = _listed_works(works, out)
-    opened = disco.open_model(model, base_url=base_url, per_minute=rate, timeout=timeout)
+    cluster = context.with_resource(connected(workers, scheduler))
+    opened = disco.open_model(
+        model, base_url=base_url, per_minute=rate, timeout=timeout, cluster=cluster
+    )
     probes = disco.Probes(
         captions=not early_stop if captions is None else captions,
         early_stop=early_stop,
@@ -167,31 +194,18 @@ def run(
     for work in audit.too_short:
         terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
     count = audit.count()
-    need = f"{count.expected} more queries, or {count.at_most} if all are named"
-    if early_stop:
-        need = f"at most {count.at_most} more queries, and early stopping usually asks far fewer"
-    where = f"go to {opened.destination}" if opened.destination else "stay on this machine"
-    plan = f"{audit.frames} frames need {need}. They {where}."
     if dry_run and as_json:
         terminal.print_json(
             {"frames": audit.frames, **asdict(count), "sent_to": opened.destination}
         )
     elif dry_run:
-        print(plan)
+        print(_plan(audit, count, early_stop))
     else:
-        terminal.note(plan)
+        terminal.note(_plan(audit, count, early_stop))
         allowed = yes or not count.expected or (opened.destination is not None and _agrees())
         with _patient_interrupt():
             done = audit.run(
                 allow_sending=allowed, max_queries=max_queries, concurrency=concurrency
             )
-        answers = done.answers()
-        causes = answers["note"][answers["status"] == "missing"].value_counts()
-        for cause, number in causes.head(3).items():
-            terminal.note(f"{number} answers are missing: {cause}.")
-        if left := audit.count().expected:
-            some = f"Up to {left}" if early_stop else left
-            terminal.note(
-                f"{some} queries failed or were past the cap; run this again to ask them."
-            )
+        _note_gaps(done, audit.count().expected, early_stop)
         print_scores(done.score(), as_json)

@@ -1,18 +1,22 @@
 """An OpenAI client for one endpoint: where it is, its key, and how fast it may be called."""
 
-import ipaddress
 import os
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
 import openai
 
 from gaussmarker.errors import ModelError
+from gaussmarker.hosts import is_loopback
 
 RETRIES = 3
 NO_CREDIT = "insufficient_quota"
+
+# Given a request, it returns once that may be sent.
+Pacing = Callable[[object], None]
 
 
 def resolve_url(base_url: str | None) -> str:
@@ -35,20 +39,14 @@ def resolve_url(base_url: str | None) -> str:
 
 
 def is_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback(urlsplit(url).hostname or "")
 
 
 class Pace:
     """Spaces requests evenly, over all threads."""
 
-    def __init__(self, per_minute: float) -> None:
-        if not per_minute > 0:
-            raise ModelError(f"A rate of {per_minute} a minute sends nothing; give one above 0.")
-        self._interval, self._next, self._lock = 60 / per_minute, 0.0, threading.Lock()
+    def __init__(self, interval: float) -> None:
+        self._interval, self._next, self._lock = interval, 0.0, threading.Lock()
 
     def wait(self, _request: object) -> None:
         with self._lock:
@@ -62,13 +60,13 @@ def _give_up_without_credit(response: Any) -> None:
         response.headers["x-should-retry"] = "false"
 
 
-def connect(url: str, per_minute: float | None, timeout: float) -> openai.OpenAI:
+def connect(url: str, pace: Pacing | None, timeout: float) -> openai.OpenAI:
     """The pace covers retries too. Frames follow no redirect, and no proxy when they stay here."""
     http = openai.DefaultHttpxClient(
         follow_redirects=False,
         trust_env=not is_this_machine(url),
         event_hooks={
-            "request": [] if per_minute is None else [Pace(per_minute).wait],
+            "request": [pace] if pace else [],
             "response": [_give_up_without_credit],
         },
     )

@@ -9,7 +9,7 @@ from typing import Any
 import openai
 from openai.types.chat import ChatCompletion, ChatCompletionTokenLogprob
 
-from disco.models.endpoint import NO_CREDIT, connect, is_this_machine, resolve_url
+from disco.models.endpoint import NO_CREDIT, Pacing, connect, is_this_machine
 from disco.models.interface import Outcome, Question, Reply
 from gaussmarker.errors import ModelError
 from gaussmarker.pages import data_uri
@@ -43,15 +43,13 @@ def _entropy(token: ChatCompletionTokenLogprob) -> float:
 class HostedModel:
     concurrent = True
 
-    def __init__(
-        self, name: str, *, base_url: str | None, per_minute: float | None, timeout: float
-    ) -> None:
-        self.name, self._url = name, resolve_url(base_url)
+    def __init__(self, name: str, url: str, pace: Pacing | None, timeout: float) -> None:
+        self.name, self._url = name, url
         self.identity = {"provider": "openai", "name": name, "base_url": self._url}
         self.destination = None if is_this_machine(self._url) else self._url
-        self._client = connect(self._url, per_minute, timeout)
-        self._rejected: frozenset[str] = frozenset()
-        self._has_answered = self._has_seen = False
+        self._client = connect(url, pace, timeout)
+        # The parameters that it rejects, and whether it has been found to answer and to see.
+        self.learnt: set[str] = set()
 
     def ask(self, question: Question) -> Reply:
         if question.options:
@@ -63,8 +61,8 @@ class HostedModel:
             completion = self._complete(question)
             if not getattr(completion, "choices", None):
                 return self._unexpected("the reply is no chat completion")
-            self._has_answered = True
-            if question.image and not self._has_seen:
+            self.learnt.add("answers")
+            if question.image and "sees" not in self.learnt:
                 self._check_sight(question, completion)
         except openai.APIStatusError as error:
             return self._refused(error)
@@ -79,7 +77,7 @@ class HostedModel:
         reason = str(choice.finish_reason).partition(":")[0]  # Gemini adds which filter it was.
         if (outcome := _OUTCOMES.get(reason, "answered")) == "failed":
             return Reply("", outcome, f"the server ended the reply with {reason!r}")
-        detail = "the model refused temperature 0" if "temperature" in self._rejected else ""
+        detail = "the model refused temperature 0" if "temperature" in self.learnt else ""
         tokens = (question.logits and choice.logprobs and choice.logprobs.content) or []
         log_probs = tuple(token.logprob for token in tokens)
         return Reply(content.strip(), outcome, detail, log_probs, tuple(map(_entropy, tokens)))
@@ -90,7 +88,7 @@ class HostedModel:
         for image in reversed(question.images):
             url = data_uri(image.read_bytes(), "image/jpeg")
             content.insert(0, {"type": "image_url", "image_url": {"url": url}})
-        rejected = self._rejected
+        rejected = frozenset(self.learnt)
         limit = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
         options: dict[str, Any] = {limit: question.max_tokens}
         if "temperature" not in rejected:
@@ -107,7 +105,7 @@ class HostedModel:
             blamed = {name for name in _OPTIONAL if name in error.message.lower()} & options.keys()
             if not blamed or _OUT_OF_TOKENS in error.message:
                 raise
-            self._rejected |= blamed
+            self.learnt |= blamed
             return self._complete(question)
 
     def _check_sight(self, question: Question, completion: ChatCompletion) -> None:
@@ -123,7 +121,7 @@ class HostedModel:
                 control = self._complete(Question(f"{question.prompt} No picture.", None, 16)).usage
                 if control and control.prompt_tokens > counted:
                     raise self._text_only()
-        self._has_seen = True
+        self.learnt.add("sees")
 
     def _refused(self, error: openai.APIStatusError) -> Reply:
         status, cause = error.status_code, self._cause(error)
@@ -139,7 +137,7 @@ class HostedModel:
         if status == 404 and not about_images:
             raise ModelError(f"{self._url} has no model {self.name}; check the name and the URL.")
         no_images = about_images and (status == 404 or _UNSUPPORTED.search(cause))
-        if no_images and not self._has_seen:
+        if no_images and "sees" not in self.learnt:
             raise self._text_only()
         if status in (408, 409, 429) or status >= 500:
             return Reply("", "failed", cause)
@@ -147,7 +145,7 @@ class HostedModel:
 
     def _unexpected(self, cause: str) -> Reply:
         """One odd failure is a missing answer. If nothing has worked yet, the set-up is wrong."""
-        if self._has_answered:
+        if "answers" in self.learnt:
             return Reply("", "failed", cause)
         raise ModelError(f"{self._url} gave no answer ({cause}); check the URL and the model.")
 

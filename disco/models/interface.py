@@ -50,6 +50,10 @@ class Reply:
     image_entropies: tuple[float, ...] = ()
 
 
+class QueryLost(Exception):
+    """It may have been sent, and its reply will never come. Asking again is another query."""
+
+
 class Model(Protocol):
     @property
     def name(self) -> str:
@@ -75,3 +79,10 @@ class Model(Protocol):
 class BatchModel(Model, Protocol):
     def ask_all(self, questions: Sequence[Question]) -> list[Reply]:
         """Answer together questions that differ only in their prompts, images and options."""
+
+
+@runtime_checkable
+class SpreadModel(BatchModel, Protocol):
+    @property
+    def lanes(self) -> int:
+        """How many batches it answers at once, each asked from a thread of its own."""

@@ -2,20 +2,25 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from typing import TypeVar
 
 from disco.models import BatchModel, Model, Question, Reply
+from disco.models.interface import QueryLost, SpreadModel
 from disco.probes import Ask
 from disco.runs.folder import Run
 from disco.runs.log import QueryLog
 from disco.runs.manifest import Settings, Shown
 from gaussmarker.errors import ModelError
 
+T = TypeVar("T")
 Job = Callable[[Ask], object]
 _UNASKED = Reply("", "failed")
+TRIES_IF_LOST = 3
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class Asker:
         self._lock, self._stopped = threading.Lock(), False
         self._turns: dict[Question, threading.Lock] = {}
         self._asked: set[Question] = set()
+        self._spent = 0
 
     def __call__(self, question: Question) -> Reply:
         # Two frames can lead to one question, such as through equal captions.
@@ -80,7 +86,7 @@ class Asker:
             if not self._claim(question):
                 return _UNASKED
             try:
-                return self._keep(question, self._model.ask(question))
+                return self._keep(question, self._ask(question))
             except BaseException:
                 self._stopped = True
                 raise
@@ -94,13 +100,35 @@ class Asker:
     def do(self, jobs: Sequence[Job], concurrency: int) -> Iterator[Job]:
         """Yield each job once it is done. One may be called several times, so it only asks."""
         if isinstance(self._model, BatchModel):
-            for first in range(0, len(jobs), concurrency):
-                group = jobs[first : first + concurrency]
-                while self._ask_batches(self._model, group, concurrency):
-                    pass
-                yield from group
+            yield from self._in_batches(self._model, jobs, concurrency)
         else:
             yield from self._in_threads(jobs, concurrency)
+
+    def _ask(self, question: Question) -> Reply:
+        """A lost query may have reached the model, so its repeat counts against the cap."""
+        for left in reversed(range(TRIES_IF_LOST)):
+            try:
+                return self._model.ask(question)
+            except QueryLost as error:
+                cause = str(error)
+            with self._lock:
+                if not left or not self._spend():
+                    break
+        return Reply("", "failed", cause)
+
+    def _in_batches(self, model: BatchModel, jobs: Sequence[Job], size: int) -> Iterator[Job]:
+        def done(group: Sequence[Job]) -> Sequence[Job]:
+            while self._ask_batches(model, group, size):
+                pass
+            return group
+
+        groups = [jobs[first : first + size] for first in range(0, len(jobs), size)]
+        if not isinstance(model, SpreadModel):
+            yield from chain.from_iterable(map(done, groups))
+            return
+        yield from chain.from_iterable(self._pooled(done, groups, model.lanes))
+        for group in groups:  # One may have stopped at a question that another had under way.
+            done(group)
 
     def _in_threads(self, jobs: Sequence[Job], concurrency: int) -> Iterator[Job]:
         def done(job: Job) -> Job:
@@ -111,9 +139,12 @@ class Asker:
         left = iter(jobs)
         while not (self._asked and self._model.concurrent) and (job := next(left, None)):
             yield done(job)
-        with ThreadPoolExecutor(concurrency) as pool:
+        yield from self._pooled(done, left, concurrency)
+
+    def _pooled(self, work: Callable[[T], T], items: Iterable[T], threads: int) -> Iterator[T]:
+        with ThreadPoolExecutor(threads) as pool:
             try:
-                yield from pool.map(done, left)
+                yield from pool.map(work, items)
             except BaseException:
                 self._stopped = True  # After an interrupt, replies on their way are still saved.
                 raise
@@ -132,7 +163,7 @@ class Asker:
             job(note)
         for questions in kinds.values():
             for first in range(0, len(questions), size):
-                if self._stop.is_set():
+                if self._stopped or self._stop.is_set():
                     return False
                 batch = questions[first : first + size]
                 for question, reply in zip(batch, model.ask_all(batch), strict=True):
@@ -141,11 +172,15 @@ class Asker:
 
     def _claim(self, question: Question) -> bool:
         with self._lock:
-            stopped = self._stopped or self._stop.is_set()
-            if stopped or question in self._asked or len(self._asked) == self._cap:
+            if question in self._asked or not self._spend():
                 return False
             self._asked.add(question)
             return True
+
+    def _spend(self) -> bool:
+        allowed = not (self._stopped or self._stop.is_set() or self._spent == self._cap)
+        self._spent += allowed
+        return allowed
 
     def _keep(self, question: Question, reply: Reply) -> Reply:
         spoke = reply.outcome in ("answered", "cut_off") and (reply.text or question.options)

@@ -167,8 +167,8 @@ def verify(
         table.conclude(summary)
     if files.passed_over:
         terminal.note(
-            f"Passed over {files.passed_over:,} links to folders and files not named as images, "
-            f"such as {files.example}."
+            "Files not named as images, and links to folders, were passed over: "
+            f"{files.passed_over:,}, such as {files.example}."
         )
     if report:
         write_report(report, exhibits, summary.setup, private=private)

@@ -66,8 +66,9 @@ class Crew(Generic[T]):
                     "`dask worker`."
                 ) from None
             self._free_others()
-        self.description: dict[str, Any] = self._result(self._submit(None))
-        self._job = replace(self._job, description=self.description)
+        self._job = replace(self._job, description=self._result(self._submit(None)))
+        self.description = dict(self._job.description or {})
+        del self.description["release"]  # Workers must share one, but a job may resume on another.
 
     @property
     def threads(self) -> int:
@@ -75,9 +76,9 @@ class Crew(Generic[T]):
         with _reachable():
             return max(1, sum(self._client.nthreads().values()))
 
-    def call(self, action: Callable[[T], R]) -> R:
-        """Act on some worker's tool. Threads may call it together."""
-        return self._result(self._submit(action))
+    def call(self, action: Callable[[T], R], worker: str | None = None) -> R:
+        """Act on some worker's tool, by preference that one's. Threads may call it together."""
+        return self._result(self._submit(action, worker))
 
     def map(
         self,
@@ -130,11 +131,13 @@ class Crew(Generic[T]):
             if isinstance(answer, ModuleNotFoundError):
                 raise answer
 
-    def _submit(self, action: Callable[[T], Any] | None) -> Future:
+    def _submit(self, action: Callable[[T], Any] | None, worker: str | None = None) -> Future:
         # As one callable, since Dask looks inside arguments for tasks and keys of its own.
         task, key = partial(perform, self._job, action), f"gaussmarker-{uuid.uuid4().hex}"
         with _reachable():
-            return self._client.submit(task, key=key)
+            return self._client.submit(
+                task, key=key, workers=worker, allow_other_workers=bool(worker)
+            )
 
     def _result(self, future: Future) -> Any:
         with _reachable():

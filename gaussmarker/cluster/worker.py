@@ -57,7 +57,9 @@ def perform(job: Job, action: Callable[[Any], Any] | None) -> Any:
 
     try:
         tool, own = _opened(job)
-        if odd := [name for name, value in (job.description or {}).items() if own[name] != value]:
+        if odd := [
+            name for name, value in (job.description or {}).items() if own.get(name) != value
+        ]:
             raise ClusterError(
                 f"The worker {get_worker().address} differs from the others in its "
                 f"{' and '.join(odd)}; give all of them the same."

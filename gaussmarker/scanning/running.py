@@ -65,7 +65,7 @@ def run_scan(
             journal = stack.enter_context(Journal.open(Path(out), scanner.description))
 
         def due() -> Iterator[str]:
-            for path in map(os.fspath, files):
+            for path in (os.fspath(each) for each in files):
                 new, kind = (
                     journal.meet(path, retry_errors=retry_errors) if journal else (True, None)
                 )

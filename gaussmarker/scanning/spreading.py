@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from distributed import Client
 
@@ -69,8 +69,7 @@ def _fatal(path: str) -> FileResult:
 class ClusterScanner:
     def __init__(self, scan: Scan, client: Client) -> None:
         self._crew = Crew(client, partial(_open, _portable(scan), os.getcwd()))
-        self.description: dict[str, Any] = dict(self._crew.description)
-        del self.description["release"]
+        self.description = self._crew.description
         self.setup, self._batch_size = self._crew.call(attrgetter("setup", "batch_size"))
 
     def verify(self, paths: Iterable[str]) -> Iterator[FileResult]:

@@ -27,6 +27,7 @@ def serving(respond):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             server.requests.append(body)
+            server.logins.append(self.headers["authorization"])
             server.times.append(time.monotonic())
             status, reply = respond(body)
             self.send_response(status)
@@ -40,7 +41,7 @@ def serving(respond):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
-        server.requests, server.times = [], []
+        server.requests, server.times, server.logins = [], [], []
         server.handle_error = lambda *_: None  # Clients that time out or are killed hang up.
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

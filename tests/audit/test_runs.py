@@ -1,5 +1,7 @@
 import json
 import shutil
+import time
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -237,3 +239,23 @@ def test_frames_that_are_removed_after_their_answers_are_owned_up_to(audit, work
     assert not any("removed" in each for each in audit(model).run().score().warnings)
     (work.source / "1-1.png").unlink()
     assert audit(model).run().score().warnings[0].startswith("Frames were removed")
+
+
+class SpreadScript(ScriptedModel):
+    """Its batches overlap, as those of a cluster's workers do."""
+
+    lanes = 3
+
+    def ask_all(self, questions):
+        time.sleep(0.01)
+        return [self.ask(each) for each in questions]
+
+
+def test_batches_asked_at_once_leave_no_question_out_and_ask_none_twice(tmp_path):
+    first = picture_work(tmp_path, "The Salt Road", shade=60, scenes=4)
+    works = [first, Work(title="Harbour Lights", source=first.source)]  # They share each question.
+    alone, spread = ScriptedModel({60: "Harbour Lights"}), SpreadScript({60: "Harbour Lights"})
+    for model in alone, spread:
+        Audit(works, model, tmp_path / "run").run()
+        (tmp_path / "run/queries.jsonl").unlink()
+    assert Counter(spread.asked) == Counter(alone.asked)

@@ -1,0 +1,148 @@
+"""A model that a cluster's workers run or call. The audit's log and its cap stay with the client."""
+
+import os
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import methodcaller
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from distributed import Client, get_client, get_worker, secede
+
+from disco.models.interface import QueryLost, Question, Reply
+from gaussmarker.cluster.crew import Crew
+from gaussmarker.cluster.scheduler import begin, take_turn
+from gaussmarker.hosts import is_loopback
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """Questions with their frames' bytes, so that workers need no shared disk."""
+
+    questions: Sequence[Question]
+    frames: dict[str, bytes]
+
+    @classmethod
+    def of(cls, questions: Sequence[Question]) -> "_Parcel":
+        frames = {image.name: image.read_bytes() for each in questions for image in each.images}
+        return cls([_moved(each, Path()) for each in questions], frames)
+
+    @contextmanager
+    def unpacked(self, name: str) -> Iterator[list[Question]]:
+        folder = Path(get_worker().local_directory, name)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            for file, data in self.frames.items():
+                (folder / file).write_bytes(data)
+            yield [_moved(each, folder) for each in self.questions]
+        finally:
+            shutil.rmtree(folder)
+
+
+def _moved(question: Question, folder: Path) -> Question:
+    return replace(
+        question,
+        image=question.image and folder / question.image.name,
+        more_images=tuple(folder / image.name for image in question.more_images),
+    )
+
+
+class _Caller:
+    """A worker's client of an endpoint. It reads the API key from its own environment."""
+
+    def __init__(self, name: str, url: str, interval: float | None, timeout: float) -> None:
+        from disco.models.hosted import HostedModel
+
+        def wait(_request: object) -> None:
+            time.sleep(get_client().run_on_scheduler(take_turn, url, interval))
+
+        self.model = HostedModel(name, url, wait if interval else None, timeout)
+        self.description = {"identity": self.model.identity, "endpoint": self.model.destination}
+
+    def ask(
+        self, owner: str, task: str, parcel: _Parcel, learnt: frozenset[str]
+    ) -> tuple[Reply, frozenset[str]] | None:
+        """None if a dead worker may have sent it already."""
+        secede()  # Waiting for a reply takes up none of the worker's threads.
+        if not get_client().run_on_scheduler(begin, owner, task):
+            return None
+        self.model.learnt |= learnt
+        with parcel.unpacked(task) as [question]:
+            return self.model.ask(question), frozenset(self.model.learnt)
+
+
+class _Runner:
+    """A worker's copy of a model."""
+
+    def __init__(self, name: str) -> None:
+        from disco.models.local import LocalModel
+
+        self.model = LocalModel(name)
+        self.description = self.model.identity
+        self._turn, self._folder = threading.Lock(), uuid.uuid4().hex
+
+    def ask_all(self, parcel: _Parcel) -> tuple[list[Reply], str]:
+        # Always in one folder, since the model knows a frame that it has encoded by its path.
+        with self._turn, parcel.unpacked(self._folder) as questions:
+            return self.model.ask_all(questions), get_worker().address
+
+
+def _workers_elsewhere(client: Client) -> list[str]:
+    """No other machine's worker can join a scheduler that listens on loopback alone."""
+    addresses = client.scheduler.address, client.scheduler_info()["address"]
+    if all(is_loopback(urlsplit(each).hostname or "") for each in addresses):
+        return []
+    return [f"the workers of {addresses[0]}"]
+
+
+class RemoteEndpoint:
+    concurrent = True
+
+    def __init__(
+        self, client: Client, name: str, url: str, interval: float | None, timeout: float
+    ) -> None:
+        self._crew = Crew(client, partial(_Caller, name, url, interval, timeout))
+        self.name, self.identity = name, self._crew.description["identity"]
+        places = [*_workers_elsewhere(client), self._crew.description["endpoint"]]
+        self.destination = " and ".join(filter(None, places)) or None
+        # What one worker learns of the endpoint, no other spends a request on.
+        self._owner, self._learnt = client.id, set[str]()
+
+    def ask(self, question: Question) -> Reply:
+        given = self._owner, uuid.uuid4().hex, _Parcel.of([question]), frozenset(self._learnt)
+        if (answer := self._crew.call(methodcaller("ask", *given))) is None:
+            raise QueryLost("its worker died")
+        self._learnt |= answer[1]
+        return answer[0]
+
+
+class RemoteNetwork:
+    concurrent = True
+
+    def __init__(self, client: Client, name: str) -> None:
+        self._crew = Crew(
+            client, partial(_Runner, os.path.abspath(name) if os.path.isdir(name) else name)
+        )
+        self.name, self.identity = name, self._crew.description | {"name": name}
+        self.destination = " and ".join(_workers_elsewhere(client)) or None
+        self._encoded_by: dict[Path | None, str] = {}
+
+    @property
+    def lanes(self) -> int:
+        return self._crew.threads
+
+    def ask(self, question: Question) -> Reply:
+        return self.ask_all([question])[0]
+
+    def ask_all(self, questions: Sequence[Question]) -> list[Reply]:
+        """Encoding a frame is most of the work, so its later questions go to the same worker."""
+        action = methodcaller("ask_all", _Parcel.of(questions))
+        replies, worker = self._crew.call(action, self._encoded_by.get(questions[0].image))
+        self._encoded_by |= {each.image: worker for each in questions if each.image}
+        return replies
