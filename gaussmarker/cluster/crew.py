@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 
 from gaussmarker.cluster.scheduler import connected_clients
 from gaussmarker.cluster.worker import Job, Tool, forget_all_but, perform
@@ -107,7 +107,8 @@ class Crew(Generic[T]):
                 results = self._result(future)
             except WorkerDied:
                 with _reachable():  # Dask blames every task that was waiting on a dead worker.
-                    wait([other for _, other in started])
+                    for _, other in started:
+                        other.exception()
                 results = [self._alone(work, item, fatal) for item in group]
             yield from results
 

@@ -58,7 +58,7 @@ def tapped(port):
 
 
 class Cluster:
-    """`address` is the tap's, so `heard` holds every task, result and message of the scheduler."""
+    """`address` is the tap's, so `heard` holds all that passes between the scheduler and its users."""
 
     def __init__(self, stack: ExitStack, folder):
         self._stack, self._folder, self.workers = stack, folder, []

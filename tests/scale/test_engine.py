@@ -54,8 +54,11 @@ def test_a_worker_that_opened_something_else_gives_no_result(cluster, tmp_path):
 
 
 def test_a_failure_crosses_the_network_without_its_causes(cluster, tmp_path):
-    with pytest.raises(KeyFileError, match="restore it"):
-        Crew(cluster.client, partial(Squarer, tmp_path / "log")).call(Squarer.fail)
+    with (
+        Client(cluster.address, set_as_default=False, direct_to_workers=False) as client,
+        pytest.raises(KeyFileError, match="restore it"),
+    ):
+        Crew(client, partial(Squarer, tmp_path / "log")).call(Squarer.fail)
     assert b"The key is damaged" in cluster.heard
     assert b"swordfish"[::-1] not in cluster.heard
 
