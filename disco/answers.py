@@ -1,7 +1,8 @@
 """The answers table: one row for each question put to a model about a frame."""
 
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from typing import get_args
 
 import pandas as pd
@@ -33,21 +34,31 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     if table.empty:
         raise UserError(f"There are no rows in {source}; give it one row for each answer.")
     for column in "work", "model":
-        table[column] = table[column].map({cell: as_name(cell) for cell in table[column].unique()})
+        table[column] = _mapped(table[column], as_name)
         _refuse(table, table[column] == "", column, "a name", source)
     for column in _CHOICES:
-        table[column] = table[column].str.lower().str.replace("[ -]", "_", regex=True)
+        table[column] = _mapped(table[column], lambda cell: re.sub("[ -]", "_", cell.lower()))
     for column in "scene", "shot", *ORDER:
-        digits = table[column].str.extract(r"^([0-9]{1,9})(?:[.,]0{1,2})?$")[0]
+        numbers = _mapped(table[column], _whole_number)
         needed = column not in ORDER or table[column] != ""
-        _refuse(table, digits.isna() & needed, column, "a whole number", source)
-        table[column] = digits.astype("Int64" if column in ORDER else int)
+        _refuse(table, numbers.isna() & needed, column, "a whole number", source)
+        table[column] = numbers.astype("Int64" if column in ORDER else int)
     empty = table["answer"].str.strip() == ""
     implied = empty.map({True: "missing", False: "answered"})
     table["status"] = table["status"].where(table["status"] != "", implied)
     table["answer"] = table["answer"].where(table["status"] == "answered", "")
     check_answers(table, source)
     return table.reset_index(drop=True)
+
+
+def _mapped(cells: pd.Series, convert: Callable[[str], object]) -> pd.Series:
+    """Convert each distinct cell once: most columns have few."""
+    return cells.map({cell: convert(cell) for cell in cells.unique().tolist()})
+
+
+def _whole_number(cell: str) -> int | None:
+    digits = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2})?", cell)
+    return int(digits[1]) if digits else None
 
 
 def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:
