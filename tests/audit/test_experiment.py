@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,13 +15,16 @@ import transformers
 from disco import Run, run_experiment
 from disco.cli import main
 from disco.experiment.lessons import WORDINGS, Course, Lesson
-from disco.experiment.plan import is_trained_on
+from disco.experiment.plan import NAME, Plan, is_trained_on
+from disco.experiment.results import Results
 from disco.models import Question
 from disco.probes import Probes
 from gaussmarker import UserError
 from gaussmarker.fitting import initialised
+from tests.audit.architectures import llava, saved
 from tests.audit.scripted import picture_work
 from tests.audit.test_real_models import SMOLVLM
+from tests.support import GOLDEN
 
 TINY = {"frames": 2, "learning_rate": 0.02}
 
@@ -118,6 +122,33 @@ def test_the_command_reads_a_moved_experiment_back_and_refuses_another(
     other = command(main, *same, "--seed", 1)
     assert other.code == 2
     assert "seed" in other.err
+
+
+def test_a_version_1_experiment_is_drawn_alike_and_its_training_resumes(tmp_path):
+    golden, out, said = GOLDEN / "experiment-1", tmp_path / "out", []
+    go = partial(run_experiment, saved(llava, tmp_path / "vlm"), out, 4, frames=2)
+    go(exposures=(0,))
+    old, new = (Plan.model_validate_json((x / NAME).read_bytes()) for x in (golden, out))
+    assert (new.works, new.recipe.keys()) == (old.works, old.recipe.keys())
+
+    checkpoint = "checkpoint.safetensors"
+    shutil.copy(golden / checkpoint, out)
+    go(exposures=(2,), report=said.append)
+    assert said[0].startswith("Pass 2 of 2")
+    before, after = (safetensors.torch.load_file(x / checkpoint) for x in (golden, out))
+    assert after.keys() == before.keys()
+
+
+def test_version_1_results_are_read_and_written_unchanged():
+    text = (GOLDEN / "experiment-1/results.json").read_text()
+    assert Results.model_validate_json(text).model_dump(mode="json") == json.loads(text)
+
+
+def test_an_experiment_from_a_newer_release_is_refused(tmp_path):
+    text = (GOLDEN / "experiment-1" / NAME).read_text()
+    (tmp_path / NAME).write_text(text.replace('"version": 1', '"version": 2'))
+    with pytest.raises(UserError, match="newer release"):
+        Plan.model_validate_json(text).check_against(tmp_path)
 
 
 def test_a_users_works_are_split_at_random_whatever_their_labels(model, tmp_path):

@@ -2,21 +2,24 @@ import base64
 import csv
 import io
 import json
+import shutil
 from datetime import date
 from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
 from PIL import Image
 
 from disco.answers import read_answers
 from disco.audit import Audit
 from disco.models import Reply
-from disco.report import formats, pictures, write_report
+from disco.report import Report, formats, pictures, write_report
 from disco.runs import Run
 from disco.verdicts import score
 from disco.works import read_works
 from gaussmarker.errors import UserError
 from tests.audit.scripted import ScriptedModel, picture_work, scripted_run
+from tests.support import GOLDEN
 
 MARKUP = '=1+1 <script>alert(1)</script> "$\\frac$" {{ 7 * 7 }} 千尋'
 
@@ -95,6 +98,28 @@ def test_the_tables_beside_the_page_score_to_its_json_again(written):
     )
     assert again.model_dump(mode="json").items() <= saved.items()
     assert saved["settings"]["scripted"]["identity"]["provider"] == "script"
+
+
+def test_a_version_1_reports_tables_are_written_alike_and_still_score_to_its_verdicts(tmp_path):
+    golden = GOLDEN / "report-1"
+    for old in golden.iterdir():  # Only a report's own files may be replaced.
+        shutil.copy(old, tmp_path)
+    _, scores, *tables = write_report(Run.open(GOLDEN / "run-1-probes"), tmp_path / "report.html")
+    for table in tables:
+        pd.testing.assert_frame_equal(pd.read_csv(table), pd.read_csv(golden / table.name))
+    old, new = (json.loads(path.read_text()) for path in (golden / scores.name, scores))
+    assert list(new) == list(old)
+    for name in "groups", "baselines", "works", "methods", "gains":
+        assert list(new[name][0]) == list(old[name][0])
+    works = read_works(golden / "report.works.csv", need_source=False)
+    again = score(read_answers(golden / "report.answers.csv"), works).works
+    assert [each.verdict for each in again] == [each["verdict"] for each in old["works"]]
+    assert [each.p_value for each in again] == pytest.approx([x["p_value"] for x in old["works"]])
+
+
+def test_a_page_on_its_own_names_no_file_beside_it(run, written):
+    assert b"run.answers.csv" in written[0].read_bytes()
+    assert b".csv" not in Report(run).page()
 
 
 def test_no_file_tells_where_the_works_are_kept(run, written):

@@ -1,9 +1,11 @@
+import io
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import c2pa
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -75,6 +77,13 @@ def test_anyones_credentials_are_read_whatever_the_extension(format, stranger, t
         "valid", "Stranger, Stranger Ltd", "Root, Root Ltd", captured=True, generator="Snap 3"
     )
     assert "damaged" in read_credentials(data.replace(b"Snap 3", b"Snap 4")).problem
+
+
+def test_a_phones_heic_is_read_too(stranger):
+    heic = io.BytesIO()
+    pillow_heif.from_pillow(Image.new("RGB", (16, 16))).save(heic)
+    assert read_credentials(heic.getvalue()) == Credentials("absent")
+    assert read_credentials(sign_as(stranger, heic.getvalue(), CAMERA, format="heic")[0]).captured
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -13,7 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import Ledger, migrations, schema
+from gaussmarker.ledger import Ledger, export, migrations, schema
 from tests.ledger.crashes import FORK
 from tests.ledger.samples import AWKWARD, PASSWORD, connected, golden_records, record, run_sql
 
@@ -50,6 +50,12 @@ def test_a_version_1_ledger_is_still_read(path):
     assert ledger.search("red fox", fields={"customer": "17"}, until=awkward.created) == [fox]
     assert ledger.search(fields={AWKWARD: AWKWARD}) == [awkward]
     assert differences(path) == []
+
+
+@pytest.mark.parametrize("name", ["export.csv", "export.jsonl"])
+def test_an_export_is_spelt_as_in_version_1(tmp_path, name):
+    export(golden_records(), tmp_path / name)
+    assert (tmp_path / name).read_bytes() == GOLDEN.with_name(name).read_bytes()
 
 
 def test_a_newer_ledger_is_refused(ledger, location):
