@@ -48,8 +48,8 @@ class Batch:
     def deal(
         cls, prompt: str | Sequence[str] | None, times: int, keywords: Mapping[str, Any]
     ) -> Self:
-        """Give each prompt, or each row of embeddings, `times` images."""
-        options = dict(keywords)
+        """Give each prompt, or each row of embeddings, `times` images. None means the default."""
+        options = {name: value for name, value in keywords.items() if value is not None}
         for name, fixed in FIXED_OPTIONS.items():
             value = options.pop(name, fixed)
             if isinstance(value, Tensor) or value != fixed:
@@ -57,11 +57,11 @@ class Batch:
                     f"generate sets {name} itself; leave it out, or call the pipeline yourself "
                     "with the noise from marker.latents."
                 )
-        if prompt is not None and options.get("prompt_embeds") is not None:
+        if prompt is not None and "prompt_embeds" in options:
             raise UserError("Both prompt and prompt_embeds are given; leave one of the two out.")
         options["prompt"] = prompt or None if isinstance(prompt, str) else prompt
         lists = per_prompt(options)
-        count = _counted(times * max(map(len, lists.values()), default=1))
+        count = counted(times * max(map(len, lists.values()), default=1))
         options |= {name: _repeated(entries, times) for name, entries in lists.items()}
         rows = [options | {name: options[name][i] for name in lists} for i in range(count)]
         del options["prompt"]
@@ -76,7 +76,7 @@ class Batch:
         ]
 
 
-def _counted(count: int) -> int:
+def counted(count: int) -> int:
     if count < 1:
         raise UserError(f"Cannot make {count} images; ask for at least one.")
     return count
@@ -93,7 +93,7 @@ def plain_noise(count: int, shape: Shape, generator: Generators) -> tuple[Tensor
 
     It is drawn row by row, so that an image's noise does not depend on how images are batched.
     """
-    _counted(count)
+    counted(count)
     if generator is None:
         # torch's CPU generator keeps 32 bits of a seed, which would repeat images and serials.
         fresh = np.random.default_rng().standard_normal((count, *shape), dtype=np.float32)

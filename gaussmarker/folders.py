@@ -1,5 +1,6 @@
-"""Generate into a folder, and verify files: the work behind the commands of those names."""
+"""A marker's work on files: generating into a folder, and a result for each file verified."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 
 from gaussmarker import files
+from gaussmarker.batches import counted
 from gaussmarker.errors import ImageError
 from gaussmarker.marker import Marker
 from gaussmarker.provenance.results import FileResult, hexadecimal
@@ -29,24 +31,25 @@ class SavedImage:
 
 def generate_files(
     marker: Marker,
-    folder: Path,
+    out: str | os.PathLike[str],
     count: int,
     *,
     prompt: str | Sequence[str] | None = None,
     seed: int | None = None,
     **request: Any,
 ) -> Iterator[SavedImage]:
-    """Save `count` PNG files for each prompt, numbered on from those in the folder.
+    """Save `count` PNG files for each prompt, numbered on from those in the folder `out`.
 
-    None is ever replaced. Image i starts from `seed + i`. Other keywords go to `Marker.generate`.
+    They are made as the result is iterated, and none is ever replaced. Image i starts from
+    `seed + i`. Other keywords go to `Marker.generate`.
     """
+    prompts = [prompt or ""] if isinstance(prompt, str | None) else prompt
+    folder, total = Path(out), counted(count * len(prompts))
     folder.mkdir(parents=True, exist_ok=True)
     taken = (re.fullmatch(r"image-(\d+)\.png", path.name) for path in folder.iterdir())
     number = max((int(match[1]) for match in taken if match), default=0)
-    prompts = [prompt or ""] if isinstance(prompt, str | None) else prompt
-    total = count * len(prompts)
     # Short jobs go in smaller batches, so that their progress shows.
-    size = min(marker.batch_size_at(request.get("height"), request.get("width")), -(-total // 4))
+    size = min(marker._batch_size_at(request.get("height"), request.get("width")), -(-total // 4))
     for first in range(0, total, size):
         batch = range(first, min(total, first + size))
         seeded = None if seed is None else [torch.Generator().manual_seed(seed + i) for i in batch]

@@ -21,6 +21,7 @@ from gaussmarker.noise import embed
 from gaussmarker.provenance.issuing import Draft, Generated, Issuer
 from gaussmarker.provenance.results import ImageReading, Setup
 from gaussmarker.readers import RestorerChoice
+from gaussmarker.schemes.results import Size
 from gaussmarker.sizes import Sizes
 from gaussmarker.verifier import Verifier
 
@@ -37,6 +38,7 @@ class Start:
     payloads: list[bytes]
     _serials: Sequence[bytes | None] = field(repr=False)
     _seeds: Sequence[int | None] = field(repr=False)
+    _size: Size = field(repr=False)
 
 
 class Marker:
@@ -71,7 +73,6 @@ class Marker:
             raise TypeError("Marker takes a Ledger; open one with Ledger(path, create=True).")
         if not all(isinstance(each, Key) for each in (key, *other_keys)):
             raise TypeError("Marker takes a Key; read a key file with Key.load(path).")
-        self.key = key
         self._source = Source.of(pipe)
         self._cautions = Cautions()
         self._verifier = Verifier(self._source, [key, *other_keys], restorer, ledger, trust)
@@ -100,10 +101,10 @@ class Marker:
         source = Source(model, device=device, dtype=dtype, offload=offload, lora=lora)
         return cls(source, key, **settings)
 
-    def batch_size_at(self, height: int | None = None, width: int | None = None) -> int:
-        """How many images of a size are worth generating at once; the model's own size by default."""
-        family = self._source.family
-        return batch_size(Sizes.of(family).frame(family.noise_shape(height, width)), family.device)
+    @property
+    def key(self) -> Key:
+        """The key that it marks with."""
+        return self._issuer.key
 
     def latents(
         self,
@@ -122,11 +123,12 @@ class Marker:
         """
         family = self._source.family
         shape, sizes = family.noise_shape(height, width), Sizes.of(family)
-        cautions = family.own_call_cautions() + sizes.cautions(sizes.frame(shape))
+        size = sizes.frame(shape)
+        cautions = family.own_call_cautions() + sizes.cautions(size)
         noise, seeds = plain_noise(batch_size, shape, generator)
         marked = embed(noise.to(family.device), self.key, payload=payload, request=request)
         self._cautions.give(cautions)
-        return Start(family.pack(marked.noise), marked.payloads, marked.serials, seeds)
+        return Start(family.pack(marked.noise), marked.payloads, marked.serials, seeds, size)
 
     def generate(
         self,
@@ -202,6 +204,10 @@ class Marker:
             Draft(read_image(image), payload, serial, prompt, settings, {"seed": seed})
             for image, payload, serial, seed in rows
         ]
+        if any(draft.image.size != start._size for draft in drafts):
+            raise UserError(
+                f"That noise makes images of {start._size}; record them before you resize them."
+            )
         return self._issuer.issue(drafts, Sizes.of(self._source.family), fields or {})
 
     def setup(self, fpr: float | None = None) -> Setup:
@@ -240,6 +246,11 @@ class Marker:
         only_sizes: bool = False,
     ) -> Iterator[ImageReading | ImageError]:
         """Verify images in batches, yielding in order each one's reading or the reason it has none."""
-        if isinstance(images, str):
+        if isinstance(images, str | os.PathLike | Image):
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
-        return self._verifier.verify_all(images, fpr, sizes, only_sizes)
+        return self._verifier.search(fpr, sizes, only_sizes)(images)
+
+    def _batch_size_at(self, height: int | None, width: int | None) -> int:
+        """How many images of a size `generate_files` makes at once."""
+        family = self._source.family
+        return batch_size(Sizes.of(family).frame(family.noise_shape(height, width)), family.device)

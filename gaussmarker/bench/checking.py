@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gaussmarker.batches import counted
 from gaussmarker.bench import edits
 from gaussmarker.marker import Marker
 from gaussmarker.noise import false_positive_rate
@@ -68,7 +69,7 @@ def check(
     rate = false_positive_rate(fpr, marker.key)
     if marker.key.payload_bits:
         request.setdefault("payload", b"\x01")
-    made = [marker.generate(**request) for _ in track(range(count), "Generating", count)]
+    made = [marker.generate(**request) for _ in track(range(counted(count)), "Generating", count)]
     size = Size(*made[0].images[0].size)
     draws, trials, times = np.random.default_rng(0), [], []
     for name, edit in track(EDITS.items(), "Editing and verifying", len(EDITS)):

@@ -27,13 +27,11 @@ def check(pipe: Any, options: Mapping[str, Any], model: str, most_steps: int) ->
 
 
 def _value(pipe: Any, options: Mapping[str, Any], name: str) -> Any:
-    given = options.get(name)
-    return inspect.signature(pipe.__call__).parameters[name].default if given is None else given
+    return options.get(name, inspect.signature(pipe.__call__).parameters[name].default)
 
 
-def _schedule(options: Mapping[str, Any]) -> dict[str, list[float]]:
-    given = (name for name in SCHEDULES if options.get(name) is not None)
-    return {name: [float(value) for value in options[name]] for name in given}
+def _schedule(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: list(map(float, options[name])) for name in SCHEDULES if name in options}
 
 
 def steps(pipe: Any, options: Mapping[str, Any]) -> int:

@@ -171,7 +171,13 @@ class LatentFamily(ABC):
             pipe.set_progress_bar_config(disable=True)
             pipe._all_hooks = []  # Offload hooks are renewed on the original, which owns them.
             size = {"height": rows * self.cell_pixels, "width": columns * self.cell_pixels}
-            return pipe(latents=self.pack(noise), **size, **options).images
+            try:
+                return pipe(latents=self.pack(noise), **size, **options).images
+            except ValueError as error:  # How pipelines and schedulers refuse a request.
+                raise ModelError(
+                    f"{self.name} cannot draw that with {type(pipe.scheduler).__name__}; change the "
+                    f"options, such as the steps, or the scheduler: {' '.join(str(error).split())}"
+                ) from error
 
     def redraw(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
         levels = self._levels(steps, depth)[::-1]

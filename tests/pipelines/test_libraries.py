@@ -11,10 +11,12 @@ from safetensors.torch import save_file
 
 from gaussmarker import Marker, MarkWarning, ModelError
 from gaussmarker.diffusion import adapt
+from gaussmarker.diffusion.samplers import converted
 from gaussmarker.fitting import initialised
 from gaussmarker.recovery import to_pixels
+from tests.pipelines.exact import exact
 from tests.pipelines.tiny import WIDTH, loaded, read, tiny
-from tests.support import gaussian, key_number
+from tests.support import gaussian, key_number, seeded
 from tests.watermark.tiny import tiny_pipeline
 
 
@@ -54,6 +56,30 @@ def test_an_ip_adapter_draws_with_a_warning_and_is_refused_for_reading():
 def test_a_short_schedule_of_ones_own_counts_as_few_steps():
     with pytest.warns(MarkWarning, match="few-step"):
         Marker(tiny("sdxl"), key_number(0)).generate(timesteps=[999, 499], num_inference_steps=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "options"),
+    [
+        ("sd", "TCDScheduler", {"num_inference_steps": 51}),
+        ("sdxl", "PNDMScheduler", {"num_inference_steps": 3}),
+        ("sd", "DDIMScheduler", {"timesteps": [900, 400]}),
+        ("flux", "FlowMatchHeunDiscreteScheduler", {}),
+    ],
+)
+def test_what_a_scheduler_cannot_follow_is_refused_by_its_name(name, kind, options):
+    pipe = exact(name)
+    pipe.scheduler = converted(pipe.scheduler, kind)
+    with pytest.raises(ModelError, match=f"cannot draw that with {kind}"):
+        Marker(pipe, key_number(0)).generate(**options)
+
+
+@pytest.mark.parametrize("name", ["pixel", "sd3"])
+def test_a_keyword_of_none_gives_the_image_that_leaving_it_out_does(name):
+    marker = Marker(tiny_pipeline() if name == "pixel" else exact(name), key_number(0))
+    plain = marker.generate(generator=seeded(0))
+    made = marker.generate(generator=seeded(0), num_inference_steps=None, guidance_scale=None)
+    assert (made.images, made.payloads) == (plain.images, plain.payloads)
 
 
 def test_sdxls_vae_is_float16_again_after_decoding_runs_out_of_memory():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from gaussmarker import ImageError, Marker, ModelError, detect
+from gaussmarker import ImageError, Marker, ModelError, UserError, check, detect, generate_files
 from gaussmarker.bench import edits
 from gaussmarker.restorer.trained import Restorer, shipped
 from tests.support import DDPM, gaussian, key_number, seeded
@@ -131,6 +131,33 @@ def test_a_file_that_cannot_be_read_raises(marker, tmp_path):
 def test_what_the_model_cannot_do_is_refused(marker, options, cause):
     with pytest.raises(ModelError, match=cause):
         marker.generate(**options)
+
+
+def test_a_markers_public_names_are_the_documented_ones(marker):
+    assert {name for name in dir(marker) if not name.startswith("_")} == {
+        *("from_pretrained", "key", "generate", "latents", "record"),
+        *("setup", "verify", "verify_all"),
+    }
+    with pytest.raises(AttributeError):
+        marker.key = key_number(1)
+
+
+def test_an_image_of_another_size_than_its_noise_is_not_recorded(marker, made):
+    with pytest.raises(UserError, match="images of 32x32"):
+        marker.record([made.images[0].resize((256, 256))], marker.latents())
+
+
+def test_files_are_generated_into_a_folder_given_as_text(marker, tmp_path):
+    [saved] = generate_files(marker, str(tmp_path), 1, num_inference_steps=1)
+    assert list(tmp_path.iterdir()) == [saved.path]
+
+
+def test_a_request_for_no_images_is_refused(marker, tmp_path):
+    with pytest.raises(UserError, match="at least one"):
+        list(generate_files(marker, tmp_path / "out", 1, prompt=[]))
+    with pytest.raises(UserError, match="at least one"):
+        check(marker, count=0)
+    assert not (tmp_path / "out").exists()
 
 
 def test_an_unknown_pipeline_is_refused():
