@@ -1,0 +1,56 @@
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+README = CHECKOUT / "README.md"
+PAGES = [README, *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def links(page):
+    for target in re.findall(r"\]\(([^):]+)\)", page.read_text()):
+        file, _, anchor = target.partition("#")
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def public_names():
+    rows = re.findall(r"^\| `([\w.]+)` \|(.*?)\|", (CHECKOUT / "docs/python.md").read_text(), re.M)
+    return {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
+
+
+def test_every_link_leads_somewhere():
+    broken = [
+        f"{page.name}: {file.name}#{anchor}"
+        for page in PAGES
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES) - {file for file, _ in links(README)} == {README}
+
+
+@pytest.mark.parametrize("package", ["gaussmarker", "disco"])
+def test_a_package_exports_the_names_that_are_called_public_and_no_others(package):
+    listed = {name for module, name in public_names() if module == package}
+    assert listed == set(import_module(package).__all__)
+
+
+def test_every_public_name_exists():
+    assert [each for each in public_names() if not hasattr(import_module(each[0]), each[1])] == []
+
+
+def test_the_examples_import_only_public_names():
+    text = "\n".join(page.read_text() for page in PAGES)
+    lines = re.findall(r"^from ((?:gaussmarker|disco)[\w.]*) import (.*)", text, re.M)
+    used = {(module, name) for module, names in lines for name in names.split(", ")}
+    assert used - public_names() == set()
