@@ -8,7 +8,7 @@ from typing import get_args
 import pandas as pd
 
 from disco.shots import FrameType
-from disco.tables import read_table
+from disco.tables import read_table, whole_number
 from disco.works import as_name
 from gaussmarker.errors import UserError
 
@@ -39,7 +39,7 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     for column in _CHOICES:
         table[column] = _mapped(table[column], lambda cell: re.sub("[ -]", "_", cell.lower()))
     for column in "scene", "shot", *ORDER:
-        numbers = _mapped(table[column], _whole_number)
+        numbers = _mapped(table[column], whole_number)
         needed = column not in ORDER or table[column] != ""
         _refuse(table, numbers.isna() & needed, column, "a whole number", source)
         table[column] = numbers.astype("Int64" if column in ORDER else int)
@@ -54,11 +54,6 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
 def _mapped(cells: pd.Series, convert: Callable[[str], object]) -> pd.Series:
     """Convert each distinct cell once: most columns have few."""
     return cells.map({cell: convert(cell) for cell in cells.unique().tolist()})
-
-
-def _whole_number(cell: str) -> int | None:
-    digits = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2})?", cell)
-    return int(digits[1]) if digits else None
 
 
 def check_answers(table: pd.DataFrame, source: str = "The answers") -> None:

@@ -57,6 +57,12 @@ def read_table(
     return table.assign(**{name: "" for name in optional if name not in table})
 
 
+def whole_number(cell: str) -> int | None:
+    """The number in `12` or `12.00`, of no more digits than a spreadsheet keeps; else None."""
+    digits = re.fullmatch(r"([0-9]{1,15})(?:[.,]0{1,2})?", cell)
+    return int(digits[1]) if digits else None
+
+
 def to_csv(frame: pd.DataFrame) -> bytes:
     """Write CSV in which no text is a formula to a spreadsheet. `read_table` gives the text back.
 

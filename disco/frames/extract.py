@@ -61,7 +61,7 @@ def extract_frames(
     if _is_finished(out, manifest):
         return read_frames(out)
 
-    manifest.write(out)
+    manifest.save(out)
     for leftover in out.iterdir():
         if _OURS.fullmatch(leftover.name):
             leftover.unlink()
@@ -84,7 +84,7 @@ def extract_frames(
         )
     write_table(out / TABLE, frames)
     files.replace(out / SHEET, encode_image(_sheet(tiles), compress_level=3))
-    manifest.model_copy(update={"frames": origins}).write(out)
+    manifest.model_copy(update={"frames": origins}).save(out)
     return frames
 
 
@@ -92,7 +92,7 @@ def _is_finished(out: Path, wanted: Manifest) -> bool:
     """Raise rather than let anything of the user's be overwritten."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file; name a new folder for the frames.")
-    found = Manifest.read(out)
+    found = Manifest.load(out)
     if found is None:
         if out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
             raise UserError(f"{out} already holds other files; name a new folder for the frames.")

@@ -16,7 +16,7 @@ def read_frames(folder: Path) -> list[Frame]:
     folder = Path(folder)
     if not folder.is_dir():
         raise UserError(f"Cannot find a folder at {folder}; check the path.")
-    manifest = Manifest.read(folder)
+    manifest = Manifest.load(folder)
     if manifest and manifest.frames is None:
         raise UserError(f"The frames in {folder} are unfinished; extract them again.")
     tables = find_tables(folder)

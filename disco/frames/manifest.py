@@ -26,7 +26,7 @@ class Manifest(BaseModel):
     frames: dict[str, Origin] | None = None  # by file name; None until the folder is finished
 
     @classmethod
-    def read(cls, folder: Path) -> Self | None:
+    def load(cls, folder: Path) -> Self | None:
         try:
             return cls.model_validate(json.loads((folder / MANIFEST).read_bytes()))
         except FileNotFoundError:
@@ -37,7 +37,7 @@ class Manifest(BaseModel):
                 "extract the frames into a new folder."
             ) from None
 
-    def write(self, folder: Path) -> None:
+    def save(self, folder: Path) -> None:
         files.replace(folder / MANIFEST, self.model_dump_json(indent=1).encode())
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from disco.paths import folded
@@ -28,7 +29,7 @@ def natural(path: Path) -> tuple[list[str | int], Path]:
 
 
 def is_image(name: str) -> bool:
-    return bool(SUFFIX.search(name)) and not name.startswith(".")
+    return bool(SUFFIX.search(name)) and _is_visible(name)
 
 
 def find_tables(folder: Path) -> list[Path]:
@@ -37,19 +38,38 @@ def find_tables(folder: Path) -> list[Path]:
     return [path for path in saved if os.path.lexists(path)]
 
 
-def find_videos(source: Path) -> list[Path]:
-    """The file itself, or a folder's episodes in order, from its subfolders too."""
+def find_files(folder: Path) -> Iterator[Path]:
+    """The files that a user sees in a folder and below it. A linked folder counts once.
+
+    A link that leads into, or above, a folder that counts already is left out.
+    """
 
     def refuse(error: OSError) -> None:
         raise UserError(f"Cannot list {error.filename} ({error.strerror}); check its permissions.")
 
+    roots, real = [folder], folder.resolve()
+    counted, above = {real}, set(real.parents)
+    while roots:
+        for parent, folders, names in os.walk(roots.pop(0), onerror=refuse):
+            folders[:] = sorted(filter(_is_visible, folders))
+            yield from (Path(parent, name) for name in names if _is_visible(name))
+            for link in filter(Path.is_symlink, (Path(parent, name) for name in folders)):
+                real = link.resolve()
+                if real not in above and counted.isdisjoint([real, *real.parents]):
+                    roots.append(link)
+                    counted.add(real)
+                    above.update(real.parents)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in _SYSTEM
+
+
+def find_videos(source: Path) -> list[Path]:
+    """The file itself, or a folder's episodes in order, from its subfolders too."""
     if not source.is_dir():
         return [source]
-    found = []
-    for parent, folders, names in os.walk(source, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _SYSTEM]
-        found += [Path(parent, n) for n in names if _VIDEO.search(n) and not n.startswith(".")]
-    return sorted(found, key=natural)
+    return sorted((path for path in find_files(source) if _VIDEO.search(path.name)), key=natural)
 
 
 def holds_video(source: Path) -> bool:

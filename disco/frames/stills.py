@@ -11,11 +11,10 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from disco.frames import measures
 from disco.frames.frame import Frame
-from disco.frames.sources import MAX_FRAMES, check_count, natural
+from disco.frames.sources import MAX_FRAMES, check_count, find_files, is_image, natural
 from disco.paths import folded
 from disco.shots import MAX_SHOTS, FrameType
 from gaussmarker.images import read_image
-from gaussmarker.walking import find_images
 
 _SHEET = re.compile(r"contact[\W_]*sheet", re.I)
 _SCENE = re.compile(r"(?<![a-z])(?:scene|sc)[ _.-]*(\d+)", re.I)
@@ -24,7 +23,7 @@ _SCENE_AND_SHOT = re.compile(r"s?(\d{1,3})[_-](?:shot|sh|s)?[_-]?\d{1,2}", re.I)
 
 def read_stills(folder: Path) -> list[Frame]:
     """Images that their names put in no scene join that of any near-duplicate."""
-    found = (Path(path).relative_to(folder) for path in find_images([folder]))
+    found = (path.relative_to(folder) for path in find_files(folder) if is_image(path.name))
     stills = (path for path in found if not _SHEET.search(path.name))
     paths = sorted(islice(stills, MAX_FRAMES + 1), key=natural)
     check_count(folder, len(paths))

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from disco.frames.masks import Mask, parse_masks
 from disco.frames.sources import check_count
 from disco.paths import Disk
 from disco.shots import FrameType
-from disco.tables import read_table, to_csv
+from disco.tables import read_table, to_csv, whole_number
 from gaussmarker import files
 from gaussmarker.errors import UserError
 
@@ -94,7 +93,9 @@ class _Row:
 
 
 def _whole(text: str) -> int:
-    return int(re.sub(r"[.,]0{1,2}$", "", text))
+    if (number := whole_number(text)) is None:
+        raise ValueError(text)
+    return number
 
 
 def _seconds(text: str) -> float | None:

@@ -73,7 +73,7 @@ class QueryLog:
         self._replies: dict[str, Reply] = {}
         self._asked: dict[frozenset[tuple[str, str]], set[tuple[str, str]]] = defaultdict(set)
         self._length, self._ends_line = 0, True
-        if not self._path.exists():
+        if not os.path.lexists(self._path):  # A link that leads nowhere is no empty log.
             return
         with self._path.open("rb") as file:
             for number, line in enumerate(file, start=1):

@@ -40,6 +40,11 @@ def test_a_spreadsheets_spellings_read_like_the_plain_ones(tmp_path):
     assert read(tmp_path, header, "", "up;m;Neutral;CAPTION;02;10,0;Up").equals(plain)
 
 
+def test_a_scene_may_be_numbered_by_a_date_and_time(tmp_path):
+    table = read(tmp_path, HEADER, "up,m,main,image,20240131235959,1,Up")
+    assert table["scene"].tolist() == [20240131235959]
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [

@@ -11,6 +11,7 @@ from PIL import Image, ImageEnhance
 
 from disco.films import Camera, plan_film, render_film
 from disco.frames import check_source, extract_frames, holds_video, read_frames
+from disco.frames.sources import find_videos
 from gaussmarker.errors import UserError
 
 
@@ -107,6 +108,7 @@ def test_scenes_merged_by_the_user_still_count_five_shots(folder):
         ("frame_type", "mian"),
         ("scene", "one"),
         ("scene", "1.5"),
+        ("scene", "-1"),
         ("mask", "logo"),
         ("mask", "0 0 640 80"),
         ("mask", "0.7 0 1 0.2"),
@@ -235,9 +237,27 @@ def test_what_macos_and_file_servers_leave_behind_changes_nothing(tmp_path):
     for name in ".DS_Store", "._a.png", "__MACOSX/._film.mp4", "#recycle/film.mp4":
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(b"\0\5\x16\7")
+    collect(tmp_path, ["@eaDir/a.png/SYNOPHOTO_THUMB_M.png", "$RECYCLE.BIN/c.png"])
     (tmp_path / "again").symlink_to(tmp_path)
     check_source(tmp_path)
     assert grouped(tmp_path) == [["a.png"], ["b.png"]]
+
+
+def test_a_linked_folder_counts_once_and_a_link_upwards_brings_in_no_other_work(tmp_path):
+    for name in "show/s1/e1.mp4", "disk/s2/e1.mp4", "disk/other/film.mp4":
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    for link, target in {
+        "show/latest": "show/s1",
+        "show/s2": "disk/s2",
+        "show/s2 again": "disk/s2",
+        "show/up": ".",
+        "disk/s2/back": "show",
+        "disk/s2/up": "disk",
+    }.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    show = tmp_path / "show"
+    assert find_videos(show) == [show / "s1/e1.mp4", show / "s2/e1.mp4"]
 
 
 def test_a_stray_clip_among_stills_is_not_audited_in_their_place(extracted, tmp_path):

@@ -89,6 +89,12 @@ def test_a_log_that_an_editor_saved_again_loses_nothing(scratch, whole):
     assert found(opened(scratch, saved)) == REPLIES
 
 
+def test_a_link_that_leads_nowhere_is_not_taken_for_an_empty_log(tmp_path):
+    (tmp_path / "queries.jsonl").symlink_to("unmounted")
+    with pytest.raises(FileNotFoundError, match=r"queries\.jsonl"):
+        QueryLog(tmp_path)
+
+
 def test_a_log_with_no_line_feeds_is_not_taken_for_one_torn_line(scratch, whole):
     with pytest.raises(UserError, match="Line 1"):
         opened(scratch, whole.replace(b"\n", b"\r"))
