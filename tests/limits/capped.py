@@ -16,13 +16,27 @@ def main():
     from disco import Run, Work, read_answers, read_works
     from disco.frames import extract_frames, read_frames
     from gaussmarker import Key, UserError
+    from gaussmarker.credentials import Trust
     from gaussmarker.images import read_image
     from gaussmarker.prompts import read_prompts
+    from gaussmarker.scanning.journal import Journal
+    from gaussmarker.walking import listed_files
+
+    def count_listed(path):
+        with path.open("rb") as listing:
+            return sum(1 for _ in listed_files(listing))
+
+    def resume(path):
+        with Journal.open(path, {}):
+            return "resumed"
 
     readers = {
         "image": lambda path: list(read_image(path).size),
         "key": lambda path: Key.load(path).scheme,
         "prompts": lambda path: len(read_prompts(path)),
+        "list": count_listed,
+        "results": resume,
+        "trust": lambda path: bool(Trust.load([path])),
         "works": lambda path: len(read_works(path, need_source=False)),
         "answers": lambda path: len(read_answers(path)),
         "reply": lambda path: Work(title="Heat").is_named_by(path.read_text()),

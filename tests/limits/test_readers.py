@@ -46,6 +46,12 @@ def sparse(path):
         file.truncate(8 << 30)
 
 
+def endless_result(path):
+    sparse(path)
+    with path.open("r+b") as file:
+        file.write(b'{"format": "gaussmarker-scan", "version": 1}\n')
+
+
 def packed(path):
     path.write_bytes(gzip.compress(b"a" * 2**22) * 2**10)
 
@@ -122,6 +128,9 @@ PAST = {
     "a key": ("key", sparse, "1 MiB"),
     "a prompts file": ("prompts", text(("a fox\n", 1_700_000)), "10,000,000 characters"),
     "a prompt": ("prompts", text(("a", 10_001)), "10,000 characters"),
+    "a listed path": ("list", text(("a", 10**7)), "65,536 bytes"),
+    "a line of results": ("results", endless_result, "Line 2"),
+    "a trust file": ("trust", sparse, "too large"),
     "a table's bytes": ("answers", sparse, "256 MiB"),
     "a table's bytes, unpacked": ("answers", packed, "256 MiB"),
     "a table's rows": ("works", text(("title\n", 1), ("a\n", 20_000_000)), "2,500,000 rows"),
@@ -149,6 +158,7 @@ WITHIN = {
         "pilot",
     ),
     "50,000 prompts": ("prompts", lines("", "a red fox in snow, " * 5 + "{}\n", 50_000), 50_000),
+    "500,000 paths": ("list", lines("", "archive/{}.jpg\n", 500_000), 500_000),
     "10,000 works": ("works", lines("title,year\n", "Film {},2001\n", 10_000), 10_000),
     "560,000 answers": ("answers", lines(ANSWERS, "up,m,main,image,{},1,Up\n", 560_000), 560_000),
     "1,500 stills": ("stills", stills(1500, lambda path, n: noise(n, (40, 24)).save(path)), 1500),

@@ -1,0 +1,89 @@
+"""docs/limits.md states the figures that the code enforces."""
+
+import inspect
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+
+from gaussmarker.cli.app import open_app
+
+PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+UNITS = {"": 1, "MiB": 2**20, "MB": 10**6, "megapixels": 10**6}
+# A row's first cell, and the constant behind each figure in its second.
+ROWS = {
+    "An image": ["gaussmarker.images:MAX_PIXELS"],
+    "Text or a colour profile in a PNG": ["PIL.PngImagePlugin:MAX_TEXT_CHUNK"],
+    "A key file": ["gaussmarker.keys:MAX_FILE_BYTES"],
+    "Your own bits in a payload": ["gaussmarker.keys:MAX_PAYLOAD_BITS"],
+    "Your own bits, in small noise": ["gaussmarker.schemes.pilot.plan:SMALL_PAYLOAD_BITS"],
+    "Noise for a `pilot` mark": [
+        "gaussmarker.schemes.pilot.plan:MIN_VALUES",
+        "gaussmarker.schemes.pilot.plan:MIN_SIDE",
+    ],
+    "Noise for a `paper` mark": ["gaussmarker.schemes.paper.material:MIN_SIDE"],
+    "An imported ring pattern": ["gaussmarker.paper.importing:MAX_VALUES"],
+    "A generated image's side": ["gaussmarker.diffusion.latent:LONGEST_SIDE"],
+    "A size named to `verify`": [
+        "gaussmarker.sizes:MAX_NAMED_AREA",
+        "gaussmarker.sizes:MIN_NAMED_CELLS",
+    ],
+    "A prompts file": ["gaussmarker.prompts:MAX_FILE_CHARACTERS"],
+    "A line of a prompts file": ["gaussmarker.prompts:MAX_LINE_CHARACTERS"],
+    "A path in `--files-from`": ["gaussmarker.walking:MAX_PATH_BYTES"],
+    "A line of a scan's results": ["gaussmarker.scanning.journal:MAX_LINE_BYTES"],
+    "`--workers`": ["gaussmarker.cluster.connecting:MAX_WORKERS"],
+    "Images in an evidence report": ["gaussmarker.provenance.results:MAX_REPORT_IMAGES"],
+    "A record's prompt": ["gaussmarker.ledger.record:MAX_PROMPT"],
+    "A record's fields": ["gaussmarker.ledger.record:MAX_FIELDS"],
+    "A field's name": ["gaussmarker.ledger.record:MAX_FIELD_NAME"],
+    "A field's value": ["gaussmarker.ledger.record:MAX_FIELD_VALUE"],
+    "Records that share one payload": ["gaussmarker.provenance.tracing:MAX_NAMESAKES"],
+    "A certificate, signing key or trust file": [
+        "gaussmarker.credentials.certificates:MAX_FILE_BYTES"
+    ],
+    "A name in a file's credentials": ["gaussmarker.credentials.manifests:MAX_TEXT"],
+    "A table's size": ["disco.tables:MAX_BYTES"],
+    "A table's rows": ["disco.tables:MAX_ROWS"],
+    "A table's columns": ["disco.tables:MAX_COLUMNS"],
+    "A table's cells": ["disco.tables:MAX_CELLS"],
+    "The header's place": ["disco.tables:HEADER_ROWS"],
+    "A cell of the works table": ["disco.works:MAX_CELL_CHARACTERS"],
+    "A work's year": ["disco.works:FIRST_YEAR", "disco.works:LAST_YEAR"],
+    "A video's frame": ["disco.frames.video:MAX_PIXELS"],
+    "Scenes taken from a video": ["disco.frames.extract:MAX_SCENES"],
+    "Shots of a scene": ["disco.shots:MAX_SHOTS"],
+    "Frames in a folder": ["disco.frames.sources:MAX_FRAMES"],
+    "Images beside episodes": ["disco.frames.checking:MAX_ARTWORK"],
+    "A frame as the model sees it": ["disco.shots:LONGEST_SIDE"],
+    "Frames in one question": ["disco.probes.settings:MOST_FRAMES"],
+    "An answer": ["disco.titles.replies:MAX_ANSWER"],
+    "An answer or a caption in a report": ["disco.report.formats:LONGEST_TEXT"],
+    "Captions in a report": ["disco.report.page:MOST_CAPTIONS"],
+    "Images verified at once": ["gaussmarker_app.verify_desk:MOST_IMAGES"],
+    "Images generated at once": ["gaussmarker_app.generate:MOST_IMAGES"],
+    "Frames uploaded at once": ["gaussmarker_app.audit:MOST_FILES"],
+    "A call or a login": ["gaussmarker_app.gate:LARGEST_CALL"],
+    "Calls that wait": ["gaussmarker_app.page:QUEUE"],
+    "Pages whose state is kept": ["gaussmarker_app.page:SESSIONS"],
+    "Logins from an address": ["gaussmarker_app.gate:LOGINS_A_MINUTE"],
+    "One upload, with `--public`": ["gaussmarker_app.server:IMAGES_AN_UPLOAD"],
+}
+
+
+def stated(row):
+    """The figures in a row's limit, with their units multiplied out."""
+    cells = dict(re.findall(r"^\| (.+?) \| (.+?) \|", PAGE.read_text("utf-8"), re.M))
+    figures = re.findall(r"(\d[\d,]*) ?(MiB|MB|megapixels)?", cells[row])
+    return [int(digits.replace(",", "")) * UNITS[unit] for digits, unit in figures]
+
+
+def test_the_page_states_the_constants():
+    enforced = {row: list(map(resolve_name, names)) for row, names in ROWS.items()}
+    assert {row: stated(row) for row in ROWS} == enforced
+
+
+def test_the_page_states_the_apps_defaults():
+    options = inspect.signature(open_app).parameters
+    assert stated("An image to verify") == [options["image_mb"].default * UNITS["MB"]]
+    assert stated("An upload to audit") == [options["video_mb"].default * UNITS["MB"]]
+    assert stated("Images from an address, with `--public`") == [options["rate"].default]
