@@ -1,6 +1,6 @@
 """Variety and quality of a set of images, from DINOv2 features, beside unmarked ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,7 +10,10 @@ import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker.bench.likeness import pixel_likeness
 from gaussmarker.bench.measures import Figure, around
+from gaussmarker.bench.results import Looks
+from gaussmarker.bench.store import Store, digest
 from gaussmarker.devices import best_device, best_dtype
 from gaussmarker.errors import ModelError
 
@@ -71,3 +74,22 @@ def kernel_distance(vectors: np.ndarray, unmarked: np.ndarray) -> Figure:
     across = kernel(vectors, unmarked)
     terms = kernel(vectors, vectors) + kernel(unmarked, unmarked) - across - across.T
     return _jackknife(lambda rows: _mean_between_others(terms, rows), len(vectors))
+
+
+def compare(sets: Mapping[str, Sequence[Image]], store: Store) -> dict[str, Looks]:
+    """Each set's figures, beside the set named "unmarked"."""
+
+    def vectors(images: Sequence[Image]) -> np.ndarray:
+        stored, _ = store.timed(digest(FEATURES, images=images), lambda: {"all": features(images)})
+        return stored["all"].double().numpy()
+
+    found, plain = {}, vectors(sets["unmarked"])
+    for name, images in sets.items():
+        own, (correlation, at_best_shift) = vectors(images), pixel_likeness(images)
+        found[name] = Looks(
+            variety=variety(own),
+            kernel_distance=None if name == "unmarked" else kernel_distance(own, plain),
+            pixel_correlation=correlation,
+            best_shift_correlation=at_best_shift,
+        )
+    return found

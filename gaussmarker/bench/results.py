@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from gaussmarker.bench.measures import Figure
+from gaussmarker.schemes.results import Size
 
 Section = Literal["clean", "distortion", "sweep", "everyday", "check", "removal", "forgery"]
 
@@ -22,7 +23,7 @@ class Counts(BaseModel, frozen=True):
     sweeps: bool
 
 
-SIZES = {
+COUNTS = {
     name: Counts.model_validate(dict(zip(Counts.model_fields, values, strict=True)))
     for name, values in {
         "full": (100, 24, 16, 8, 50, 30, 2000, True),
@@ -88,7 +89,7 @@ class Results(BaseModel):
     model: str
     prompt: str | None
     steps: int | None
-    image_size: tuple[int, int]
+    image_size: Size
     hardware: str
     size: Counts
     paper_trained: bool

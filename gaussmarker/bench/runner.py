@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL.Image import Image
 
 from gaussmarker import files
 from gaussmarker.bench import edits, looks
 from gaussmarker.bench.attacks.catalogue import attacks
 from gaussmarker.bench.conditions import EVERYDAY, distortions
 from gaussmarker.bench.contenders import Contender, Lab
-from gaussmarker.bench.likeness import pixel_likeness
 from gaussmarker.bench.report import render
-from gaussmarker.bench.results import SIZES, Looks, Results, Row
+from gaussmarker.bench.results import COUNTS, Results, Row
 from gaussmarker.bench.store import Store, digest
 from gaussmarker.bench.trials import Entry, Trials
 from gaussmarker.devices import batch_size
@@ -47,23 +45,6 @@ def _paper_readers(source: Source, folder: Path, keyfile: Path | None) -> dict[s
             source, key.model_copy(update={"domain": domain}), None
         )
     return readers
-
-
-def _looks(store: Store, sets: dict[str, list[Image]]) -> dict[str, Looks]:
-    def vectors(images: list[Image]) -> Any:
-        name = digest(looks.FEATURES, images=images)
-        return store.timed(name, lambda: {"all": looks.features(images)})[0]["all"].double().numpy()
-
-    found, plain = {}, vectors(sets["unmarked"])
-    for name, images in sets.items():
-        own, (correlation, at_best_shift) = vectors(images), pixel_likeness(images)
-        found[name] = Looks(
-            variety=looks.variety(own),
-            kernel_distance=None if name == "unmarked" else looks.kernel_distance(own, plain),
-            pixel_correlation=correlation,
-            best_shift_correlation=at_best_shift,
-        )
-    return found
 
 
 def _edit_jobs(trials: Trials, side: int) -> list[Callable[[], Row]]:
@@ -113,11 +94,11 @@ def run_bench(
         restorer: The pilot scheme's, as for `Marker`.
         autoencoders: Hub names or folders of diffusers autoencoders to attack with.
     """
-    if size not in SIZES:
-        raise UserError(f"There is no bench of size {size!r}; choose {', '.join(SIZES)}.")
+    if size not in COUNTS:
+        raise UserError(f"There is no bench of size {size!r}; choose {', '.join(COUNTS)}.")
     if pilot_only and paper_key:
         raise UserError("A bench of the pilot scheme alone takes no paper key; leave one out.")
-    folder, source, counts = Path(out), Source.of(model), SIZES[size]
+    folder, source, counts = Path(out), Source.of(model), COUNTS[size]
     family = source.family
     pilot = PilotReader(source, _own_key(folder, "pilot"), restorer)
     keyfile = Path(paper_key) if paper_key else None
@@ -126,7 +107,6 @@ def run_bench(
         Contender("pilot", pilot.key, pilot, 0),
         *(Contender(name, each.key, each, each.smallest_rate) for name, each in papers.items()),
     ]
-    width, height = pilot.sizes.own
     store = Store(
         folder / "cache" / digest(family.fingerprint, prompt, steps, version("gaussmarker"))
     )
@@ -136,7 +116,7 @@ def run_bench(
         noise, payloads = lab.start(contender.key, counts.images)
         entries[contender.name] = Entry(contender, lab.draw(noise), payloads)
     trials = Trials(lab, counts, entries, unmarked)
-    jobs = _edit_jobs(trials, min(height, width))
+    jobs = _edit_jobs(trials, min(pilot.sizes.own))
     jobs += [
         partial(trials.attacked, attack)
         for attack in attacks(lab, counts, unmarked, autoencoders, pilot.restorer)
@@ -147,12 +127,12 @@ def run_bench(
         model=family.name,
         prompt=prompt,
         steps=steps,
-        image_size=(height, width),
+        image_size=pilot.sizes.own,
         hardware=_hardware(family.device),
         size=counts,
         paper_trained=not pilot_only and papers["paper"].detector is not None,
         schemes={name: trials.summary(entry) for name, entry in entries.items()},
-        looks=_looks(store, sets),
+        looks=looks.compare(sets, store),
         rows=rows,
     )
     files.replace(folder / "results.json", results.model_dump_json(indent=1).encode())

@@ -96,7 +96,7 @@ def _our_name(name: str) -> str:
     return name
 
 
-def read_restorer(path: Path, key: Key) -> PaperRestorer:
+def _read_restorer(path: Path, key: Key) -> PaperRestorer:
     saved = _arrays(path)
     try:
         state = {_our_name(name): tensor for name, tensor in saved.items()}
@@ -121,7 +121,7 @@ def import_key(
 ) -> Key:
     """Save the authors' files as a new key file, with their restorer beside it if given."""
     key = read_key(Path(w1), Path(w2))
-    restorer = read_restorer(Path(gnr), key) if gnr else None
+    restorer = _read_restorer(Path(gnr), key) if gnr else None
     beside = restorer_beside(keyfile)
     if beside.exists() and not Path(keyfile).exists():
         raise KeyFileError(f"{beside} belongs to an earlier key of that name; choose another name.")

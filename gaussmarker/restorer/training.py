@@ -1,6 +1,5 @@
 """Train a key-free restorer on a model's own pairs."""
 
-import math
 from functools import lru_cache
 from typing import Self
 
@@ -17,7 +16,7 @@ from gaussmarker.restorer.damage import damage
 from gaussmarker.restorer.pairs import SHARD_PAIRS, load_shard
 from gaussmarker.restorer.trained import Card, Restorer
 from gaussmarker.schemes.pilot.plan import plan_for
-from gaussmarker.schemes.spectra import radii
+from gaussmarker.schemes.spectra import cycles
 
 PAYLOAD_WEIGHT = 0.4
 # A verdict turns on the pictures near the threshold, so a weak correlation pulls harder.
@@ -59,7 +58,7 @@ def correlations(estimate: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """
     _, channels, height, width = noise.shape
     low, high = plan_for((channels, height, width), 0).band
-    radius = math.sqrt(height * width) * radii(height, width, noise.device)
+    radius = cycles(height, width, noise.device)
     band = (radius >= float(low)) & (radius <= float(high))
     ours, true = (torch.view_as_real(torch.fft.rfft2(x)) for x in (estimate, noise))
     inside, outside = (

@@ -1,13 +1,11 @@
 """Forgery by generating again from a marked image's inverted noise."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from gaussmarker.schemes.pilot.whiten import whiten
-from gaussmarker.schemes.spectra import radii
+from gaussmarker.schemes.spectra import cycles
 
 REDRAWN_CYCLES = 3
 
@@ -19,8 +17,7 @@ def with_new_content(inverted: Tensor, count: int, draws: np.random.Generator) -
     """
     _, height, width = inverted.shape
     fresh = torch.from_numpy(draws.standard_normal((count, *inverted.shape), np.float32))
-    radius = radii(height, width)
-    low = radius * math.sqrt(height * width) < REDRAWN_CYCLES
+    low = cycles(height, width) < REDRAWN_CYCLES
     # An inversion is still coloured by its picture, and the model draws garbage from such noise.
     white = whiten(inverted.cpu())[0]
     kept = torch.fft.rfft2(white / white.std())

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gaussmarker.bench.attacks.budget import scaled_to
-from gaussmarker.schemes.spectra import radii
+from gaussmarker.schemes.spectra import cycles
 
 PSNR = 30
 View = Callable[[Tensor], Tensor]
@@ -16,7 +16,7 @@ View = Callable[[Tensor], Tensor]
 def band(pixels: Tensor) -> Tensor:
     """The spectrum from 2 to 16 cycles a picture, where such marks are known to live."""
     height, width = pixels.shape[2:]
-    radius = radii(height, width) * (height * width) ** 0.5
+    radius = cycles(height, width)
     return torch.fft.rfft2(pixels, norm="ortho")[..., (radius >= 2) & (radius <= 16)]
 
 

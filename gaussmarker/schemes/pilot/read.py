@@ -20,7 +20,7 @@ from gaussmarker.schemes.results import SMALLEST_P, Pose, Reading, Shape
 LIST_SIZES = (1, 256)
 
 
-def soft_bits(estimate: Tensor, layout: Layout, peak: Peak) -> Tensor:
+def _soft_bits(estimate: Tensor, layout: Layout, peak: Peak) -> Tensor:
     """Undo a peak's pose, drop the pilot, and sum each coded bit's cells: (N,), positive for 0."""
     frame = layout.plan.shape[1:]
     down, right = (round(shift) for shift in peak.shift)
@@ -139,7 +139,7 @@ def sight(views: Tensor, key: Key, shape: Shape, fpr: float) -> Sighting:
     upright = search.upright()
     sighting = Sighting(key, layout, upright, upright)
     if sighting.p_value <= fpr:
-        sighting = sighting.with_bits(upright, soft_bits(views[0], layout, upright))
+        sighting = sighting.with_bits(upright, _soft_bits(views[0], layout, upright))
         if sighting.message:
             return sighting
     # A slight turn or crop leaves the pilot visible upright, but not the payload.
@@ -149,5 +149,5 @@ def sight(views: Tensor, key: Key, shape: Shape, fpr: float) -> Sighting:
     sighting = replace(sighting, best=best, sharpest=sharpest)
     for peak in dict.fromkeys([sharpest, best]):
         if sighting.p_value <= fpr and not sighting.message and peak is not upright:
-            sighting = sighting.with_bits(peak, soft_bits(views[0], layout, peak))
+            sighting = sighting.with_bits(peak, _soft_bits(views[0], layout, peak))
     return sighting
