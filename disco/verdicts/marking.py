@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from disco.answers import QUESTION, check_answers, check_works
+from disco.verdicts.guessing import blind_guesses
 from disco.verdicts.rules import MAX_SHOTS
 from disco.verdicts.stopping import anytime_p_value
 from disco.works import Work
@@ -88,24 +89,9 @@ def tally_probes(marked: pd.DataFrame, works: Sequence[Work]) -> dict[str, pd.Da
     images, captions = (answered[answered["input"] == each] for each in ("image", "caption"))
     floor = images.merge(captions[[*FRAME, "named"]], on=FRAME, suffixes=("", "_by_caption"))
     floor["named"] &= ~floor["named_by_caption"]
-    rows = {"image": images, "caption": captions, "floor": floor, "blind": _blind(images, works)}
+    blind = blind_guesses(images, works)
+    rows = {"image": images, "caption": captions, "floor": floor, "blind": blind}
     return {
         probe: table.groupby([*WORK, "frame_type"])[["named", "answered"]].sum()
         for probe, table in rows.items()
     }
-
-
-def _blind(images: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
-    """How often each title is given for the frames of the other works."""
-    codes, texts = pd.factorize(images["answer"])
-    names = pd.DataFrame(False, index=range(len(texts)), columns=[work.id for work in works])
-    if len(works) > 1 and len(texts):
-        names[:] = [[work.is_named_by(text) for work in works] for text in texts.tolist()]
-    rows = []
-    for (model, frame_type), asked in images.assign(code=codes).groupby(["model", "frame_type"]):
-        owners, ids = pd.factorize(asked["work"])
-        for owner, work in enumerate(ids):
-            guesses = names[work].to_numpy()[asked["code"].to_numpy()[owners != owner]]
-            if guesses.size:
-                rows.append((model, work, frame_type, int(guesses.sum()), guesses.size))
-    return pd.DataFrame(rows, columns=[*WORK, "frame_type", "named", "answered"])

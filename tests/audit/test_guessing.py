@@ -1,0 +1,44 @@
+"""The blind baseline tries an answer against few works, and must miss none that it names."""
+
+import pandas as pd
+
+from disco.verdicts import score
+from disco.verdicts.guessing import Catalogue
+from disco.works import Work
+from tests.audit.recorded import recorded
+from tests.audit.test_titles import OTHER_WORKS, SENTENCES, SPELLINGS, cases
+
+ODD = [
+    (Work(title="$"), "$"),
+    (Work(title="The"), "The"),
+    (Work(title="Part One"), "Partone"),
+    (Work(title="Aladdin (2019)"), "Aladdin"),
+    (Work(title="Spirited Away", aliases=["千と千尋の神隠し"]), "千と千尋の神隠し"),
+]
+
+
+def test_a_catalogue_finds_the_works_that_trying_every_one_does():
+    pairs = [
+        *ODD,
+        *(case.values for text in (SPELLINGS, SENTENCES, OTHER_WORKS) for case in cases(text)),
+    ]
+    works = list({work.id: work for work, _ in pairs}.values())
+    catalogue = Catalogue(works)
+    for own, answer in pairs:
+        assert catalogue.named_by(answer) == {work.id for work in works if work.is_named_by(answer)}
+        # Alone, a work is filed under another of its words.
+        assert bool(Catalogue([own]).named_by(answer)) == own.is_named_by(answer)
+
+
+def test_scoring_a_catalogue_does_not_try_every_answer_against_every_work(monkeypatch):
+    works, tried, is_named_by = (
+        [Work(title=f"The Film {n}") for n in range(100)],
+        [],
+        Work.is_named_by,
+    )
+    monkeypatch.setattr(Work, "is_named_by", lambda *pair: tried.append(pair) or is_named_by(*pair))
+    answers = pd.concat(recorded(work, ["+"]) for work in works)
+    answers.loc[answers["work"] == works[1].id, "answer"] = works[0].title
+    blind = [each.blind_accuracy for each in score(answers, works).works]
+    assert blind == [1 / 99] + [0] * 99
+    assert len(tried) < 3 * len(works)
