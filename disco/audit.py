@@ -12,12 +12,12 @@ from typing import Self
 from disco.models import Model
 from disco.probes import Probes
 from disco.probes.statistics import FOLDS, has_enough
-from disco.runs import Run, Settings
+from disco.runs import Run, Settings, Shown
 from disco.runs.asking import Asker, QueryCount, count_queries
 from disco.runs.folder import locked
 from disco.runs.manifest import NAME, Manifest
 from disco.runs.staging import source_of, stage, store_scaled
-from disco.verdicts.rules import MIN_SCENES
+from disco.verdicts.rules import MIN_SCENES, USUAL_SCENES
 from disco.works import Work
 from gaussmarker.errors import ModelError, UserError
 from gaussmarker.progress import Track, untracked
@@ -51,6 +51,7 @@ class Audit:
         scenes: How many to take from each video.
         cutoff: The end of the model's training data, to check the controls' dates against.
         leave_out: Files of frames that the model is not to be shown.
+        staged: Frames that are in the folder already. With them, no source is read.
     """
 
     def __init__(
@@ -60,22 +61,20 @@ class Audit:
         folder: str | os.PathLike[str],
         *,
         probes: Probes | None = None,
-        scenes: int = 30,
+        scenes: int = USUAL_SCENES,
         cutoff: date | None = None,
         leave_out: Collection[Path] = (),
+        staged: Sequence[Shown] = (),
         track: Track = untracked,
     ) -> None:
         self.model, self.folder, self._track = model, Path(folder), track
         if not works or len({work.id for work in works}) < len(works):
             raise UserError("An audit needs one work or more, each with an id of its own.")
-        sources = [(work, source_of(work, self.folder)) for work in works]
         self._settings = Settings(identity=model.identity, probes=probes or Probes())
         _check(self._settings.probes, works)
-        self._plan = Manifest(works=list(works), frames=[], models={}, cutoff=cutoff)
-        with locked(self.folder):
-            self._manifest()  # Refuse another audit's folder before any work is done.
-            for work, source in track(sources, "Taking frames", len(sources)):
-                self._plan.frames += stage(work, source, self.folder, scenes, leave_out)
+        self._plan = Manifest(works=list(works), frames=list(staged), models={}, cutoff=cutoff)
+        if not staged:
+            self._take_frames(scenes, leave_out)
 
     @classmethod
     def resume(cls, run: Run, model: Model, *, track: Track = untracked) -> Self:
@@ -83,13 +82,16 @@ class Audit:
 
         A model is asked as it last was in this run, and a new one as the last model was.
         """
-        audit = cls.__new__(cls)
-        audit.model, audit.folder, audit._track = model, run.folder, track
         earlier = sorted(run.settings.values(), key=lambda each: each.identity == model.identity)
-        probes = earlier[-1].probes if earlier else Probes()
-        audit._settings = Settings(identity=model.identity, probes=probes)
-        audit._plan = Manifest(works=run.works, frames=run.frames, models={}, cutoff=run.cutoff)
-        return audit
+        return cls(
+            run.works,
+            model,
+            run.folder,
+            probes=earlier[-1].probes,
+            cutoff=run.cutoff,
+            staged=run.frames,
+            track=track,
+        )
 
     @property
     def frames(self) -> int:
@@ -103,7 +105,7 @@ class Audit:
 
     def so_far(self) -> Run:
         """The run as it stands, with nothing asked or saved."""
-        return Run(self.folder, self._manifest())
+        return Run(self.folder, self._joined_with(self._earlier()))
 
     def count(self) -> QueryCount:
         """How many queries `run` would make."""
@@ -132,10 +134,10 @@ class Audit:
                 "allow_sending=True in Python."
             )
         with locked(self.folder):
-            manifest = self._manifest()
+            earlier = self._earlier()
+            manifest = self._joined_with(earlier)
             run = Run(self.folder, manifest)
             self._check_readable(run)
-            earlier = Manifest.load(self.folder).models if (self.folder / NAME).exists() else {}
             for subject, side in product(run.subjects.values(), self._settings.probes.sides):
                 store_scaled(subject, side)
             manifest.save(self.folder)
@@ -144,10 +146,18 @@ class Audit:
             try:
                 deque(self._track(examined, "Asking", self.frames), maxlen=0)
             except ModelError:  # A probe that the model refuses must not displace earlier ones.
-                kept = {name: earlier.get(name, each) for name, each in manifest.models.items()}
+                before = earlier.settings if earlier else {}
+                kept = {name: before.get(name, each) for name, each in manifest.models.items()}
                 manifest.model_copy(update={"models": kept}).save(self.folder)
                 raise
         return run
+
+    def _take_frames(self, scenes: int, leave_out: Collection[Path]) -> None:
+        sources = [(work, source_of(work, self.folder)) for work in self._plan.works]
+        with locked(self.folder):
+            self._earlier()  # Refuse another audit's folder before any work is done.
+            for work, source in self._track(sources, "Taking frames", len(sources)):
+                self._plan.frames += stage(work, source, self.folder, scenes, leave_out)
 
     def _check_readable(self, run: Run) -> None:
         """Every model's probes must fit the works as they are now, or the run could not be read."""
@@ -164,19 +174,25 @@ class Audit:
                     "choose another folder."
                 ) from error
 
-    def _manifest(self) -> Manifest:
-        """The plan, joined with the earlier run in the folder."""
+    def _earlier(self) -> Run | None:
+        """The run that the folder holds, if any. One of other works is refused."""
+        if not (self.folder / NAME).exists():
+            return None
+        earlier = Run.open(self.folder)
+        ids = {work.id for work in self._plan.works}
+        sources = {work.source for work in self._plan.works}
+        for work in earlier.works:  # One may be renamed, or its source moved.
+            if work.id not in ids and work.source not in sources:
+                raise UserError(
+                    f"{self.folder} holds an audit of other works, such as {work.title}; "
+                    "choose another folder."
+                )
+        return earlier
+
+    def _joined_with(self, earlier: Run | None) -> Manifest:
+        """The plan, with the earlier run's models and this one."""
         models, cutoff = {}, self._plan.cutoff
-        if (self.folder / NAME).exists():
-            earlier = Run.open(self.folder)
-            ids = {work.id for work in self._plan.works}
-            sources = {work.source for work in self._plan.works}
-            for work in earlier.works:  # One may be renamed, or its source moved.
-                if work.id not in ids and work.source not in sources:
-                    raise UserError(
-                        f"{self.folder} holds an audit of other works, such as {work.title}; "
-                        "choose another folder."
-                    )
+        if earlier:
             # A model that never replied, such as a misspelt one, leaves no trace.
             models = {n: s for n, s in earlier.settings.items() if earlier.log.knows(s.identity)}
             cutoff = cutoff or earlier.cutoff

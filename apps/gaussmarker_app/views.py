@@ -7,7 +7,8 @@ from typing import Any
 
 from PIL.Image import Image
 
-from disco.report import CAVEAT, FILTERS
+from disco.report import FILTERS
+from disco.verdicts.rules import CAVEAT
 from gaussmarker import pages
 from gaussmarker.images import encode_image
 from gaussmarker.provenance import wording

@@ -6,14 +6,18 @@ from typing import Annotated
 import typer
 
 from disco.cli.options import ScenesOption
+from disco.shots import MAX_SHOTS
+from disco.verdicts.rules import USUAL_SCENES
 from gaussmarker import terminal
 
 
 def frames(
     video: Annotated[Path, typer.Argument(help="A video, or a folder of episodes.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the frames and their table.")],
-    scenes: ScenesOption = 30,
-    shots: Annotated[int, typer.Option(min=1, max=5, help="Frames from each scene.")] = 5,
+    scenes: ScenesOption = USUAL_SCENES,
+    shots: Annotated[
+        int, typer.Option(min=1, max=MAX_SHOTS, help="Frames from each scene.")
+    ] = MAX_SHOTS,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Choose frames from a video, to review before any is shown to a model."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from disco.cli.options import CutoffOption, day
+from disco.verdicts.rules import CAVEAT
 from gaussmarker import terminal
 from gaussmarker.errors import UserError
 
@@ -90,7 +91,7 @@ def print_scores(scores: "Scores", as_json: bool) -> None:
         ),
     )
     _print_probes(scores)
-    print("\nRecognising a work does not prove training on it, and a negative clears nobody.")
+    print(f"\n{CAVEAT}")
 
 
 def score(

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 from gaussmarker.lazy import exports
 
 if TYPE_CHECKING:
-    from disco.report.formats import CAVEAT, FILTERS
+    from disco.report.formats import FILTERS
     from disco.report.page import Report
     from disco.report.pictures import preview
     from disco.report.writing import write_comparison, write_report
 
-__all__ = ["CAVEAT", "FILTERS", "Report", "preview", "write_comparison", "write_report"]
+__all__ = ["FILTERS", "Report", "preview", "write_comparison", "write_report"]
 __getattr__ = exports(
     __name__,
     {
-        "CAVEAT": "formats",
         "FILTERS": "formats",
         "Report": "page",
         "preview": "pictures",

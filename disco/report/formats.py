@@ -8,10 +8,6 @@ from disco.report.methods import BASELINES, side_by_side
 from disco.verdicts import rules
 from gaussmarker import pages
 
-CAVEAT = (
-    "Recognising a work does not prove that a model was trained on it, "
-    "and not recognising it clears nobody."
-)
 UNDEFINED = "–"
 LONGEST_TEXT = 300  # Of an answer or a caption on the page. The CSV has all of it.
 
@@ -60,6 +56,6 @@ def template(name: str) -> Template:
     environment = pages.environment("disco.report")
     environment.filters.update(FILTERS)
     environment.globals.update(
-        caveat=CAVEAT, rules=rules, side_by_side=side_by_side, usual_methods=BASELINES
+        caveat=rules.CAVEAT, rules=rules, side_by_side=side_by_side, usual_methods=BASELINES
     )
     return environment.get_template(name)

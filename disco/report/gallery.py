@@ -11,7 +11,7 @@ from disco.report.pictures import thumbnail, thumbnail_width
 
 
 @dataclass(frozen=True)
-class Reply:
+class ReplyEntry:
     model: str
     input: str
     outcome: Literal["named", "wrong", "missing", "set_aside", "extra"]
@@ -22,37 +22,37 @@ class Reply:
 
 
 @dataclass
-class Frame:
+class FrameEntry:
     shot: int
     picture: str | None
     timestamp: float | None
-    replies: list[Reply] = field(default_factory=list)
+    replies: list[ReplyEntry] = field(default_factory=list)
 
 
 @dataclass
-class Scene:
+class SceneEntry:
     frame_type: str
     number: int
     video: str
-    frames: list[Frame] = field(default_factory=list)
+    frames: list[FrameEntry] = field(default_factory=list)
     named_by: set[str] = field(default_factory=set)
 
 
-def arrange(marked: pd.DataFrame) -> dict[str, list[Scene]]:
+def arrange(marked: pd.DataFrame) -> dict[str, list[SceneEntry]]:
     """Each work's scenes, from the table that `mark` returns."""
     marked = marked[marked["status"] != "skipped"]
     frame_key = ["work", "frame_type", "scene", "shot"]
     width = thumbnail_width(len(marked.drop_duplicates(frame_key)))
     ordered = marked.sort_values([*frame_key, "model", "input"], ascending=[True] * 5 + [False])
-    works: dict[str, list[Scene]] = defaultdict(list)
+    works: dict[str, list[SceneEntry]] = defaultdict(list)
     for row in ordered.itertuples():
         scenes = works[row.work]
         if not scenes or (scenes[-1].frame_type, scenes[-1].number) != (row.frame_type, row.scene):
-            scenes.append(Scene(row.frame_type, row.scene, file_name(row.video)))
+            scenes.append(SceneEntry(row.frame_type, row.scene, file_name(row.video)))
         scene = scenes[-1]
         if not scene.frames or scene.frames[-1].shot != row.shot:
             timestamp = None if pd.isna(row.timestamp) else row.timestamp
-            scene.frames.append(Frame(row.shot, thumbnail(row.image, width), timestamp))
+            scene.frames.append(FrameEntry(row.shot, thumbnail(row.image, width), timestamp))
         reply = _reply(row)
         scene.frames[-1].replies.append(reply)
         if reply.input == "image" and reply.outcome == "named":
@@ -65,7 +65,7 @@ def file_name(video: object) -> str:
     return Path(video).name if isinstance(video, str | Path) else ""
 
 
-def _reply(row: Any) -> Reply:
+def _reply(row: Any) -> ReplyEntry:
     if row.status != "answered":
         outcome = row.status
     elif not row.counted:
@@ -73,4 +73,6 @@ def _reply(row: Any) -> Reply:
     else:
         outcome = "named" if row.named else "wrong"
     texts = row.answer, row.note, row.caption, row.transcript
-    return Reply(row.model, row.input, outcome, *(t if isinstance(t, str) else "" for t in texts))
+    return ReplyEntry(
+        row.model, row.input, outcome, *(t if isinstance(t, str) else "" for t in texts)
+    )
