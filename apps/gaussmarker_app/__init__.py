@@ -2,5 +2,5 @@
 
 import os
 
-# Gradio reads this as it is imported.
+# Gradio's telemetry is on unless this says otherwise.
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"

@@ -76,7 +76,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             progress(done / total, "Choosing frames for you to review")
 
         try:
-            name = desk.new_draft(list(map(Path, paths or [])), int(scenes), int(shots), advance)
+            name = desk.new_draft(paths or [], int(scenes), int(shots), advance)
             frames = [(each, preview(each.load(), THUMBNAIL)) for each in desk.frames(name)]
         except UserError as error:
             cause = desk.without_folders(str(error))
@@ -114,9 +114,9 @@ def build(space: Workspace, tab: gr.Tab) -> None:
             check_consent(vlm, consent)
             name = f"{datetime.now():%Y-%m-%d-%H%M%S}-{work.id[:40]}-{secrets.token_hex(2)}"
             audit = desk.audit(space.audits / name, work, unticked, draft, vlm, captions)
+            audit.run(allow_sending=True, max_queries=0)
         except UserError as error:
             return views.notice("Not started", str(error), "error"), gr.skip(), ""
-        audit.run(allow_sending=True, max_queries=0)
         return gr.skip(), gr.Dropdown(desk.saved(), value=name), name
 
     @widgets.explained(result)

@@ -23,14 +23,17 @@ class Desk:
         self._stops: dict[str, threading.Event] = {}
 
     def new_draft(
-        self, uploads: list[Path], scenes: int, shots: int, progress: Callable[[int, int], object]
+        self, uploads: list[str], scenes: int, shots: int, progress: Callable[[int, int], None]
     ) -> str:
-        """Link to the uploads, since Gradio may delete them meanwhile, and keep only the frames."""
+        """Gather the uploads, which Gradio keeps in a folder each, and keep only the frames."""
         draft = secrets.token_hex(16)
-        with tempfile.TemporaryDirectory(dir=self._drafts) as name:
+        with (
+            self._space.scratch.holding(uploads),
+            tempfile.TemporaryDirectory(dir=self._drafts) as name,
+        ):
             source = Path(name, "upload")
             source.mkdir()
-            for path in uploads:
+            for path in map(Path, uploads):
                 if (source / path.name).exists():
                     raise UserError(f"Two files are named {path.name}; rename one.")
                 os.link(path, source / path.name)

@@ -5,10 +5,12 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from gaussmarker.errors import UserError
 
 SWEEP_SECONDS = 60
 UPLOAD_SECONDS = 10 * 60
@@ -28,14 +30,31 @@ class Scratch:
     uploads: Path
     drafts: Path
     registers: list[set[str]] = field(default_factory=list)
+    _held: list[set[Path]] = field(default_factory=list)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @contextmanager
+    def holding(self, uploads: Sequence[str]) -> Iterator[None]:
+        """Keep uploads from the sweep while they are worked on, however long that takes."""
+        folders = {Path(path).parent for path in uploads}
+        with self._lock:
+            if not all(map(os.path.exists, uploads)):
+                raise UserError("The upload waited so long that it was deleted; send it again.")
+            self._held.append(folders)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held.remove(folders)
 
     def sweep(self, now: float) -> None:
         """Gradio's own `delete_cache` dies if a file arrives as it runs, and leaves folders."""
         ages = {self.uploads: UPLOAD_SECONDS, self.drafts: DRAFT_SECONDS}
         for folder, age in ages.items():
             for entry in folder.iterdir():
-                with suppress(OSError):
-                    if entry.stat().st_mtime < now - age:
+                with self._lock, suppress(OSError):
+                    in_use = any(entry in folders for folders in self._held)
+                    if not in_use and entry.stat().st_mtime < now - age:
                         (shutil.rmtree if entry.is_dir() else Path.unlink)(entry)
         for names in self.registers:
             names -= {name for name in names.copy() if not os.path.exists(name)}

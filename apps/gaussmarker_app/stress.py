@@ -1,5 +1,7 @@
 """The Stress test tab."""
 
+from typing import Any
+
 import gradio as gr
 
 from gaussmarker import Key
@@ -15,6 +17,10 @@ def _test_for(space: Workspace, scheme: SchemeName) -> StressTest:
     restorer = space.restorer_for(own) if own else None
     key = own if own and restorer and scheme == "paper" else Key.generate(scheme)
     return StressTest(space.source, key, restorer, **space.pipeline_options)
+
+
+def _within(slider: gr.Slider, value: float | None) -> bool:
+    return value is not None and slider.minimum <= value <= slider.maximum
 
 
 def build(space: Workspace, tab: gr.Tab) -> None:
@@ -41,14 +47,16 @@ def build(space: Workspace, tab: gr.Tab) -> None:
     def stress(
         rotation: float,
         kept: float,
-        quality: int,
+        quality: float,
         blur: float,
         noise: float,
         mirror: bool,
         prompt: str,
         seed: str,
-    ) -> str:
-        damage = Damage(mirror, rotation, kept / 100, blur, noise / 100, quality)
+    ) -> Any:
+        if not all(map(_within, sliders, (rotation, kept, quality, blur, noise))):
+            return gr.skip()
+        damage = Damage(mirror, rotation, kept / 100, blur, noise / 100, round(quality))
         outcomes = {
             label: test.run(damage, prompt=prompt or "", seed=widgets.parse_seed(seed or "0"))
             for label, test in tests.items()
@@ -60,6 +68,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
         stress,
         [*sliders, mirror, prompt, seed],
         result,
+        preprocess=False,  # A slider's box sends each keystroke, and Gradio raises at a half-typed one.
         trigger_mode="always_last",
         show_progress="minimal",
         **widgets.DRAWING,

@@ -27,9 +27,10 @@ def build(space: Workspace) -> None:
         if not paths:
             return None, views.notice("No image yet", hint)
         try:
-            results = desk.results(paths, request.client.host)
-            track = widgets.tracker(progress, "Keep this page open.")
-            return None, desk.as_html(list(track(results, "Verifying", len(paths))))
+            with space.scratch.holding(paths):
+                results = desk.results(paths, request.client.host)
+                track = widgets.tracker(progress, "Keep this page open.")
+                return None, desk.as_html(list(track(results, "Verifying", len(paths))))
         except UserError as error:
             return None, views.notice("Nothing was verified", str(error), "error")
 
@@ -38,7 +39,8 @@ def build(space: Workspace) -> None:
         try:
             if not image:
                 raise UserError("There is no file; pass one through handle_file.")
-            [found] = desk.results([image], request.client.host)
+            with space.scratch.holding([image]):
+                [found] = desk.results([image], request.client.host)
         except UserError as error:
             found = FileResult(image or "", error=str(error))
         return desk.as_json(found)

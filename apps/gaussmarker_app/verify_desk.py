@@ -1,5 +1,6 @@
 """Verifying uploads. A public server shows only `PublicReading`s."""
 
+import json
 import os
 import tempfile
 from collections import Counter
@@ -62,7 +63,9 @@ class Desk:
         """`path` is called `name`, or gradio_client would take the answer for a file to fetch."""
         result = _named(result)
         if not self._public:
-            fields = result.as_json()
+            # A record's text may hold a lone surrogate, which Gradio's JSON cannot.
+            text = json.dumps(result.as_json(), ensure_ascii=False)
+            fields = json.loads(text.encode(errors="replace"))
             return {"name": fields.pop("path"), **fields}
         told = PublicReading.of(result.reading).as_json() if result.reading is not None else {}
         return {"name": result.path, "status": result.status, **told, "error": result.error}

@@ -15,7 +15,7 @@ from disco import Probes
 from gaussmarker import Ledger, Marker
 from gaussmarker.bench import edits
 from gaussmarker.restorer.trained import Restorer, shipped
-from tests.app.servers import LOGIN, MARKUP, PATIENCE, running
+from tests.app.servers import FIELDS, LOGIN, MARKUP, PATIENCE, running
 from tests.audit.endpoint import completion, serving
 from tests.support import DDPM, LATENT, key_number, seeded
 
@@ -31,7 +31,7 @@ def held(pipe, tmp_path_factory):
         key.save(data / f"{key.scheme}.key")
     with Ledger(data / "ledger.db", create=True) as ledger:
         marker = Marker(pipe, keys[0], ledger=ledger)
-        made = marker.generate(batch_size=3, generator=seeded(0), fields={"customer": "Lovelace"})
+        made = marker.generate(batch_size=3, generator=seeded(0), fields=FIELDS)
         ledger.delete([made.records[2].id])  # Blurred, it has only its pilot to show.
     cover = negatives.photo_patches(1, 32, np.random.default_rng(0))
     restorer = Restorer.load(shipped(DDPM), torch.device("cpu"))

@@ -15,6 +15,8 @@ from gradio_client import Client, handle_file
 
 PATIENCE = 150  # Seconds. The machine may be busy.
 LOGIN = "ada", "a password for the tests"
+# Gradio's client takes any object with a "path" for a file, and its JSON has no lone surrogate.
+FIELDS = {"customer": "Lovelace", "path": "/orders/17", "desk": "caf\udce9"}
 MARKUP = "<img src=x onerror=window.injected=1><b>bold</b> ${window.injected=1}"
 
 

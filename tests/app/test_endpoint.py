@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from PIL import Image
 
 from gaussmarker.cli import main
-from tests.app.servers import PATIENCE, verify
+from tests.app.servers import FIELDS, PATIENCE, verify
 from tests.support import DDPM
 
 CLIENTS = 20
 
 
 def test_verify_is_the_only_endpoint_and_answers_as_the_command_does(app, held, command):
-    with app.client() as client:
+    with app.client(download_files=False) as client:
         assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/verify"]
         answer, damaged = verify(client, held.first), verify(client, held.damaged)
     printed = command(
@@ -28,6 +28,7 @@ def test_verify_is_the_only_endpoint_and_answers_as_the_command_does(app, held, 
     for name in "status", "basis", "key_id", "payload", "credentials", "error":
         assert answer[name] == expected[name]
     assert (answer["record"]["id"], answer["record"]["match"]) == (held.records[0].id, "exact")
+    assert answer["record"]["fields"] == FIELDS | {"desk": "caf?"}
     assert damaged["status"] == "error"
     assert damaged["error"].startswith("Cannot read damaged.png")
 
@@ -47,7 +48,7 @@ def test_twenty_clients_at_once_each_get_their_own_answer(app, held, tmp_path):
             if number // 8:
                 picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
             picture.rotate(90 * (number // 2 % 4)).save(path)
-        with app.client() as client:
+        with app.client(download_files=False) as client:
             together.wait(PATIENCE)
             return verify(client, path)
 

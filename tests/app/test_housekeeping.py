@@ -49,3 +49,18 @@ def test_uploads_go_within_minutes_and_frames_under_review_within_hours():
             assert [upload.parent.exists(), draft.parent.exists()] == left
             assert bool(listed) == left[0]
     assert not scratch.uploads.parent.exists()
+
+
+def test_an_upload_outlasts_the_sweep_until_its_last_user_is_done():
+    with swept_scratch() as scratch:
+        upload, later = scratch.uploads / "hash" / "a.png", time.time() + 3600
+        upload.parent.mkdir()
+        upload.touch()
+        with scratch.holding([str(upload)]):
+            with scratch.holding([str(upload)]):  # Equal uploads share a folder.
+                scratch.sweep(later)
+            scratch.sweep(later)
+            assert upload.exists()
+        scratch.sweep(later)
+        with pytest.raises(UserError, match="send it again"), scratch.holding([str(upload)]):
+            pass

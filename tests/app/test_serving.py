@@ -72,6 +72,13 @@ def test_guessing_at_the_password_is_slowed(guarded):
     assert [each.status_code for each in tries] == [400] * 10 + [429]
 
 
+def test_behind_a_proxy_the_page_calls_the_address_that_the_visitor_used(public):
+    """Its policy lets it call no other."""
+    forwarded = {"X-Forwarded-Host": "studio.example", "X-Forwarded-Proto": "https"}
+    with public.http(headers=forwarded) as http:
+        assert http.get("/config").json()["root"] == "https://studio.example"
+
+
 def test_with_no_login_other_sites_are_kept_out(app):
     with app.http() as http:
         assert http.get("/config", headers={"Host": "studio.example"}).status_code == 400

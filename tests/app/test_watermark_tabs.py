@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from gaussmarker import Key, Ledger
 from tests.app.browsing import download, drop, open_tab, press
-from tests.app.servers import LOGIN, MARKUP
+from tests.app.servers import LOGIN, MARKUP, call
 from tests.ledger.samples import record
 
 
@@ -82,6 +82,19 @@ def test_the_stress_test_follows_its_sliders(page, app):
     for name, value in ("Crop", "30"), ("JPEG", "5"), ("Blur", "4"):
         page.get_by_label(f"number input for {name}").fill(value)
     expect(ours).to_contain_text("Lost")
+
+
+def test_a_number_half_typed_into_a_slider_leaves_the_stress_test_as_it_is(app):
+    """On the way to a JPEG quality of 40.5, the page sends an empty box and then a 4."""
+    with app.http() as http:
+        [empty], [low], [whole] = (
+            call(http, "stress", 0, 100, quality, 0, 0, False, "", "0")
+            for quality in (None, 4, 40.5)
+        )
+    assert [(each["__type__"], each.get("value")) for each in (empty, low)] == [
+        ("update", None)
+    ] * 2
+    assert "Ours (pilot)" in whole
 
 
 def test_the_ledger_is_searched_and_paged(page, app, held):
