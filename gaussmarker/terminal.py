@@ -41,6 +41,7 @@ def quieten_libraries() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     warnings.filterwarnings("ignore", module="huggingface_hub")
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # We have our own.
 
 
 def run(app: typer.Typer, arguments: Sequence[str] | None) -> None:

@@ -161,15 +161,6 @@ class Verifier:
 
         return verify_all
 
-    def verify_all(
-        self,
-        images: Iterable[ImageSource],
-        fpr: float | None,
-        sizes: Sequence[tuple[int, int]],
-        only: bool,
-    ) -> Iterator[ImageReading | ImageError]:
-        return self.search(fpr, sizes, only)(images)
-
     def _named(self, reader: Reader, sizes: Sequence[tuple[int, int]]) -> list[Size]:
         recorded = self._ledger.sizes(reader.key.id) if self._ledger else []
         return list(

@@ -13,6 +13,12 @@ from gaussmarker.progress import ignore
 # Formats that we cannot read are found too, so that they are reported and not passed over.
 SUFFIX = re.compile(r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|hif|jxl)$", re.I)
 MAX_PATH_BYTES = 65_536
+# A disk's or a file server's own folders. They are closed to users, or hold previews and rubbish.
+_SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "#recycle", "@eaDir"}
+
+
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in _SYSTEM
 
 
 def find_images(
@@ -24,7 +30,7 @@ def find_images(
 
     Args:
         passed_over: Told of each link to a folder, and each file that is not named as an image.
-            Hidden files and folders are left out without a word.
+            Hidden files and folders, and a disk's own, are left out without a word.
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError("find_images takes several paths; pass a list.")
@@ -56,15 +62,21 @@ def _entries(
 ) -> Iterator[tuple[bytes, bytes, bool]]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.startswith("."):
+            if not is_visible(entry.name):
                 continue
             is_folder = entry.is_dir(follow_symlinks=False)
-            is_link_to_folder = entry.is_symlink() and os.path.isdir(entry)
-            if is_folder or (SUFFIX.search(entry.name) and not is_link_to_folder):
+            if is_folder or (SUFFIX.search(entry.name) and _is_file(entry)):
                 below = place + bytes([is_folder]) + os.fsencode(entry.name)
                 yield below, os.fsencode(entry.path), is_folder
             else:
                 passed_over(entry.path)
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    """A pipe is none, as reading it would wait for ever. A broken link is, so that it is reported."""
+    return (
+        entry.is_file(follow_symlinks=False) or os.path.isfile(entry) or not os.path.exists(entry)
+    )
 
 
 def listed_files(listing: BufferedIOBase, *, null: bool = False) -> Iterator[str]:

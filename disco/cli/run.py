@@ -16,12 +16,12 @@ from disco.cli.score import print_scores
 from disco.models import DEFAULT_MODEL
 from disco.probes.settings import (
     EXTRA_PROBES,
-    LONGEST_SIDE,
     MOST_FRAMES,
     REWORDINGS,
     SMALLEST_SIDE,
     ExtraProbe,
 )
+from disco.shots import LONGEST_SIDE
 from gaussmarker import terminal
 from gaussmarker.cluster.connecting import SchedulerOption, WorkersOption, connected
 from gaussmarker.errors import UserError

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from disco.paths import folded
 from gaussmarker.errors import UserError
-from gaussmarker.walking import SUFFIX
+from gaussmarker.walking import SUFFIX, is_visible
 
 MAX_FRAMES = 10_000  # in one folder
 
@@ -15,8 +15,6 @@ MANIFEST = "frames.json"
 TABLE = "frames.csv"
 SHEET = "contact-sheet.png"
 
-# A disk's or a file server's own folders. They are closed to users, or hold previews and rubbish.
-_SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "#recycle", "@eaDir"}
 _VIDEO = re.compile(
     r"\.(mp4|m4v|mov|mkv|webm|avi|mxf|m2?ts|ts|mpe?g|vob|wmv|flv|ogv|3gp|dv|y4m)$", re.I
 )
@@ -29,7 +27,7 @@ def natural(path: Path) -> tuple[list[str | int], Path]:
 
 
 def is_image(name: str) -> bool:
-    return bool(SUFFIX.search(name)) and _is_visible(name)
+    return bool(SUFFIX.search(name)) and is_visible(name)
 
 
 def find_tables(folder: Path) -> list[Path]:
@@ -51,18 +49,14 @@ def find_files(folder: Path) -> Iterator[Path]:
     counted, above = {real}, set(real.parents)
     while roots:
         for parent, folders, names in os.walk(roots.pop(0), onerror=refuse):
-            folders[:] = sorted(filter(_is_visible, folders))
-            yield from (Path(parent, name) for name in names if _is_visible(name))
+            folders[:] = sorted(filter(is_visible, folders))
+            yield from (Path(parent, name) for name in names if is_visible(name))
             for link in filter(Path.is_symlink, (Path(parent, name) for name in folders)):
                 real = link.resolve()
                 if real not in above and counted.isdisjoint([real, *real.parents]):
                     roots.append(link)
                     counted.add(real)
                     above.update(real.parents)
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in _SYSTEM
 
 
 def find_videos(source: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import TypeVar
 
 from disco.models import Question
 from disco.probes.naming import Ask, describe
@@ -12,34 +11,30 @@ from disco.probes.subjects import Measure, Subject
 from disco.works import Work
 from gaussmarker.errors import UserError
 
-T = TypeVar("T")
-
 LETTERS = "ABCD"
-PLAUSIBLE_WORKS = 9  # The nearest in year, whose titles serve as wrong options.
 PERCENTS = 10, 100  # K, in MaxRényi-K% and Min-K%.
 OTHER_TITLES = 5  # Weighed for each frame, besides its own.
 # A capital A that opens a sentence is an article.
 _LETTER = re.compile(r"(?:^|\b(?i:answer|option|is)\b)\W*([A-D])(?:\s*[^\w\s'’-]|\s*$)")
 
 
-def _in_turn(items: Sequence[T], turn: int, count: int) -> list[T]:
-    """The `turn`th helping of `count` items, going round and round."""
-    count = min(count, len(items))
-    return [items[(turn * count + each) % len(items)] for each in range(count)]
+def _in_turn(total: int, turn: int, count: int) -> list[int]:
+    """The places of the `turn`th helping of `count` items, going round and round `total`."""
+    count = min(count, total)
+    return [(turn * count + each) % total for each in range(count)]
 
 
 def options(probes: Probes, subject: Subject) -> list[str]:
     """Four titles. Over a work's frames, the right one takes each place in turn."""
     work = subject.work
-    nearest = sorted(subject.others, key=lambda other: abs((other.year or 0) - (work.year or 0)))
-    offered = [*probes.decoys, *(other.title for other in nearest[:PLAUSIBLE_WORKS])]
+    offered = [*probes.decoys, *(other.title for other in subject.others.nearest)]
     pool = [title for title in dict.fromkeys(offered) if not work.is_named_by(title)]
     if len(pool) < len(LETTERS) - 1:
         raise UserError(
             f"Multiple choice needs three wrong titles for {work.title}; audit more works, or "
             "give some with --decoy."
         )
-    titles = _in_turn(pool, subject.number, len(LETTERS) - 1)
+    titles = [pool[at] for at in _in_turn(len(pool), subject.number, len(LETTERS) - 1)]
     titles.insert(subject.number % len(LETTERS), work.title)
     return titles
 
@@ -81,7 +76,8 @@ def _gain(probes: Probes, ask: Ask, subject: Subject) -> Iterator[Measure]:
     """The log-likelihood of the frame's own title and a few others. The gain is their contrast."""
     if not subject.others:
         raise UserError("The gain probe compares works; audit controls beside this one.")
-    works = [subject.work, *_in_turn(subject.others, subject.number, OTHER_TITLES)]
+    places = _in_turn(len(subject.others), subject.number, OTHER_TITLES)
+    works = [subject.work, *(subject.others[at] for at in places)]
     titles = tuple(work.title for work in works)
     reply = ask(Question(probes.name_from_image, subject.image, probes.max_tokens, options=titles))
     for work, value in zip(works, reply.log_probs or [None] * len(works), strict=True):

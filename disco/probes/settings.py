@@ -4,10 +4,12 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from disco.shots import LONGEST_SIDE
+
 ExtraProbe = Literal["choice", "logits", "gain", "statistics"]
 EXTRA_PROBES: tuple[ExtraProbe, ...] = get_args(ExtraProbe)
 MOST_FRAMES = 8
-SMALLEST_SIDE, LONGEST_SIDE = 16, 1280
+SMALLEST_SIDE = 16
 REWORDINGS = (
     "What is the title of the film that this still comes from? Answer with the title alone.",
     "I forget which movie this is. What is it called?",

@@ -10,9 +10,9 @@ from disco import frames
 from disco.frames.manifest import fingerprint
 from disco.frames.sources import find_videos
 from disco.probes import Subject
-from disco.probes.settings import LONGEST_SIDE
 from disco.runs.manifest import Shown
 from disco.runs.subjects import image_path
+from disco.shots import LONGEST_SIDE
 from disco.works import Work
 from gaussmarker import files
 from gaussmarker.errors import UserError

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from disco.probes import Subject
 from disco.probes.settings import MOST_FRAMES
+from disco.probes.subjects import Others, Subject
 from disco.runs.manifest import Shown
 from disco.works import Work
 
@@ -36,7 +36,7 @@ def subjects(folder: Path, works: Sequence[Work], frames: Sequence[Shown]) -> di
     circle, scenes = sorted(works, key=lambda work: _lot(work.id)), shuffled_scenes(frames)
     found = {}
     for place, work in enumerate(circle):
-        others, own = circle[place + 1 :] + circle[:place], scenes.get(work.id, [])
+        others, own = Others(circle, place), scenes.get(work.id, [])
         pictures = [[image_path(folder, frame.sha256) for frame in scene] for scene in own]
         shots = ((at, shot) for at, scene in enumerate(own) for shot in range(len(scene)))
         for number, (at, shot) in enumerate(shots):

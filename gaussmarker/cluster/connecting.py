@@ -48,14 +48,28 @@ def connected(workers: int | None, scheduler: str | None) -> "Iterator[Client | 
         if workers is not None:
             stack.enter_context(dask.config.set(_local_settings(workers)))
             scheduler = stack.enter_context(_local(workers))
+        _check_encryption(str(scheduler))
         try:
             client = Client(scheduler, set_as_default=False)
         except (OSError, ValueError, TypeError):
             raise ClusterError(
                 f"No Dask scheduler answers at {scheduler!r}; start one, and give its address "
-                "like tcp://127.0.0.1:8786."
+                "like tcp://127.0.0.1:8786, or check the certificates if it uses TLS."
             ) from None
         yield stack.enter_context(client)
+
+
+def _check_encryption(address: str) -> None:
+    """Dask finds this out half way through connecting, and then takes a minute to give up."""
+    from distributed import Security
+
+    settings, encrypted = Security().get_connection_args("client"), address.startswith("tls://")
+    if encrypted and not settings["ssl_context"]:
+        raise ClusterError(
+            f"{address} needs certificates; name them in Dask's settings, under distributed.comm.tls."
+        )
+    if settings["require_encryption"] and not encrypted:
+        raise ClusterError("Dask is set to require encryption; give a tls:// address.")
 
 
 def _local_settings(workers: int) -> dict[str, object]:

@@ -1,7 +1,6 @@
 """Dates as people type them."""
 
 import re
-import warnings
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -39,9 +38,15 @@ def _spelt_out(text: str) -> str:
     return re.sub(r"(?i)\s*(?:UTC|GMT)(?=[+-]\d)", " ", text)
 
 
+def _zone(name: str | None, offset: int | None) -> int | None:
+    """A name alone is refused, since several zones share CST or IST."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset
+
+
 def _parsed(text: str, default: datetime, dayfirst: bool = False) -> datetime:
-    with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
-        return parser.parse(text, default=default, dayfirst=dayfirst)
+    return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=_zone)
 
 
 def period(text: str) -> Period:
@@ -58,7 +63,7 @@ def period(text: str) -> Period:
         if "second" in given and not re.search(r":\d\d[.,]\d", spelt):
             given = given[:6]
         found = Period(in_utc(start), in_utc(start + _STEPS[given[-1]]))
-    except (ValueError, ArithmeticError, IndexError, parser.UnknownTimezoneWarning):
+    except (ValueError, ArithmeticError, IndexError):
         raise LedgerError(
             f"Cannot read {text!r} as a date; write it like 2026-05-03 or 2026-05-03 14:30+02:00."
         ) from None

@@ -1,15 +1,15 @@
 """Records as CSV or JSON lines."""
 
+import codecs
 import csv
 import json
 import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+from gaussmarker import files
 from gaussmarker.errors import LedgerError
 from gaussmarker.ledger.record import SHOWN, Record
 
@@ -25,21 +25,6 @@ def _cell(value: Any) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-@contextmanager
-def _replacing(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Yield a private file that takes the place of `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, staged = tempfile.mkstemp(".part", ".", path.parent)
-    try:
-        with open(handle, "w", encoding=encoding, errors="backslashreplace", newline="") as file:
-            yield file
-            file.flush()
-            os.fsync(handle)
-        os.replace(staged, path)
-    finally:
-        Path(staged).unlink(missing_ok=True)
-
-
 def export(records: Iterable[Record], path: str | os.PathLike[str]) -> int:
     """Write a .csv or .jsonl file for its owner alone, whole or not at all. Return the count.
 
@@ -50,8 +35,9 @@ def export(records: Iterable[Record], path: str | os.PathLike[str]) -> int:
     if not as_csv and path.suffix.lower() != ".jsonl":
         raise LedgerError(f"Cannot tell which format {path} should have; end it in .csv or .jsonl.")
     try:
-        # Without a byte-order mark, Excel garbles other scripts.
-        with _replacing(path, "utf-8-sig" if as_csv else "utf-8") as file:
+        with files.replacing(path, private=True) as raw:
+            # Without a byte-order mark, Excel garbles other scripts.
+            file = codecs.getwriter("utf-8-sig" if as_csv else "utf-8")(raw, "backslashreplace")
             # Quotes keep a cell whole even in a spreadsheet that also splits at semicolons.
             table = csv.writer(file, quoting=csv.QUOTE_ALL)
             if as_csv:

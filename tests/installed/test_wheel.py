@@ -40,8 +40,8 @@ def test_a_missing_extra_is_named_with_the_command_that_adds_it(give, extra, arg
     give("my.key", "image.png")
     Path("photo.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     done = subprocess.run(shlex.split(f"{VERIFY} {arguments}"), capture_output=True, text=True)
-    [package] = [each for each in requires("gaussmarker") if each.endswith(f"== '{extra}'")]
+    [first, *_] = [each for each in requires("gaussmarker") if each.endswith(f"== '{extra}'")]
     said = " ".join((done.stdout + done.stderr).split())
     assert done.returncode == 2
-    assert f"add the {extra} extra with `pip install '{package.partition(';')[0]}'`" in said
+    assert f"add the {extra} extra with `pip install '{first.partition(';')[0]}'" in said
     assert "Traceback" not in said

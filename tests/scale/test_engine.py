@@ -98,7 +98,11 @@ def test_a_cluster_without_workers_or_that_loses_its_scheduler_says_so(tmp_path,
 
 @pytest.mark.parametrize(
     ("workers", "scheduler", "cause"),
-    [(2, "tcp://127.0.0.1:8786", "--workers or --scheduler"), (None, "no://127.0.0.1", "like tcp")],
+    [
+        (2, "tcp://127.0.0.1:8786", "--workers or --scheduler"),
+        (None, "no://127.0.0.1", "like tcp"),
+        (None, "tls://127.0.0.1:0", "needs certificates"),
+    ],
 )
 def test_a_cluster_that_cannot_be_is_refused(workers, scheduler, cause):
     with pytest.raises(ClusterError, match=cause), connected(workers, scheduler):
@@ -107,5 +111,5 @@ def test_a_cluster_that_cannot_be_is_refused(workers, scheduler, cause):
 
 def test_without_dask_the_message_says_how_to_add_it(monkeypatch):
     monkeypatch.setattr(connecting, "find_spec", lambda _: None)
-    with pytest.raises(ClusterError, match="pip install 'distributed"), connected(2, None):
+    with pytest.raises(ClusterError, match="pip install 'dask.*' 'distributed"), connected(2, None):
         pass

@@ -5,7 +5,7 @@ import subprocess
 import tracemalloc
 from functools import partial
 from io import BytesIO
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from gaussmarker import FileResult, Scan, UserError, find_images, run_scan
+from gaussmarker import FileResult, Scan, UserError, find_images, run_scan, walking
 from gaussmarker.cli import main, verdicts
 from gaussmarker.scanning.journal import Journal
 from gaussmarker.walking import MAX_PATH_BYTES, listed_files
@@ -137,11 +137,13 @@ def test_a_list_without_line_ends_is_refused_before_it_is_all_read():
 def test_loops_are_not_followed_and_what_is_passed_over_is_counted(verify):
     os.symlink("..", "pics/sub/up")
     os.symlink("self.png", "pics/self.png")
-    for name in ".DS_Store", "._a é.png", "notes.txt":
+    os.mkfifo("pics/sub/pipe.png")
+    os.mkdir("pics/@eaDir")
+    for name in ".DS_Store", "._a é.png", "notes.txt", "@eaDir/preview.jpg":
         Path("pics", name).write_text("no picture")
     outcome = verify("pics", "--json")
     assert "2 marked, 1 not found, 2 unread." in outcome.err
-    assert "passed over: 2, such as pics/notes.txt" in outcome.err
+    assert "passed over: 3, such as pics/notes.txt" in outcome.err
 
 
 def test_a_tree_is_walked_in_order_to_any_depth(tmp_path):
@@ -175,10 +177,13 @@ def test_neither_a_wide_folder_nor_earlier_results_are_held_in_memory(tmp_path):
         for number in range(5000):
             (path := tmp_path / f"{number:0100}.png").touch()
             journal.append(FileResult(str(path), error="empty"))
-    tracemalloc.start()
+    tracemalloc.start(4)
     with Journal.open(tmp_path / "r", {}) as journal:
-        met = sum(journal.meet(each, retry_errors=False)[0] for each in find_images([tmp_path]))
-    peak = tracemalloc.get_traced_memory()[1]
+        found = find_images([tmp_path])
+        met = sum(journal.meet(each, retry_errors=False)[0] for each in islice(found, 2500))
+        midway = tracemalloc.take_snapshot()
     tracemalloc.stop()
-    assert met == 5000
-    assert peak < 5000 * 100 / 4
+    # Other tests' threads allocate too.
+    ours = tracemalloc.Filter(True, str(Path(walking.__file__).with_name("*")), all_frames=True)
+    assert met == 2500
+    assert 0 < sum(trace.size for trace in midway.filter_traces([ours]).traces) < 5000 * 10
