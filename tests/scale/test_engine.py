@@ -111,5 +111,8 @@ def test_a_cluster_that_cannot_be_is_refused(workers, scheduler, cause):
 
 def test_without_dask_the_message_says_how_to_add_it(monkeypatch):
     monkeypatch.setattr(connecting, "find_spec", lambda _: None)
-    with pytest.raises(ClusterError, match="pip install 'dask.*' 'distributed"), connected(2, None):
+    with (
+        pytest.raises(ClusterError, match=r"pip install 'dask.*' 'distributed"),
+        connected(2, None),
+    ):
         pass
