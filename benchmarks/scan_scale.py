@@ -6,7 +6,6 @@ Each figure is cached in the folder. Leave the machine idle meanwhile.
 """
 
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -18,7 +17,6 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -35,14 +33,6 @@ SMALL, MIDDLE, LARGE = 1_000, 2_000, 10_000
 REPEATS = 3
 MARKED_EVERY = 10
 RESUMED = 1_000_000
-ALLOCATORS = {
-    "glibc's default": {},
-    "as `dask worker` sets it": {"MALLOC_TRIM_THRESHOLD_": "65536"},
-    "as the manual does": {
-        "MALLOC_TRIM_THRESHOLD_": str(2**30),
-        "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    },
-}
 
 
 class Archive:
@@ -161,15 +151,6 @@ def resuming(archive: Archive) -> dict[str, float]:
     }
 
 
-def allocating(archive: Archive) -> dict[str, float]:
-    """Seconds in plain processes, by how eagerly they return memory to the system."""
-    times = {}
-    for name, settings in ALLOCATORS.items():
-        with patch.dict(os.environ, settings):
-            times[name] = plain(archive, MIDDLE)["wall, s"]
-    return times
-
-
 def main(folder: Path, scratch: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     archive = Archive(folder, scratch)
@@ -200,7 +181,7 @@ def main(folder: Path, scratch: Path) -> None:
             [engine, f"{SMALL:,} files", f"{LARGE:,}"],
             ([name, f"{small[name]:.1f}", f"{large[name]:.1f}"] for name in small),
         )
-    for job in killed, resuming, allocating:
+    for job in killed, resuming:
         found = cached(folder / f"{job.__name__}.json", partial(job, archive))
         terminal.print_table([job.__name__, ""], ([k, f"{v:g}"] for k, v in found.items()))
 

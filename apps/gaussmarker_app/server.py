@@ -1,8 +1,6 @@
 """Open the workspace, and serve the page behind the gate."""
 
-import ctypes
 import os
-import platform
 import signal
 import socket
 import sys
@@ -16,7 +14,7 @@ import gradio as gr
 import uvicorn
 from fastapi import FastAPI
 
-from gaussmarker import terminal
+from gaussmarker import allocator, terminal
 from gaussmarker.cli.app import AppSettings
 from gaussmarker.errors import UserError
 from gaussmarker_app import page
@@ -29,7 +27,6 @@ from gaussmarker_app.workspace import Workspace
 IMAGES_AN_UPLOAD = 4
 # An image takes an upload and a call. Twice that lets the page's own limit speak first.
 POSTS_AN_IMAGE = 4
-M_ARENA_MAX = -8
 
 
 def create_app(space: Workspace) -> Gate:
@@ -92,9 +89,7 @@ class _Server(uvicorn.Server):
 def serve(settings: AppSettings) -> None:
     """Print the app's address, and serve until interrupted."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # So that the scratch folder goes.
-    if platform.libc_ver()[0] == "glibc":
-        # Otherwise each thread that ever verifies keeps a heap of its own, and memory creeps up.
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    allocator.share_one_heap()
     with _listener(settings.host, settings.port) as listener, swept_scratch() as scratch:
         terminal.note(f"Loading {settings.model}.")
         space = Workspace(settings, scratch)

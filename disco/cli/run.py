@@ -22,7 +22,7 @@ from disco.probes.settings import (
     ExtraProbe,
 )
 from disco.shots import LONGEST_SIDE
-from gaussmarker import terminal
+from gaussmarker import allocator, terminal
 from gaussmarker.cluster.connecting import SchedulerOption, WorkersOption, connected
 from gaussmarker.errors import UserError
 
@@ -174,6 +174,7 @@ def run(
         raise UserError("--year and --alias describe a single work; give its --title too.")
     else:
         listed = _listed_works(works, out)
+    allocator.reuse_freed_memory()
     cluster = context.with_resource(connected(workers, scheduler))
     opened = disco.open_model(
         model, base_url=base_url, per_minute=rate, timeout=timeout, cluster=cluster

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gaussmarker import terminal
+from gaussmarker import allocator, terminal
 from gaussmarker.cli import options
 from gaussmarker.cli.verdicts import VerdictTable, summarised
 from gaussmarker.cluster.connecting import SchedulerOption, WorkersOption, connected
@@ -137,6 +137,7 @@ def verify(
         from gaussmarker.provenance.report import check_report, write_report
 
         check_report(report, len(first))
+    allocator.reuse_freed_memory()
     table, exhibits = VerdictTable(several_keys=len(key) > 1), list[FileResult]()
     with ExitStack() as stack:
         stack.callback(table.flush)

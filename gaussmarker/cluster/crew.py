@@ -66,7 +66,9 @@ class Crew(Generic[T]):
                     "`dask worker`."
                 ) from None
             self._free_others()
-        self._job = replace(self._job, description=self._result(self._submit(None)))
+            opening = [self._submit(None, worker) for worker in client.nthreads()]  # All at once.
+        first, *_ = map(self._result, opening or [self._submit(None)])
+        self._job = replace(self._job, description=first)
         self.description = dict(self._job.description or {})
         del self.description["release"]  # Workers must share one, but a job may resume on another.
 

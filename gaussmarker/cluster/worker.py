@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Protocol
 
+from gaussmarker import allocator
 from gaussmarker.errors import ClusterError, UserError, unusable_file
 
 
@@ -42,6 +43,7 @@ def _opened(job: Job) -> tuple[Tool, Mapping[str, Any]]:
         if job.owner not in _tools or _tools[job.owner][0] != job.id:
             forget_all_but(_tools.keys() - {job.owner})
             tool = job.open()
+            allocator.reuse_freed_memory()
             described = {**tool.description, "release": version("gaussmarker")}
             _tools[job.owner] = job.id, tool, described
         return _tools[job.owner][1:]

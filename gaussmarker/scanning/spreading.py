@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gaussmarker.scanning.scanner import Scanner
 
 # A task is whole batches, so that images are batched, and hence rounded, as in one process.
-BATCHES_A_TASK = 4
+BATCHES_A_TASK = 2
 
 
 def _whole(path: Location) -> str:

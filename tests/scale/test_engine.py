@@ -1,5 +1,4 @@
 import ipaddress
-import os
 from contextlib import ExitStack
 from functools import partial
 from itertools import count, islice
@@ -41,7 +40,7 @@ def test_tools_are_freed_after_their_job_or_their_client_but_not_before(cluster,
     with Client(cluster.address, set_as_default=False) as other:
         Crew(other, partial(Squarer, tmp_path / "log"))
         Crew(cluster.client, partial(Squarer, tmp_path / "log")).dismiss()
-        assert held() == 1
+        assert held() == 2
     until(lambda: other.id not in cluster.client.run_on_scheduler(crew.connected_clients))
     Crew(cluster.client, partial(Squarer, tmp_path / "log")).dismiss()
     assert held() == 0
@@ -74,7 +73,6 @@ def test_a_local_cluster_stays_on_loopback_and_outlives_an_item_that_kills_it(tm
         opened = listening() - before
         assert len(opened) >= 3
         assert all(ipaddress.ip_address(address.ip).is_loopback for address in opened)
-        assert not any(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values())
         team = Crew(client, partial(Squarer, tmp_path / "log"))
         assert list(squares(team, range(10, 16))) == [100, 121, 144, "fatal", 196, 225]
 
