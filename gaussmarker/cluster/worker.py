@@ -2,13 +2,20 @@
 
 import gc
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Protocol
 
+import dask
+from dask.utils import parse_timedelta
+from distributed import get_worker
+
 from gaussmarker import allocator
 from gaussmarker.errors import ClusterError, UserError, unusable_file
+
+PROFILE_MILLISECONDS = 1000
 
 
 class Tool(Protocol):
@@ -49,14 +56,27 @@ def _opened(job: Job) -> tuple[Tool, Mapping[str, Any]]:
         return _tools[job.owner][1:]
 
 
+@contextmanager
+def _seldom_profiled() -> Iterator[None]:
+    """Dask samples a task's stack every 10 ms for its dashboard, which slows ours by a fifth."""
+    sampler = get_worker().periodic_callbacks.get("profile")
+    if sampler is None:
+        yield
+        return
+    usual = 1000 * parse_timedelta(dask.config.get("distributed.worker.profile.interval"), "ms")
+    sampler.callback_time = max(usual, PROFILE_MILLISECONDS)
+    try:
+        yield
+    finally:
+        sampler.callback_time = usual
+
+
 def perform(job: Job, action: Callable[[Any], Any] | None) -> Any:
     """Apply an action to the job's tool; or, with none, describe the tool.
 
     An expected failure is returned as its bare sentence. Raised, it would take its causes across
     the network, and those may quote a key.
     """
-    from distributed import get_worker
-
     try:
         tool, own = _opened(job)
         if odd := [
@@ -66,7 +86,8 @@ def perform(job: Job, action: Callable[[Any], Any] | None) -> Any:
                 f"The worker {get_worker().address} differs from the others in its "
                 f"{' and '.join(odd)}; give all of them the same."
             )
-        return action(tool) if action else own
+        with _seldom_profiled():
+            return action(tool) if action else own
     except UserError as error:
         return type(error)(str(error))
     except OSError as error:

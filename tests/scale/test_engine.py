@@ -5,7 +5,7 @@ from itertools import count, islice
 
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, get_worker
 
 from gaussmarker import ClusterError, KeyFileError
 from gaussmarker.cluster import connecting, crew
@@ -44,6 +44,17 @@ def test_tools_are_freed_after_their_job_or_their_client_but_not_before(cluster,
     until(lambda: other.id not in cluster.client.run_on_scheduler(crew.connected_clients))
     Crew(cluster.client, partial(Squarer, tmp_path / "log")).dismiss()
     assert held() == 0
+
+
+def test_a_workers_profiler_is_slowed_only_while_our_task_runs(cluster, tmp_path):
+    def interval(_tool):
+        return get_worker().periodic_callbacks["profile"].callback_time
+
+    assert Crew(cluster.client, partial(Squarer, tmp_path / "log")).call(interval) == 1000
+    after = cluster.client.run(
+        lambda dask_worker: dask_worker.periodic_callbacks["profile"].callback_time
+    )
+    assert set(after.values()) == {10}
 
 
 def test_a_worker_that_opened_something_else_gives_no_result(cluster, tmp_path):
