@@ -10,10 +10,11 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -29,7 +30,7 @@ from gaussmarker import terminal
 from gaussmarker.diffusion import load_pipeline
 from gaussmarker.scanning.journal import Journal
 
-SMALL, MIDDLE, LARGE = 1_000, 2_000, 10_000
+SMALL, LARGE = 1_000, 10_000
 REPEATS = 3
 MARKED_EVERY = 10
 RESUMED = 1_000_000
@@ -155,31 +156,25 @@ def main(folder: Path, scratch: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     archive = Archive(folder, scratch)
 
-    def measured(engine: str, count: int, repeat: int = 0) -> dict[str, float]:
-        run = partial(ENGINES[engine], archive, count)
-        return cached(folder / f"{engine}-{count}-{repeat}.json", run)
-
+    runs = defaultdict(list)
     # Taking turns spreads any drift in the machine's speed over all three.
-    turns = [
-        {name: measured(name, MIDDLE, n)["wall, s"] for name in ENGINES} for n in range(REPEATS)
-    ]
-    typical = {name: median(turn[name] for turn in turns) for name in ENGINES}
-    terminal.print_table(
-        [f"{MIDDLE:,} files", "seconds", "median, against plain"],
-        (
-            [
-                name,
-                ", ".join(f"{turn[name]:.1f}" for turn in turns),
-                f"{wall / typical['plain'] - 1:+.1%}",
-            ]
-            for name, wall in typical.items()
-        ),
-    )
-    for engine in "plain", "scheduler":
-        small, large = measured(engine, SMALL), measured(engine, LARGE)
+    for repeat, count, engine in product(range(REPEATS), (SMALL, LARGE), ENGINES):
+        run = partial(ENGINES[engine], archive, count)
+        runs[engine, count].append(cached(folder / f"{engine}-{count}-{repeat}.json", run))
+    for (engine, count), repeats in runs.items():
+        wall, base = (
+            median(run["wall, s"] for run in each) for each in (repeats, runs["plain", count])
+        )
         terminal.print_table(
-            [engine, f"{SMALL:,} files", f"{LARGE:,}"],
-            ([name, f"{small[name]:.1f}", f"{large[name]:.1f}"] for name in small),
+            [f"{engine}, {count:,} files: {wall / base - 1:+.1%}", "median", "each run"],
+            (
+                [
+                    name,
+                    f"{median(run[name] for run in repeats):.1f}",
+                    " ".join(f"{run[name]:.1f}" for run in repeats),
+                ]
+                for name in repeats[0]
+            ),
         )
     for job in killed, resuming:
         found = cached(folder / f"{job.__name__}.json", partial(job, archive))

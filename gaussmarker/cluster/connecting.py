@@ -73,13 +73,14 @@ def _check_encryption(address: str) -> None:
 
 
 def _local_settings(workers: int) -> dict[str, object]:
-    """Dask's own give each worker one core, and profile it for a dashboard that we do not serve."""
+    """Dask's own give each worker one core, and watch it for a dashboard that we do not serve."""
     from dask.system import CPU_COUNT
 
     cores = os.environ.get("OMP_NUM_THREADS") or max(1, CPU_COUNT // workers)
     return {
         "distributed.nanny.pre-spawn-environ": {"OMP_NUM_THREADS": cores},
         "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "500ms",
     }
 
 
