@@ -165,15 +165,12 @@ def main(folder: Path, scratch: Path) -> None:
         wall, base = (
             median(run["wall, s"] for run in each) for each in (repeats, runs["plain", count])
         )
+        figures = {name: [run[name] for run in repeats] for name in repeats[0]}
         terminal.print_table(
             [f"{engine}, {count:,} files: {wall / base - 1:+.1%}", "median", "each run"],
             (
-                [
-                    name,
-                    f"{median(run[name] for run in repeats):.1f}",
-                    " ".join(f"{run[name]:.1f}" for run in repeats),
-                ]
-                for name in repeats[0]
+                [name, f"{median(values):.1f}", " ".join(f"{each:.1f}" for each in values)]
+                for name, values in figures.items()
             ),
         )
     for job in killed, resuming:

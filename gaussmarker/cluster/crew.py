@@ -24,6 +24,9 @@ JOINING_SECONDS = 60
 # Tasks under way for each worker thread. Results are taken in order, so a slow one holds up the
 # rest once they are this far ahead.
 LEAD = 4
+# Long tasks cost less to schedule, but leave workers idle at the end. So they grow with the job,
+# by a batch whenever each thread has done this many more.
+MOST_BATCHES, TASKS_A_STEP = 8, 8
 
 
 class WorkerDied(ClusterError):
@@ -89,22 +92,23 @@ class Crew(Generic[T]):
         size: int,
         fatal: Callable[[Item], R],
     ) -> Iterator[R]:
-        """Yield each item's result, in order, handing them out `size` at a time and only so far ahead.
+        """Yield each item's result, in order, handing out whole batches of `size`, only so far ahead.
 
         Dask gives a dead worker's tasks to another. An item that kills each in turn is found by
         trying its task's items singly, and its result is what `fatal` makes of it.
         """
         left, started = iter(items), deque[tuple[list[Item], Future]]()
-        lead = since_counted = 0
+        lead = since_counted = done = 0
         while True:
             if since_counted >= lead:  # Workers come and go.
                 lead, since_counted = LEAD * self.threads, 0
-            while len(started) < lead and (group := list(islice(left, size))):
+            batches = min(MOST_BATCHES, 1 + done * LEAD // (lead * TASKS_A_STEP))
+            while len(started) < lead and (group := list(islice(left, batches * size))):
                 started.append((group, self._submit(partial(_apply, work, group))))
             if not started:
                 return
             group, future = started.popleft()
-            since_counted += 1
+            since_counted, done = since_counted + 1, done + 1
             try:
                 results = self._result(future)
             except WorkerDied:

@@ -15,7 +15,10 @@ from distributed import get_worker
 from gaussmarker import allocator
 from gaussmarker.errors import ClusterError, UserError, unusable_file
 
-PROFILE_MILLISECONDS = 1000
+_WATCHERS = {
+    "profile": "distributed.worker.profile.interval",
+    "tick": "distributed.admin.tick.interval",
+}
 
 
 class Tool(Protocol):
@@ -57,18 +60,21 @@ def _opened(job: Job) -> tuple[Tool, Mapping[str, Any]]:
 
 
 @contextmanager
-def _seldom_profiled() -> Iterator[None]:
-    """Dask samples a task's stack every 10 ms for its dashboard, which slows ours by a fifth."""
-    sampler = get_worker().periodic_callbacks.get("profile")
-    if sampler is None:
-        yield
-        return
-    usual = 1000 * parse_timedelta(dask.config.get("distributed.worker.profile.interval"), "ms")
-    sampler.callback_time = max(usual, PROFILE_MILLISECONDS)
+def _seldom_watched() -> Iterator[None]:
+    """Dask interrupts a task 150 times a second for its dashboard, which slows ours by a fifth."""
+    running = get_worker().periodic_callbacks
+    usual = [
+        (running[name], 1000 * parse_timedelta(dask.config.get(setting), "ms"))
+        for name, setting in _WATCHERS.items()
+        if name in running
+    ]
+    for watcher, milliseconds in usual:
+        watcher.callback_time = max(milliseconds, 1000)
     try:
         yield
     finally:
-        sampler.callback_time = usual
+        for watcher, milliseconds in usual:
+            watcher.callback_time = milliseconds
 
 
 def perform(job: Job, action: Callable[[Any], Any] | None) -> Any:
@@ -86,7 +92,7 @@ def perform(job: Job, action: Callable[[Any], Any] | None) -> Any:
                 f"The worker {get_worker().address} differs from the others in its "
                 f"{' and '.join(odd)}; give all of them the same."
             )
-        with _seldom_profiled():
+        with _seldom_watched():
             return action(tool) if action else own
     except UserError as error:
         return type(error)(str(error))

@@ -19,9 +19,6 @@ from gaussmarker.scanning.settings import Location, Scan
 if TYPE_CHECKING:
     from gaussmarker.scanning.scanner import Scanner
 
-# A task is whole batches, so that images are batched, and hence rounded, as in one process.
-BATCHES_A_TASK = 2
-
 
 def _whole(path: Location) -> str:
     return os.path.join(os.getcwd(), os.path.expanduser(path))
@@ -73,7 +70,8 @@ class ClusterScanner:
         self.setup, self._batch_size = self._crew.call(attrgetter("setup", "batch_size"))
 
     def verify(self, paths: Iterable[str]) -> Iterator[FileResult]:
-        return self._crew.map(_verify, paths, BATCHES_A_TASK * self._batch_size, _fatal)
+        """A task is whole batches, so that images are batched, and hence rounded, as in one process."""
+        return self._crew.map(_verify, paths, self._batch_size, _fatal)
 
     def close(self) -> None:
         self._crew.dismiss()

@@ -28,7 +28,7 @@ def tools_held():
 def test_each_worker_opens_its_tool_once_and_input_is_read_only_so_far_ahead(cluster, tmp_path):
     team, endless = Crew(cluster.client, partial(Squarer, tmp_path / "log")), count(14)
     assert list(islice(squares(team, endless), 100)) == [n * n for n in range(14, 114)]
-    assert next(endless) <= 114 + 2 * 2 * crew.LEAD
+    assert next(endless) <= 114 + 2 * 2 * crew.LEAD * crew.MOST_BATCHES
     opened = (tmp_path / "log").read_text().split()
     assert sorted(map(int, opened)) == sorted(worker.pid for worker in cluster.workers)
 
