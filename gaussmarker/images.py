@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import struct
 from contextlib import suppress
 
@@ -55,6 +56,8 @@ def read_image(source: ImageSource) -> Image.Image:
 
 def _open(path: str) -> Image.Image:
     """Go by the content, never by the extension."""
+    if stat.S_ISFIFO(os.stat(path).st_mode):  # Opening one would wait for a writer.
+        raise _UnreadableError("it is a pipe; save the picture to a file")
     with suppress(UnidentifiedImageError):
         return Image.open(path, formats=FORMATS)
     with open(path, "rb") as file:

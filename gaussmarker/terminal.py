@@ -66,8 +66,16 @@ def note(message: str) -> None:
     print(plain(message), file=sys.stderr)
 
 
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # As after `| head`. Typer would exit 1, which is a verdict.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(141) from None
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, allow_nan=False), flush=True)
+    _print(json.dumps(value, allow_nan=False))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -78,7 +86,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console = Console(width=10_000)
     with console.capture() as captured:
         console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    _print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 @contextmanager

@@ -108,6 +108,8 @@ def verify(
     """
     if not paths and files_from is None:
         raise UserError("There is nothing to verify; name files or folders, or give --files-from.")
+    if retry_errors and not out:
+        raise UserError("--retry-errors reads an earlier run's results; name them with --out.")
     if report and out:
         raise UserError(
             "A report needs its images verified in one run; scan with --out, then verify the "
@@ -149,6 +151,8 @@ def verify(
                 terminal.print_json(result.as_json())
             elif not out:
                 table.add(result)
+            elif result.error:
+                terminal.note(result.error)
             if report:
                 exhibits.append(result)
 
@@ -166,6 +170,8 @@ def verify(
             terminal.note(line)
     else:
         table.conclude(summary)
+    if out and summary.errors:
+        terminal.note(f"{out} names each unread file; --retry-errors tries them again.")
     if files.passed_over:
         terminal.note(
             "Files not named as images, and links to folders, were passed over: "

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MAX_WORKERS = 512
+# A terminal sends it to the workers too, but the client may still want their replies.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 WorkersOption = Annotated[
     int | None,
@@ -43,7 +45,8 @@ def connected(workers: int | None, scheduler: str | None) -> "Iterator[Client | 
     from distributed import Client
 
     # Dask logs a traceback for each failure that we put in a sentence.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in "distributed", "distributed.client":
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         if workers is not None:
             stack.enter_context(dask.config.set(_local_settings(workers)))
@@ -94,6 +97,7 @@ def _local(workers: int) -> Iterator[str]:
         host="127.0.0.1",
         dashboard_address=None,
         memory_limit=0,  # Near a limit a worker pauses until it frees data, and a model is none.
+        preload=[_IGNORE_CTRL_C],
         silence_logs=logging.CRITICAL,
     ) as cluster:
         yield cluster.scheduler_address

@@ -48,7 +48,7 @@ def _reachable() -> Iterator[None]:
         ) from None
     except (CancelledError, OSError):
         raise ClusterError(
-            "The scheduler is gone; start it again, and repeat the command to resume."
+            "The scheduler is gone; start it and its workers again, and repeat the command."
         ) from None
 
 

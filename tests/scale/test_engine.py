@@ -1,4 +1,5 @@
 import ipaddress
+import signal
 from contextlib import ExitStack
 from functools import partial
 from itertools import count, islice
@@ -84,6 +85,7 @@ def test_a_local_cluster_stays_on_loopback_and_outlives_an_item_that_kills_it(tm
         opened = listening() - before
         assert len(opened) >= 3
         assert all(ipaddress.ip_address(address.ip).is_loopback for address in opened)
+        assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
         team = Crew(client, partial(Squarer, tmp_path / "log"))
         assert list(squares(team, range(10, 16))) == [100, 121, 144, "fatal", 196, 225]
 

@@ -146,6 +146,22 @@ def test_loops_are_not_followed_and_what_is_passed_over_is_counted(verify):
     assert "passed over: 3, such as pics/notes.txt" in outcome.err
 
 
+def test_unread_files_are_named_on_screen_and_a_pipe_is_not_waited_for(verify):
+    os.mkfifo("pipe.png")
+    outcome = verify("pipe.png", "--out", "r.jsonl")
+    assert outcome.code == 2
+    assert "pipe.png: it is a pipe" in outcome.err
+    assert "--retry-errors" in outcome.err
+    assert "--out" in verify("pics", "--retry-errors").refusal()
+
+
+def test_a_reader_that_stops_early_is_not_told_that_a_mark_is_missing(verify):
+    command = program("gaussmarker"), "verify", *USING, "pics/a é.png", "--json"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
 def test_a_tree_is_walked_in_order_to_any_depth(tmp_path):
     names = ["a b.png", "z.png", "a/z.png", "a/b/c.png", "a b/a.png", "d/" * 1100 + "e.png"]
     subprocess.run(["mkdir", "-p", "a/b", "a b", "d/" * 1100], cwd=tmp_path, check=True)
