@@ -119,7 +119,8 @@ def killed(archive: Archive) -> dict[str, object]:
             archive.verify(paths, alone) as other,
         ):
             costs([client, other], {})
-    ours, times = results(out), Counter(line["path"] for line in results(out))
+    ours = results(out)
+    times = Counter(line["path"] for line in ours)
     return {
         "written before the client's death": kept,
         "lost": len(set(paths) - times.keys()),

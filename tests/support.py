@@ -25,10 +25,13 @@ def gaussian(*shape, seed=0):
     return torch.randn(shape, generator=seeded(seed))
 
 
-def help_and_imports(program, subcommand):
+def program(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def help_and_imports(name, subcommand):
     """What an installed command prints for --help, and the modules that it imports to do so."""
-    script = Path(sys.executable).with_name(program)
-    arguments = [sys.executable, "-X", "importtime", script, subcommand, "--help"]
+    arguments = [sys.executable, "-X", "importtime", program(name), subcommand, "--help"]
     shown = subprocess.run(arguments, capture_output=True, text=True, check=True)
     return shown.stdout, {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
 

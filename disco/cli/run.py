@@ -22,6 +22,7 @@ from disco.probes.settings import (
     ExtraProbe,
 )
 from disco.shots import LONGEST_SIDE
+from disco.verdicts.rules import USUAL_SCENES
 from gaussmarker import allocator, terminal
 from gaussmarker.cluster.connecting import SchedulerOption, WorkersOption, connected
 from gaussmarker.errors import UserError
@@ -128,7 +129,7 @@ def run(
         int | None, typer.Option(min=1800, max=2099, help="Its year, to tell it from a remake.")
     ] = None,
     alias: Annotated[list[str] | None, typer.Option(help="Another title of it.")] = None,
-    scenes: ScenesOption = 30,
+    scenes: ScenesOption = USUAL_SCENES,
     cutoff: CutoffOption = None,
     captions: Annotated[
         bool | None,

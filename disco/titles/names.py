@@ -8,7 +8,7 @@ from disco.titles.replies import MAX_ANSWER, unwrapped
 from disco.titles.sentences import MARKS, TITLE, puts_forward
 from disco.titles.words import Word, simplified, words_of
 
-_ARTICLES = ("the", "a", "an")
+ARTICLES = ("the", "a", "an")
 _DATED = regex.compile(r"(.+?)\s*\(((?:18|19|20)\d\d)(?: film)?\)", regex.S)
 _CATALOGUED = regex.compile(r"(.+), (the|an?)", regex.I | regex.S)
 _GLOSS = regex.compile(r" ?\((?!or |not )[\p{L}\p{M} ',.!-]+\)")
@@ -63,7 +63,7 @@ class Names:
             return
         self._edges.add((name[: words[0].start], name[words[-1].end :]))
         # An answer may drop a leading article, but not add one.
-        has_article = len(words) > 1 and words[0].key in _ARTICLES and name[words[0].end].isspace()
+        has_article = len(words) > 1 and words[0].key in ARTICLES and name[words[0].end].isspace()
         for form in (words, words[1:]) if has_article else (words,):
             self._keys.add(_key(form))
             self._letters.add("".join(word.letters for word in form))

@@ -6,12 +6,10 @@ from functools import cache
 
 import pandas as pd
 
-from disco.titles.names import split_year
+from disco.titles.names import ARTICLES, split_year
 from disco.titles.replies import unwrapped
 from disco.titles.words import simplified, words_of
 from disco.works import Work
-
-_DROPPED = "the", "a", "an"  # An answer may name a work without these.
 
 
 class Catalogue:
@@ -31,7 +29,7 @@ class Catalogue:
         self._filed: dict[str, set[Work]] = defaultdict(set)
         self._unfiled: set[Work] = set()
         for work, words in names:
-            if needed := [word for word in words if word.key not in _DROPPED]:
+            if needed := [word for word in words if word.key not in ARTICLES]:
                 rarest = min(needed, key=lambda word: uses[word.key])
                 for spelling in rarest.key, rarest.letters:
                     self._filed[spelling].add(work)

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import Any, Generic, TypeVar
 
 from distributed import Client, Future, KilledWorker
@@ -72,7 +72,7 @@ class Crew(Generic[T]):
             opening = [self._submit(None, worker) for worker in client.nthreads()]  # All at once.
         first, *_ = map(self._result, opening or [self._submit(None)])
         self._job = replace(self._job, description=first)
-        self.description = dict(self._job.description or {})
+        self.description = dict(first)
         del self.description["release"]  # Workers must share one, but a job may resume on another.
 
     @property
@@ -98,17 +98,18 @@ class Crew(Generic[T]):
         trying its task's items singly, and its result is what `fatal` makes of it.
         """
         left, started = iter(items), deque[tuple[list[Item], Future]]()
-        lead = since_counted = done = 0
-        while True:
-            if since_counted >= lead:  # Workers come and go.
-                lead, since_counted = LEAD * self.threads, 0
-            batches = min(MOST_BATCHES, 1 + done * LEAD // (lead * TASKS_A_STEP))
+        recount_at = 0
+        for done in count():
+            if done == recount_at:  # Workers come and go.
+                threads = self.threads
+                lead = LEAD * threads
+                recount_at += lead
+            batches = min(MOST_BATCHES, 1 + done // (threads * TASKS_A_STEP))
             while len(started) < lead and (group := list(islice(left, batches * size))):
                 started.append((group, self._submit(partial(_apply, work, group))))
             if not started:
                 return
             group, future = started.popleft()
-            since_counted, done = since_counted + 1, done + 1
             try:
                 results = self._result(future)
             except WorkerDied:

@@ -3,10 +3,8 @@ import io
 import json
 import re
 import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -18,6 +16,7 @@ from disco.models.endpoint import RETRIES, is_this_machine
 from gaussmarker import ModelError
 from tests.audit.endpoint import completion, failure, serving
 from tests.audit.scripted import picture_work
+from tests.support import program
 
 SECRET = "sk-test-0123456789"
 
@@ -221,7 +220,7 @@ def test_a_killed_command_asks_no_answered_question_twice(command, work, tmp_pat
     with serving(hang_at_the_sixth) as server:
         arguments = ["run", work.source, "--title", "X", "--out", tmp_path / "run", "--no-captions"]
         arguments += ["--model", "openai:m", "--base-url", server.url, "--concurrency", "1"]
-        with subprocess.Popen([Path(sys.executable).with_name("disco-audit"), *arguments]) as first:
+        with subprocess.Popen([program("disco-audit"), *arguments]) as first:
             assert reached.wait(60)
             first.kill()
         killed.set()

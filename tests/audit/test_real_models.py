@@ -4,7 +4,6 @@ import json
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from disco.cli import main
 from disco.models import Question
 from gaussmarker import ModelError
 from gaussmarker.devices import best_dtype
+from tests.support import program
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
@@ -118,10 +118,9 @@ def server(tmp_path):
     settings.write_text(json.dumps(changed))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    program = Path(sys.executable).with_name("transformers")
     dtype = str(best_dtype(torch.device("cpu"))).removeprefix("torch.")
     options = ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", dtype]
-    with subprocess.Popen([program, "serve", folder, *options]) as process:
+    with subprocess.Popen([program("transformers"), "serve", folder, *options]) as process:
         try:
             for _ in range(600):
                 with socket.socket() as client:

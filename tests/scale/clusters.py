@@ -6,7 +6,6 @@ import select
 import socket
 import socketserver
 import subprocess
-import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,11 +13,9 @@ from pathlib import Path
 
 from distributed import Client
 
+from tests.support import program
+
 API_KEY = "sk-only-the-workers-have-this"
-
-
-def program(name):
-    return str(Path(sys.executable).with_name(name))
 
 
 def until(condition, seconds=180):

@@ -17,8 +17,8 @@ from disco.models import Question
 from gaussmarker.cli import main
 from tests.audit.endpoint import completion, failure, serving
 from tests.audit.scripted import PROBES, picture_work
-from tests.scale.clusters import API_KEY, program, running, until
-from tests.support import DDPM, key_number
+from tests.scale.clusters import API_KEY, running, until
+from tests.support import DDPM, key_number, program
 
 USING = "--key", "a.key", "--model", DDPM
 

@@ -17,8 +17,7 @@ from gaussmarker import FileResult, Scan, UserError, find_images, run_scan, walk
 from gaussmarker.cli import main, verdicts
 from gaussmarker.scanning.journal import Journal
 from gaussmarker.walking import MAX_PATH_BYTES, listed_files
-from tests.scale.clusters import program
-from tests.support import DDPM, GOLDEN, key_number
+from tests.support import DDPM, GOLDEN, key_number, program
 
 USING = "--key", "a.key", "--model", DDPM
 
