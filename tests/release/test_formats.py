@@ -3,8 +3,7 @@
 import json
 
 from disco.frames import read_frames
-from gaussmarker import run_bench
-from tests.release.usage import stored_results
+from gaussmarker.bench.results import Results
 from tests.support import GOLDEN
 
 TOP_RIGHT = 75, 0, 100, 20
@@ -27,5 +26,5 @@ def test_a_version_1_folder_of_frames_opens_with_its_users_edits():
 
 
 def test_a_benchs_version_1_results_are_read_and_written_unchanged():
-    stored = json.loads((GOLDEN / "bench-1/results.json").read_bytes())
-    assert stored_results(run_bench, "bench-1").model_dump(mode="json") == stored
+    stored = (GOLDEN / "bench-1/results.json").read_bytes()
+    assert Results.model_validate_json(stored).model_dump(mode="json") == json.loads(stored)
