@@ -12,7 +12,24 @@ class KeyFileError(UserError):
 
 
 class ImageError(UserError):
-    """A file cannot be read as a picture."""
+    """A picture cannot be read, searched or marked.
+
+    Attributes:
+        cause: Why not, and the remedy.
+        source: The file's name, if it has one.
+        action: What cannot be done to it.
+    """
+
+    def __init__(self, cause: str, source: str | None = None, action: str = "read") -> None:
+        super().__init__(cause, source, action)
+        self.cause, self.source, self.action = cause, source, action
+
+    def __str__(self) -> str:
+        return f"Cannot {self.action} {self.source or 'the image'}: {self.cause}."
+
+    def of(self, source: str | None) -> "ImageError":
+        """The same failure, told of a file by another name."""
+        return ImageError(self.cause, source, self.action)
 
 
 class ModelError(UserError):

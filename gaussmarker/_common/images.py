@@ -41,9 +41,7 @@ def held(source: ImageSource) -> str | os.PathLike[str] | bytes | Image.Image:
     data = io.BytesIO()
     while block := source.read(2**20):
         if data.write(block) and data.tell() > MAX_STREAM_BYTES:
-            raise ImageError(
-                f"Cannot read the image: it has over {MAX_STREAM_BYTES >> 30} GiB; shrink it first."
-            )
+            raise ImageError(f"it has over {MAX_STREAM_BYTES >> 30} GiB; shrink it first")
     return data.getvalue()
 
 
@@ -108,7 +106,7 @@ def _read(source: ImageSource, convert: Callable[[Image.Image], Image.Image]) ->
             cause = f"its metadata is past Pillow's limit ({error}); save it without"
         else:
             cause = f"it is damaged ({str(error).strip()}); get a new copy"
-    raise ImageError(f"Cannot read {name}: {cause}.")
+    raise ImageError(cause, name)
 
 
 def _stream(source: str | os.PathLike[str] | bytes) -> IO[bytes]:

@@ -54,9 +54,7 @@ def read_credentials(source: PathLike | bytes, trust: Trust | None = None) -> Cr
         with open(source, "rb") as file:
             return _read(file, trust)
     except OSError as error:
-        raise ImageError(
-            f"Cannot read {os.fspath(source)}: {error.strerror or error}; check the path."
-        ) from None
+        raise ImageError(f"{error.strerror or error}; check the path", os.fspath(source)) from None
 
 
 def _read(file: BinaryIO, trust: Trust | None) -> Credentials:

@@ -154,9 +154,7 @@ class Search:
         inside = searches(ranked(map(Region.of, rectangles(picture, most))), REGIONS_SHARE)
         rest = 1 - REGIONS_SHARE * bool(inside) - THOROUGH_SHARE * bool(most)
         if not (first := searches([(whole, self._detectors)], rest)):
-            raise ImageError(
-                f"Cannot search a picture of {whole.size}: it is too small to hold a mark."
-            )
+            raise ImageError(f"at {whole.size} it is too small to hold a mark", action="search")
         if not (self._thorough and most):
             return first + inside
         from gaussmarker.verification.regions.quadrilaterals import in_perspective

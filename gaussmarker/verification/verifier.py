@@ -186,6 +186,6 @@ def verify_files(search: VerifyAll, paths: Iterable[str], base: str = "") -> Ite
     for outcome in search(located()):
         path, whole, stamp = begun.popleft()
         if isinstance(outcome, ImageError):
-            yield FileResult(path, error=str(outcome).replace(whole, path), stamp=stamp)
+            yield FileResult(path, error=str(outcome.of(path)), stamp=stamp)
         else:
             yield FileResult(path, outcome, stamp=stamp)

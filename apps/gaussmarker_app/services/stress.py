@@ -131,7 +131,9 @@ class StressTest:
     def _mark(self, path: Path) -> Image:
         picture = read_image(path)
         if picture.width * picture.height > MOST_PIXELS:
-            raise ImageError(f"{path} has over {MOST_PIXELS // 10**6} megapixels; shrink it first.")
+            raise ImageError(
+                f"it has over {MOST_PIXELS // 10**6} megapixels; shrink it first", str(path)
+            )
         made = self._marker.mark([picture], again=True)
         if made.payloads[0] is None:
             raise ImageError(made.problems[0])

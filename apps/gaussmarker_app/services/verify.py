@@ -111,7 +111,7 @@ class VerifyService:
             with _discreet(public):
                 return FileResult(name, self._space.verifier.verify(data, **search))
         except ImageError as error:
-            raise ImageError(str(error).replace("read the image:", f"read {name}:", 1)) from None
+            raise error.of(name) from None
 
     def admit(self, address: str) -> None:
         """Count one image against a stranger's rate."""
@@ -120,7 +120,7 @@ class VerifyService:
 
     def reading(self, path: str | Path) -> ImageReading:
         if os.path.getsize(path) > (most := self._space.settings.image_mb) * MB:
-            raise ImageError(f"{path} is over {most} MB; save a smaller copy.")
+            raise ImageError(f"it is over {most} MB; save a smaller copy", str(path))
         with _discreet(self._public):
             return self._space.verifier.verify(path, thorough=True)
 

@@ -53,8 +53,9 @@ class Region:
         left, top, right, bottom = box or (0, 0, *file.size)
         if left >= file.width or top >= file.height:
             raise ImageError(
-                f"The region starts at {left},{top}, outside a picture of {Size(*file.size)}; "
-                "give it in the file's own pixels."
+                f"the region starts at {left},{top}, outside a picture of {Size(*file.size)}; "
+                "give it in the file's own pixels",
+                action="search",
             )
         return cls.of((left, top, min(right, file.width), min(bottom, file.height)))
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from distributed import Client
 
 from gaussmarker._common.cluster.pool import WorkerPool
-from gaussmarker.errors import ClusterError
+from gaussmarker.errors import ClusterError, ImageError
 from gaussmarker.verification.results import FileResult
 from gaussmarker.verification.scanning.journal import stamp_of
 from gaussmarker.verification.scanning.settings import Location, Scan
@@ -62,7 +62,7 @@ def _verify(scanner: "Scanner", paths: list[str]) -> list[FileResult]:
 
 def _fatal(path: str) -> FileResult:
     cause = "each worker that tried died, perhaps for want of memory; verify it by itself"
-    return FileResult(path, error=f"Cannot read {path}: {cause}.", stamp=stamp_of(path))
+    return FileResult(path, error=str(ImageError(cause, path)), stamp=stamp_of(path))
 
 
 class ClusterScanner:

@@ -52,9 +52,7 @@ def rebuild(path: Path, spaces: Mapping[str, Tensor] | None = None) -> Rebuilt:
     try:
         picture = read_image(path)
     except ImageError as error:
-        raise NoNoiseError(
-            path, str(error).removeprefix(f"Cannot read {path}: ").rstrip(".")
-        ) from None
+        raise NoNoiseError(path, error.cause) from None
     draws = draws_behind(path, Size(*picture.size))
     draws = [
         each for each in draws if is_large_enough(*(side // CELL_PIXELS for side in each.size))
