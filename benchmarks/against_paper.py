@@ -90,9 +90,9 @@ def main(keyfile: Path, out: Path, maps: int = 4000) -> None:
     context = BenchContext(adapter, Store(out), batch_size(size, adapter.device), None, None)
 
     def entry(name: str, key: Key, restorer: Path | None, count: int) -> Entry:
-        detector, *_ = registry.scheme(key.scheme, 1).detectors(pipeline, key, restorer)
-        noise, payloads = context.start(detector, count)
-        return Entry(Method(name, detector), context.sample(noise), payloads)
+        method = Method.of(name, registry.scheme(key.scheme, 1), pipeline, key, restorer)
+        noise, payloads = context.start(method, count)
+        return Entry(method, context.sample(noise), payloads)
 
     paper = entry("paper", Key.load(keyfile), restorer_beside(keyfile), PAPER_COUNTS.images)
     pilots = {

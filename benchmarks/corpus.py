@@ -21,10 +21,10 @@ def cached(path: Path, make: Callable[[], Any]) -> Any:
     return json.loads(path.read_bytes())
 
 
-def saved_key(path: Path, version: int = 1, **settings: Any) -> Key:
+def saved_key(path: Path, **settings: Any) -> Key:
     """Keys are drawn afresh for each folder, so nobody can have picked them."""
     if not path.exists():
-        Key.generate(version=version, **settings).save(path)
+        Key.generate(**settings).save(path)
     return Key.load(path)
 
 

@@ -97,7 +97,7 @@ def variety_row(name: str, made: Group) -> list[str]:
 def main(folder: Path) -> None:
     terminal.quieten_libraries()
     folder.mkdir(parents=True, exist_ok=True)
-    keys = [saved_key(folder / f"{index}.key", version=2) for index in range(KEYS)]
+    keys = [saved_key(folder / f"{index}.key") for index in range(KEYS)]
     model = LazyPipeline(MODEL)
     made = {size: groups_of(model, folder, keys, size, count) for size, count in SIZES.items()}
     rows = [readings_row(f"{MODEL}, {size}", groups) for size, groups in made.items()]

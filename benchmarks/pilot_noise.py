@@ -16,7 +16,7 @@ SHAPE = 4, 64, 64
 def survival(keys: int = 4, count: int = 50) -> None:
     detected = read = wrong = 0
     for _ in range(keys):
-        key = Key.generate(version=1)
+        key = Key.generate()
         marked = embed(torch.randn(count, *SHAPE), key)
         zoom = (1 + 0.2 * torch.rand(count, 1)).expand(-1, 2)
         warped = kornia.geometry.Affine(360 * torch.rand(count), scale_factor=zoom)(marked.noise)
@@ -36,7 +36,7 @@ def statistics() -> None:
     frequency = torch.fft.fftfreq(64, 1 / 64)
     ring = torch.hypot(frequency[:, None], frequency).long().flatten() // 4
     rows = []
-    for name, noise in ("plain", plain), ("marked", embed(plain, Key.generate(version=1)).noise):
+    for name, noise in ("plain", plain), ("marked", embed(plain, Key.generate()).noise):
         power = torch.fft.fft2(noise, norm="ortho").abs().square().mean((0, 1)).flatten()
         rings = ring.bincount(power) / ring.bincount()
         kurtosis = scipy.stats.kurtosis(noise.flatten().double())

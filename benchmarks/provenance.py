@@ -26,8 +26,9 @@ from gaussmarker._common.images import read_image
 from gaussmarker.generation.folders import generate_files
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes.pilot.payload import Message, code_of
+from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.plan import Plan, plan_for
-from gaussmarker.schemes.pilot.v1.restorer import Restorer, shipped
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from gaussmarker.verification.verifier import verify_files
 
 RECORDS = 1000

@@ -25,9 +25,9 @@ from benchmarks.timing import seconds
 from gaussmarker import Key, Verifier
 from gaussmarker._common import system, terminal
 from gaussmarker._common.pixels import to_images, to_pixels
-from gaussmarker.schemes.pilot.v2.inject import inject
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES
-from gaussmarker.schemes.pilot.v2.views import COLOURS
+from gaussmarker.schemes.pilot.v2.noise.inject import inject
+from gaussmarker.schemes.pilot.v2.reading.views import COLOURS
 
 # The added field's deviation, in 8-bit levels.
 STRENGTH = 1.5
@@ -79,7 +79,7 @@ def rival_times(picture: Image.Image) -> dict[str, float]:
 def version_1_time(picture: Image.Image, folder: Path) -> float:
     """One unmarked file of a known size, through Stable Diffusion 1.5 with random weights."""
     picture.resize(SIZE).save(path := folder / "small.png")
-    search = version_1_search(random_pipeline(), Key.generate(version=1))
+    search = version_1_search(random_pipeline(), Key.generate())
     return processor_time(lambda: list(search([path])))
 
 

@@ -117,7 +117,7 @@ def report_marking(key: Key, rival: Path | None) -> None:
     times = {
         name: baseline,
         "gaussmarker": timed(lambda: mark(key), 200),
-        "gaussmarker, a key's first": timed(lambda: mark(Key.generate(version=1)), 20),
+        "gaussmarker, a key's first": timed(lambda: mark(Key.generate()), 20),
     }
     terminal.print_table(
         [f"Drawing and marking {shape_text(SHAPE)} noise", "ms", "times faster"],
@@ -202,7 +202,7 @@ def main(
     repeats: Annotated[int, typer.Option(help="Timed runs of the networks.")] = 3,
 ) -> None:
     terminal.quieten_libraries()
-    key, dtype = Key.generate(version=1), best_dtype(DEVICE)
+    key, dtype = Key.generate(), best_dtype(DEVICE)
     name = torch.cuda.get_device_name() if DEVICE.type == "cuda" else DEVICE.type
     print(
         f"On {name} in {dtype}, with torch {torch.__version__} on {torch.get_num_threads()} threads.\n"

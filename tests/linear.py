@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from gaussmarker import embed
-from gaussmarker.schemes.pilot.v2.directions import named_directions
+from gaussmarker.schemes.pilot.v2.noise.directions import named_directions
 from tests.support import gaussian, key_number
 
 KEY = key_number(0, version=2)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import diffusers as d
 import torch
 
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 
 WIDTH, TOKENS = 8, 4
 BETAS = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}

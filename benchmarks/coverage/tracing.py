@@ -16,9 +16,9 @@ from torch.utils._pytree import tree_map_only
 
 from gaussmarker import Key, Marker, MarkWarning
 from gaussmarker.generation.issuing import Generated
-from gaussmarker.schemes.pilot.v2 import inject
-from gaussmarker.schemes.pilot.v2.directions import directions_of
-from gaussmarker.schemes.pilot.v2.projection import project, with_field
+from gaussmarker.schemes.pilot.v2.noise import inject
+from gaussmarker.schemes.pilot.v2.noise.directions import directions_of
+from gaussmarker.schemes.pilot.v2.noise.projection import project, with_field
 
 
 class Trace(NamedTuple):

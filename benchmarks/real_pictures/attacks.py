@@ -19,20 +19,28 @@ from PIL import ImageOps
 
 from benchmarks.real_pictures import fit, marking
 from benchmarks.real_pictures.tallies import KEYS, Outcome, shares
-from gaussmarker import Ledger, Marker, Verifier, find_images
+from gaussmarker import Key, Ledger, Marker, Verifier, find_images
 from gaussmarker._common import system, terminal
 from gaussmarker._common.images import read_image
 from gaussmarker.bench.attacks import steering
 from gaussmarker.bench.attacks.catalogue import FORGERY_PSNR, REMOVAL_PSNRS
 from gaussmarker.bench.dry_run import search_for
+from gaussmarker.schemes import registry
 from gaussmarker.schemes.dry_run import original_of
-from gaussmarker.schemes.pilot.v2.rebuilding import rebuild
+from gaussmarker.schemes.pilot.v2.noise.rebuilding import rebuild
 from gaussmarker.verification.results import ImageReading
 
 COLLECTED, COVERS, SIDE = (1, 4, 16), 3, 768
 # A mark in the pixels is itself this faint, so fainter changes are tried on it too.
 PIXEL_PSNRS = *REMOVAL_PSNRS, 48
 app = typer.Typer(callback=system.reuse_freed_memory)
+
+
+def public() -> steering.Steerable:
+    """The detector that anyone can run. Its estimates do not depend on its key."""
+    [detector] = registry.scheme("pilot", 2).detectors(None, Key.generate(), None)
+    assert isinstance(detector, steering.Steerable)
+    return detector
 
 
 def print_removal(table: dict[int, list[Outcome]], psnrs: dict[int, list[float]]) -> None:
@@ -52,7 +60,7 @@ def removal(folder: Path, fitted: Path) -> None:
         restorer = fit.fold_restorer(fitted, fit.folds_of(pictures)[picture.family])
         originals = [original_of(rebuilt, restorer, key) for key in range(KEYS)]
         for psnr in REMOVAL_PSNRS:
-            attacked = steering.remove(originals[0].detector, picture.image, psnr)
+            attacked = steering.remove(public(), picture.image, psnr)
             psnrs[psnr].append(marking.quality(picture.image, attacked)[0])
             for key, original in enumerate(originals):
                 [reading] = search_for([original])([attacked])
@@ -68,7 +76,7 @@ def pixel_removal(folder: Path, photographs: Path, out: Path) -> None:
     for each in (each for index, each in enumerate(made) if index % 3):
         picture, verifier = read_image(each.path), Verifier(each.key)
         for psnr in PIXEL_PSNRS:
-            attacked = steering.remove(verifier._detectors[0], picture, psnr)
+            attacked = steering.remove(public(), picture, psnr)
             psnrs[psnr].append(marking.quality(picture, attacked)[0])
             key = marking.KEYS.index(each.key)
             table[psnr].append(Outcome.of(key, verifier.verify(attacked), each.payload))
@@ -88,7 +96,7 @@ def forgery(folder: Path, photographs: Path, out: Path) -> None:
                 Marker(None, key, ledger=ledger).mark(more[: COLLECTED[-1] - len(known)]).images
             )
             verifier = Verifier(key, ledger=ledger)
-            detector = verifier._detectors[0]
+            detector = public()
             for count in COLLECTED:
                 shared = steering.shared_by(detector, known[:count])
                 for path in paths[number::KEYS][:COVERS]:

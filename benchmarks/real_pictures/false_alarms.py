@@ -37,7 +37,7 @@ def measure(paths: list[str], log: Path, pairs: int) -> list[float]:
                 picture = picture.crop((*corner.tolist(), *(corner + size).tolist()))
             keys = [Key(secret=draws.bytes(32), version=2) for _ in range(KEYS_A_PICTURE)]
             detectors = [scheme.detectors(None, key, None)[0] for key in keys]
-            [scaling] = detectors[0].scalings(Size(*picture.size), [], False)
+            [scaling] = detectors[0].scalings(Size(*picture.size))
             scaled = scaling.fit(picture)
             [estimate] = detectors[0].estimate([scaled])
             for detector in detectors[len(done) % KEYS_A_PICTURE :]:

@@ -23,11 +23,12 @@ from gaussmarker._common import terminal
 from gaussmarker._common.images import read_image
 from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.pipelines.comfyui import Draw
-from gaussmarker.schemes.pilot.v2 import directions, restorer
 from gaussmarker.schemes.pilot.v2.layout import PLANES
-from gaussmarker.schemes.pilot.v2.projection import on_grid, project
-from gaussmarker.schemes.pilot.v2.training import FieldTrainConfig, train_field_restorer
-from gaussmarker.schemes.pilot.v2.views import observe, scaled_for_reading
+from gaussmarker.schemes.pilot.v2.noise import directions
+from gaussmarker.schemes.pilot.v2.noise.projection import on_grid, project
+from gaussmarker.schemes.pilot.v2.noise.training import FieldTrainConfig, train_field_restorer
+from gaussmarker.schemes.pilot.v2.reading import restorer
+from gaussmarker.schemes.pilot.v2.reading.views import observe, scaled_for_reading
 from gaussmarker.types import Size
 
 SOURCE = "comfyanonymous/ComfyUI_examples at f9431bb"

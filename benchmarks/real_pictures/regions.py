@@ -21,9 +21,9 @@ from gaussmarker import Verifier
 from gaussmarker._common import edits, system, terminal
 from gaussmarker._common.images import encode_image, read_image
 from gaussmarker.bench.dry_run import FPR
-from gaussmarker.schemes.base import Detector
+from gaussmarker.schemes.detector import Detector
 from gaussmarker.schemes.dry_run import original_of
-from gaussmarker.schemes.pilot.v2.rebuilding import rebuild
+from gaussmarker.schemes.pilot.v2.noise.rebuilding import rebuild
 from gaussmarker.types import Box
 from gaussmarker.verification.regions.region import shared
 from gaussmarker.verification.results import ImageReading

@@ -18,9 +18,10 @@ from torch import Tensor
 from benchmarks.real_pictures import fit
 from gaussmarker._common import edits, terminal
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker.schemes.pilot.v2 import directions, views
 from gaussmarker.schemes.pilot.v2.layout import GRID, INNER_BAND, PLANES
-from gaussmarker.schemes.pilot.v2.projection import on_grid, project
+from gaussmarker.schemes.pilot.v2.noise import directions
+from gaussmarker.schemes.pilot.v2.noise.projection import on_grid, project
+from gaussmarker.schemes.pilot.v2.reading import views
 from gaussmarker.schemes.whiten import whiten_keenly
 
 AUTOENCODER, SIZE, CELLS = "stabilityai/sd-vae-ft-mse", (512, 512), 64

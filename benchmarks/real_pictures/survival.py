@@ -24,9 +24,9 @@ from gaussmarker._common.images import read_image
 from gaussmarker._common.pixels import to_images, to_pixels
 from gaussmarker.bench.dry_run import EDITS, search_for
 from gaussmarker.pipelines.comfyui import Draw
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dry_run import original_of
-from gaussmarker.schemes.pilot.v2.rebuilding import rebuild
+from gaussmarker.schemes.pilot.v2.noise.rebuilding import rebuild
 from gaussmarker.types import Size
 from gaussmarker.verification.results import ImageReading
 

@@ -21,7 +21,8 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 from benchmarks.small_latent.photographs import view
 from gaussmarker._common import terminal
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker._common.train_loop import TrainContext, fit, initialised
+from gaussmarker._common.train_loop import TrainContext, fit
+from gaussmarker._common.weights import initialised
 
 TEXT_WIDTH = 32
 KL_WEIGHT = 2e-5

@@ -15,7 +15,7 @@ from disco.models.decoding import UNSCORED, padded, sight_of, token_losses
 from disco.models.network import Network
 from gaussmarker._common import weights
 from gaussmarker._common.progress import Track
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.errors import UserError
 
 KIND = "LoRA checkpoint"

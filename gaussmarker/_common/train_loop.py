@@ -1,4 +1,4 @@
-"""The training loop that both restorers use: it validates, saves checkpoints, and resumes."""
+"""The training loop that every restorer uses: it validates, saves checkpoints, and resumes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,13 +33,6 @@ class TrainContext:
     folder: Path
     track: Track = untracked
     report: Callable[[str], None] = lambda _: None
-
-
-def initialised(build: Callable[[], object], seed: int) -> Any:
-    """Build a network from a seed, leaving the global random state as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return build()
 
 
 def fit(

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import safetensors.torch
+import torch
 from pydantic import BaseModel
 from torch import Tensor
 from torch.optim import Optimizer
@@ -17,6 +18,13 @@ from gaussmarker.errors import RestorerError
 
 VERSION = 1
 Header = TypeVar("Header", bound=BaseModel)
+
+
+def initialised(build: Callable[[], object], seed: int) -> Any:
+    """Build a network from a seed, leaving the global random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return build()
 
 
 def checksum(header: str, tensors: Mapping[str, Tensor]) -> str:

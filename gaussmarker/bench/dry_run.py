@@ -16,7 +16,7 @@ from gaussmarker._common.images import ImageSource
 from gaussmarker._common.progress import Track, untracked
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines.comfyui import NoNoiseError
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dry_run import Original, read_original
 from gaussmarker.types import Size, Trial
 from gaussmarker.verification.results import FileResult, ImageReading

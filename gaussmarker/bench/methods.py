@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,10 +13,14 @@ from torch import Tensor
 
 from gaussmarker._common.pixels import to_pixels
 from gaussmarker.bench.store import Store, digest, draws_for
-from gaussmarker.pipelines import PipelineAdapter, inversion
-from gaussmarker.schemes.base import Detector, Evidence
+from gaussmarker.pipelines import LazyPipeline, PipelineAdapter, inversion
+from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.dispatch import embed_with
-from gaussmarker.types import Size
+from gaussmarker.schemes.evidence import Evidence
+from gaussmarker.schemes.inverting import ModelDetector
+from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.scheme import Scheme
+from gaussmarker.types import MarkedNoise, Size
 
 # A pilot reading tries for its payload only if the image is marked at this rate.
 READING_RATE = 0.01
@@ -24,8 +29,27 @@ FIELDS = ("score", "p_value", "payload", "bits", "ring")
 
 @dataclass(frozen=True)
 class Method:
+    """A scheme under test, with its first detector and the one that reads a full inversion."""
+
     name: str
+    scheme: Scheme
     detector: Detector
+    inverting: ModelDetector
+
+    @classmethod
+    def of(
+        cls, name: str, scheme: Scheme, pipeline: LazyPipeline, key: Key, restorer: RestorerChoice
+    ) -> Self:
+        """It is told the model's own size."""
+        own = pipeline.adapter.usual_sizes[:1]
+        found = [
+            each.for_sizes(own, [], True) for each in scheme.detectors(pipeline, key, restorer)
+        ]
+        assert isinstance(found[-1], ModelDetector)
+        return cls(name, scheme, found[0], found[-1])
+
+    def embed(self, noise: Tensor) -> MarkedNoise:
+        return embed_with(self.scheme, noise, self.detector.key)
 
 
 @dataclass(frozen=True)
@@ -81,14 +105,14 @@ class BenchContext:
             for image in self.store.images(digest("draw", rows.tolist()), partial(make, rows))
         ]
 
-    def start(self, detector: Detector | None, count: int) -> tuple[Tensor, list[bytes | None]]:
+    def start(self, method: Method | None, count: int) -> tuple[Tensor, list[bytes | None]]:
         """A set's noise and payloads. Every set has noise of its own."""
-        key = detector.key if detector else None
+        key = method.detector.key if method else None
         draws = draws_for("noise", key.id if key else None, key.domain if key else None)
         noise = torch.from_numpy(draws.standard_normal((count, *self.adapter.noise_shape()), "f4"))
-        if detector is None:
+        if method is None:
             return noise, [None] * count
-        marked = embed_with(detector.scheme, noise, detector.key)
+        marked = method.embed(noise)
         return marked.noise, list(marked.payloads)
 
     def inverted(self, images: Sequence[Image], steps: int) -> Tensor:
@@ -111,9 +135,7 @@ class BenchContext:
         inversion_steps: int | None = None,
     ) -> Readings:
         """Read images as `verify` does when told their size, or from a full inversion."""
-        detector = method.detector
-        own = [self.adapter.usual_sizes[0]]
-        scalings = [detector.scalings(Size(*image.size), own, True)[0] for image in images]
+        scalings = [method.detector.scalings(Size(*image.size))[0] for image in images]
         fitted = [scaling.fit(image) for scaling, image in zip(scalings, images, strict=True)]
         if inversion_steps:  # These images are as the model made them, and it must see them so.
             fitted = list(images)
@@ -134,18 +156,18 @@ class BenchContext:
         payloads: Sequence[bytes | None],
         steps: int | None,
     ) -> tuple[Tensor, float]:
-        detector, key = method.detector, method.detector.key
-        steps = steps or detector.full_inversion_steps
+        detector, key, model = method.detector, method.detector.key, method.inverting
+        steps = steps or model.full_inversion_steps
         # The paper scheme and its ablations share one inversion of a picture.
-        shown = [detector.to_invert(picture) for picture in pictures]
+        shown = [model.to_invert(picture) for picture in pictures]
         inverted, inverting = self._inverted(shown, steps) if steps else (None, 0)
 
         def make() -> dict[str, Tensor]:
             if inverted is None:
                 estimates = detector.estimate(pictures)
             else:
-                estimates = [detector.from_inversion(noise) for noise in inverted]
-            rate = max(READING_RATE, detector.smallest_rate)
+                estimates = [model.from_inversion(noise) for noise in inverted]
+            rate = max(READING_RATE, model.smallest_rate)
             rows = [
                 _figures([*detector.search(estimate, picture, canvas, rate)][-1], sent)
                 for estimate, picture, canvas, sent in zip(

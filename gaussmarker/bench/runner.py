@@ -24,7 +24,7 @@ from gaussmarker.bench.trials import Entry, Trials
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import marking_scheme
 from gaussmarker.schemes.keys import Key, SchemeName, chosen_restorer
 
@@ -39,17 +39,18 @@ def _own_key(folder: Path, scheme: SchemeName) -> Key:
 def _baselines(
     pipeline: LazyPipeline, folder: Path, keyfile: str | os.PathLike[str] | None
 ) -> list[Method]:
-    paper, key = (
-        registry.scheme("paper"),
-        Key.load(keyfile) if keyfile else _own_key(folder, "paper"),
-    )
-    if not (ablations := paper.ablations(key)):
+    key = Key.load(keyfile) if keyfile else _own_key(folder, "paper")
+    if key.scheme != "paper" or key.domain:
         raise UserError(f"{keyfile} is not a paper key of both domains; give one, or leave it out.")
-    restorer = chosen_restorer(None, keyfile or folder / "paper.key")
-    parts = [
-        Method(name, paper.detectors(pipeline, each, None)[0]) for name, each in ablations.items()
-    ]
-    return [Method(paper.name, paper.detectors(pipeline, key, restorer)[0]), *parts]
+    paper, restorer = (
+        registry.scheme("paper"),
+        chosen_restorer(None, keyfile or folder / "paper.key"),
+    )
+    methods = [Method.of("paper", paper, pipeline, key, restorer)]
+    for domain in "spatial", "frequency":
+        ablation = key.model_copy(update={"domain": domain})
+        methods.append(Method.of(f"{domain} only", paper, pipeline, ablation, None))
+    return methods
 
 
 def _edit_jobs(trials: Trials, side: int) -> list[Callable[[], Row]]:
@@ -106,11 +107,10 @@ def run_bench(
     folder, pipeline, counts = Path(out), LazyPipeline.of(model), COUNTS[size]
     adapter = pipeline.adapter
     key = _own_key(folder, "pilot")
-    pilot, *_ = marking_scheme(key, adapter.noise_shape(), adapter).detectors(
-        pipeline, key, restorer
-    )
+    scheme = marking_scheme(key, adapter.noise_shape(), adapter)
+    pilot = Method.of("pilot", scheme, pipeline, key, restorer)
     baselines = [] if pilot_only else _baselines(pipeline, folder, paper_key)
-    methods = [Method("pilot", pilot), *baselines]
+    methods = [pilot, *baselines]
     store = Store(
         folder / "cache" / digest(adapter.weights_hash, prompt, steps, version("gaussmarker"))
     )
@@ -119,13 +119,13 @@ def run_bench(
     )
     entries, unmarked = {}, context.sample(context.start(None, counts.images)[0])
     for method in track(methods, "Generating", len(methods)):
-        noise, payloads = context.start(method.detector, counts.images)
+        noise, payloads = context.start(method, counts.images)
         entries[method.name] = Entry(method, context.sample(noise), payloads)
     trials = Trials(context, counts, entries, unmarked)
     jobs = _edit_jobs(trials, min(adapter.usual_sizes[0]))
     jobs += [
         partial(trials.attacked, attack)
-        for attack in attacks(context, counts, unmarked, autoencoders, pilot)
+        for attack in attacks(context, counts, unmarked, autoencoders, pilot.detector)
     ]
     rows = [job() for job in track(jobs, "Editing and reading", len(jobs))]
     sets = {"unmarked": unmarked} | {name: entry.images for name, entry in entries.items()}
@@ -136,7 +136,7 @@ def run_bench(
         image_size=adapter.usual_sizes[0],
         hardware=_hardware(adapter.device),
         size=counts,
-        paper_trained=any(each.detector.trained for each in baselines),
+        paper_trained=any(each.inverting.is_trained for each in baselines),
         schemes={name: trials.summary(entry) for name, entry in entries.items()},
         looks=quality.compare(sets, store),
         rows=rows,

@@ -15,7 +15,6 @@ from gaussmarker.bench.attacks.catalogue import Attack
 from gaussmarker.bench.methods import BenchContext, Method, Readings
 from gaussmarker.bench.results import Cell, Counts, MethodSummary, Row, Section
 from gaussmarker.bench.store import draws_for
-from gaussmarker.schemes.dispatch import embed_with
 
 PROMISED = 1e-6
 
@@ -44,7 +43,7 @@ class Entry:
 
 def _cell(method: Method, read: Readings, threshold: float, **more: Any) -> Cell:
     has_bits = not np.isnan(read.bits).any()
-    can_promise = method.detector.smallest_rate <= PROMISED
+    can_promise = method.inverting.smallest_rate <= PROMISED
     return Cell(
         images=len(read.score),
         recall=measures.share(read.score > threshold),
@@ -121,10 +120,8 @@ class Trials:
     def summary(self, entry: Entry) -> MethodSummary:
         clean, plain = entry.standard[0]
         p_values = np.concatenate([others.p_value for _, others in entry.standard])
-        (noise, _), detector = self.context.start(None, 1), entry.method.detector
-        marking = timeit.repeat(
-            lambda: embed_with(detector.scheme, noise, detector.key), number=1, repeat=20
-        )
+        noise, _ = self.context.start(None, 1)
+        marking = timeit.repeat(partial(entry.method.embed, noise), number=1, repeat=20)
         return MethodSummary(
             reader=entry.method.detector.method,
             mean_recall=entry.mean_recall(),

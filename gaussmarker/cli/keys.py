@@ -7,7 +7,6 @@ import typer
 
 from gaussmarker import credentials
 from gaussmarker._common.terminal import plain
-from gaussmarker.cli.options import MarkVersionOption
 from gaussmarker.schemes.keys import Domain, Key, SchemeName
 
 
@@ -20,10 +19,9 @@ def keygen(
     domain: Annotated[
         Domain | None, typer.Option(help="For the paper's ablations: mark this domain only.")
     ] = None,
-    mark_version: MarkVersionOption = None,
 ) -> None:
     """Make a secret key, readable by you alone."""
-    key = Key.generate(scheme, payload_bits=payload_bits, domain=domain, version=mark_version)
+    key = Key.generate(scheme, payload_bits=payload_bits, domain=domain)
     key.save(keyfile)
     print(f"Wrote key {key.id} to {keyfile}. Back it up: without it, no mark can be found.")
 

@@ -8,8 +8,8 @@ from PIL import Image
 from gaussmarker._common.images import encode_image, read_editable, read_image
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import PixelScheme
 from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.scheme import PixelScheme
 from gaussmarker.verification.verifier import Verifier
 
 MarkIn = Literal["noise", "pixels", "both"]

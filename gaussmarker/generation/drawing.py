@@ -16,8 +16,8 @@ from gaussmarker.generation.issuing import Draft, Issuer, marks_of
 from gaussmarker.generation.marking import Marking
 from gaussmarker.pipelines import PipelineAdapter
 from gaussmarker.pipelines.sizes import Sizes
-from gaussmarker.schemes.base import Scheme
 from gaussmarker.schemes.dispatch import embed_with, marking_scheme, pixel_scheme
+from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.types import Shape
 
 if TYPE_CHECKING:

@@ -36,9 +36,9 @@ from gaussmarker.generation.delivery import (
 )
 from gaussmarker.generation.repeats import warn_of_repeats
 from gaussmarker.ledger import fingerprint
-from gaussmarker.schemes.base import Scheme
 from gaussmarker.schemes.dispatch import pixel_scheme
 from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.types import MarkedNoise, Size
 from gaussmarker.verification.verifier import Verifier
 

@@ -24,7 +24,7 @@ from gaussmarker.generation.marking import Marking
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.pipelines.loras import LoraChoice
 from gaussmarker.pipelines.sizes import Sizes
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import embed_with, pixel_scheme
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Size

@@ -12,9 +12,9 @@ from gaussmarker.errors import UserError
 from gaussmarker.generation.batches import described
 from gaussmarker.generation.delivery import Mark
 from gaussmarker.generation.issuing import marks_of
-from gaussmarker.schemes.base import Scheme
 from gaussmarker.schemes.dispatch import embed_with
 from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.types import Shape, Size
 from gaussmarker.verification.verifier import Verifier
 

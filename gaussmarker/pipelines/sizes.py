@@ -1,14 +1,12 @@
-"""The sizes that a picture may have been generated at, and the scales to look at it in.
+"""The sizes that a picture may have been generated at.
 
-Nothing here sees a key, so the number of scalings is fixed before any is searched.
+Nothing here sees a key, so the number of sizes is fixed before any is searched.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
-
-from PIL import Image
+from typing import Self
 
 from gaussmarker.errors import ModelError
 from gaussmarker.pipelines import PipelineAdapter
@@ -100,35 +98,3 @@ class Sizes:
         plausible = self.allows(picture) and low <= math.prod(picture) <= high
         own = [picture, Size(*picture[::-1])] if plausible else []
         return list(dict.fromkeys([*named, *self.usual, *own]))
-
-
-class Scaling(NamedTuple):
-    """The guess that a picture was generated at `canvas`, and is back at its scale when `fitted`.
-
-    A detector that assumes no size gives the picture's own as its canvas.
-    """
-
-    canvas: Size
-    fitted: Size
-    reducing_gap: float = 3
-
-    def fit(self, picture: Image.Image) -> Image.Image:
-        return picture.resize(self.fitted, Image.Resampling.LANCZOS, reducing_gap=self.reducing_gap)
-
-
-def _mismatch(picture: Size, canvas: Size) -> float:
-    """How far apart two aspect ratios are, ignoring what rounding to whole pixels explains."""
-    return round(
-        abs(math.log(picture.width * canvas.height / (picture.height * canvas.width))) / 0.03
-    )
-
-
-def likeliest_first(picture: Size, canvases: Sequence[Size]) -> list[Size]:
-    return sorted(canvases, key=lambda canvas: (_mismatch(picture, canvas), canvas != picture))
-
-
-def stretched_scalings(picture: Size, canvases: Sequence[Size]) -> list[Scaling]:
-    """For a reader with no search: the picture stretched to each canvas of the nearest aspect."""
-    ordered = likeliest_first(picture, canvases)
-    nearest = _mismatch(picture, ordered[0])
-    return [Scaling(canvas, canvas) for canvas in ordered if _mismatch(picture, canvas) == nearest]

@@ -14,9 +14,9 @@ from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
 from gaussmarker.pipelines.sizes import Sizes
-from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import PixelScheme, Scheme
+from gaussmarker.schemes import catalogue, registry
 from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.scheme import PixelScheme, Scheme
 from gaussmarker.types import MarkedNoise, Shape
 
 
@@ -32,14 +32,10 @@ def checked_noise(noise: Tensor) -> Tensor:
     return noise.detach().to(torch.promote_types(noise.dtype, torch.float32)).contiguous()
 
 
-def schemes_for(key: Key, shape: Shape | None = None, newest: int | None = None) -> list[Scheme]:
+def schemes_for(key: Key, shape: Shape | None = None) -> list[Scheme]:
     """The versions of a key's scheme that can serve it, and noise of a shape, newest first."""
-    known = (registry.scheme(key.scheme, each) for each in reversed(registry.versions(key.scheme)))
-    return [
-        each
-        for each in known
-        if each.version <= (newest or each.version) and not each.objection(key, shape)
-    ]
+    known = (registry.scheme(key.scheme, each) for each in reversed(catalogue.versions(key.scheme)))
+    return [each for each in known if not each.objection(key, shape)]
 
 
 def pixel_scheme(key: Key) -> PixelScheme | None:
@@ -50,14 +46,12 @@ def pixel_scheme(key: Key) -> PixelScheme | None:
 def marking_scheme(
     key: Key, shape: Shape, space: str | PipelineAdapter | None, version: int | None = None
 ) -> Scheme:
-    """The version that was asked for; or else the key's own, or the newest before it that can serve."""
+    """The version that was asked for; or else the newest that can serve."""
     if space is not None and not isinstance(space, str):
         shape = Sizes.of(space).finer(shape)
     if version is None:
-        return next(
-            filter(None, (each.in_space(space) for each in schemes_for(key, shape, key.version)))
-        )
-    if version not in registry.versions(key.scheme):
+        return next(filter(None, (each.in_space(space) for each in schemes_for(key, shape))))
+    if version not in catalogue.versions(key.scheme):
         raise UserError(f"The {key.scheme} mark has no version {version}; leave the version out.")
     asked = registry.scheme(key.scheme, version)
     objection = asked.objection(key, shape)
@@ -93,8 +87,6 @@ def embed(
         mark_version: Write this version, or raise.
     """
     _, channels, height, width = checked_noise(noise).shape
-    if space is not None and mark_version is None:
-        mark_version = schemes_for(key, (channels, height, width))[0].version
     scheme = marking_scheme(key, (channels, height, width), space, mark_version)
     return embed_with(scheme, noise, key, payload, request, generator)
 
@@ -152,7 +144,7 @@ def train(
         mark_version = 2
     elif pipeline and key and not settings.get("inversion"):
         shape = pipeline.adapter.noise_shape()
-        mark_version = mark_version or schemes_for(key, shape, key.version)[0].version
-    if (mark_version or 1) not in registry.versions(name):
+        mark_version = mark_version or schemes_for(key, shape)[0].version
+    if (mark_version or 1) not in catalogue.versions(name):
         raise UserError(f"The {name} mark has no version {mark_version}; leave the version out.")
     registry.scheme(name, mark_version or 1).train(pipeline, key, path, context, **settings)

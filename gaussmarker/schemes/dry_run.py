@@ -8,11 +8,11 @@ import numpy as np
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import Detector, RestorerChoice
-from gaussmarker.schemes.pilot.v2.detector import FieldDetector
-from gaussmarker.schemes.pilot.v2.directions import named_directions
-from gaussmarker.schemes.pilot.v2.rebuilding import Rebuilt, layout_of, rebuild
+from gaussmarker.schemes import catalogue
+from gaussmarker.schemes.detector import Detector, RestorerChoice
+from gaussmarker.schemes.pilot.v2.noise.directions import named_directions
+from gaussmarker.schemes.pilot.v2.noise.rebuilding import Rebuilt, layout_of, rebuild
+from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
 from gaussmarker.schemes.pilot.v2.scheme import SCHEME, restorer_for
 
 
@@ -29,8 +29,8 @@ class Original:
 def original_of(rebuilt: Rebuilt, restorer: RestorerChoice = None, variant: int = 0) -> Original:
     """Its random choices follow from the noise's seed and the variant, so a dry run repeats."""
     key, layout, payload = layout_of(rebuilt, np.random.default_rng([rebuilt.seed, variant]))
-    tried = rebuilt.tried * len(registry.versions(SCHEME.name))  # `verify` counts every version.
-    detector = FieldDetector(SCHEME, key, restorer_for(restorer), layout=layout, tried=tried)
+    tried = rebuilt.tried * len(catalogue.versions(SCHEME.name))  # `verify` counts every version.
+    detector = FieldDetector(key, restorer_for(restorer), layout=layout, tried=tried)
     return Original(
         rebuilt.picture, rebuilt.space if rebuilt.is_visible else None, payload, detector
     )

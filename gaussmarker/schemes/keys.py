@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from gaussmarker._common import files
 from gaussmarker.errors import KeyFileError
-from gaussmarker.schemes import registry
+from gaussmarker.schemes import catalogue
 
 FORMAT = "gaussmarker-key"
 VERSION = 2
@@ -60,7 +60,7 @@ def chosen_restorer(choice: Choice, keyfile: str | os.PathLike[str] | None) -> C
 
 
 def _registered(name: str) -> str:
-    if not registry.versions(name):
+    if not catalogue.versions(name):
         raise ValueError("there is no scheme of this name")
     return name
 
@@ -80,7 +80,8 @@ class Key(BaseModel):
     """A secret, and the settings that marking and verifying must share.
 
     Whoever holds a key can both verify and mark. Its `repr` and `id` reveal nothing of the secret.
-    It marks with its `version` of the scheme where that can serve, and is verified for every version.
+    It writes the newest version of its scheme that can serve, and is verified for every version.
+    `version` is that of its file.
     """
 
     model_config = _STRICT
@@ -100,14 +101,12 @@ class Key(BaseModel):
         *,
         payload_bits: int = 0,
         domain: Domain | None = None,
-        version: int | None = None,
     ) -> Self:
         """Make a key.
 
         Args:
             payload_bits: For `pilot`, how many bits of your own its images carry.
             domain: For `paper`, the one domain to mark, as in the paper's ablations.
-            version: Of the mark that it writes; by default the newest that can serve.
         """
         if scheme == "paper" and payload_bits:
             raise KeyFileError("A paper key has one fixed message; leave the payload bits out.")
@@ -118,20 +117,15 @@ class Key(BaseModel):
                 f"A key cannot carry {payload_bits} payload bits; "
                 f"choose a multiple of 8, up to {MAX_PAYLOAD_BITS}."
             )
-        usable = registry.versions(_registered(scheme))[
-            : 1 if payload_bits > MAX_VERSION_2_BITS else None
-        ]
-        if version not in (None, *usable):
-            raise KeyFileError(
-                f"A {scheme} key with {payload_bits} payload bits cannot write version {version}; "
-                f"choose version {' or '.join(map(str, usable))}."
-            )
+        version = 1
+        if payload_bits <= MAX_VERSION_2_BITS:
+            version = catalogue.versions(_registered(scheme))[-1]
         return cls(
             scheme=scheme,
             secret=secrets.token_bytes(32),
             payload_bits=payload_bits,
             domain=domain,
-            version=version or usable[-1],
+            version=version,
         )
 
     @property

@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import fields, replace
+from typing import Any
 
 from torch import Tensor
 
 from gaussmarker.errors import UserError
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import Evidence
 from gaussmarker.schemes.dispatch import checked_noise, schemes_for
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import SMALLEST_P, Reading, Size
 from gaussmarker.verification.results import ImageReading
-from gaussmarker.verification.tracing import Trace
+from gaussmarker.verification.tracing import Trace, Traced
 
 WRONG_RECORD_RATE = 1e-4
 # A pilot this strong is worth a pass through the ledger, whose payloads may add enough to it.
@@ -36,10 +37,6 @@ def fused(pilot: float, payload: float) -> float:
     return product * (1 - math.log(product))
 
 
-def _recorded_size(reading: ImageReading) -> Size | None:
-    return Size(reading.record.width, reading.record.height) if reading.record else None
-
-
 def decide(
     evidence: Evidence, fpr: float, searches: float = 1, trace: Trace | None = None
 ) -> ImageReading:
@@ -54,33 +51,41 @@ def decide(
         guess = None if evidence.payload else trace.identify(evidence)
         together = fused(p_value, guess[1] if guess else 1)
         p_value = min(1.0, p_value / (1 - FUSION_SHARE), together / FUSION_SHARE)
-    scores = evidence.bit_accuracy, evidence.ring_score
-    reading = ImageReading(p_value <= fpr, p_value, evidence.score_among(searches))
-    reading = replace(reading, bit_accuracy=scores[0], ring_score=scores[1])
-    if not reading.marked:
-        return reading
+    score = evidence.score_among(searches)
+    scores: dict[str, Any] = {
+        "bit_accuracy": evidence.bit_accuracy,
+        "ring_score": evidence.ring_score,
+    }
+    if p_value > fpr:
+        return ImageReading(False, p_value, score, **scores)
     basis = "payload" if evidence.payload else evidence.basis
-    if trace and (exact := trace.exact(evidence.key)):
-        record, tied = exact[0], tuple(each.id for each in exact[1:])
+    traced, record_p_value = trace.exact(evidence.key) if trace else Traced(), None
+    if traced.record:
         basis = "ledger" if basis == "pilot" else basis
-        evidence = replace(evidence, payload=record.payload, serial=record.serial)
-        reading = replace(reading, record=record, match="exact", similarity=1.0)
-        reading = replace(reading, changed=(), tied=tied)
+        evidence = replace(evidence, payload=traced.record.payload, serial=traced.record.serial)
     elif trace:
         if guess and guess[1] <= WRONG_RECORD_RATE:
-            basis, evidence, reading = "ledger", guess[0], replace(reading, record_p_value=guess[1])
-        reading = trace.compared(reading, evidence)
-    return replace(
-        reading,
+            basis, (evidence, record_p_value) = "ledger", guess
+        traced = trace.compared(evidence)
+    size = evidence.canvas
+    if size is None and traced.record:
+        size = Size(traced.record.width, traced.record.height)
+    return ImageReading(
+        True,
+        p_value,
+        score,
         basis=basis,
         payload=evidence.payload,
         serial=evidence.serial,
         pose=evidence.pose,
-        size=evidence.canvas or _recorded_size(reading),
+        size=size,
         outline=evidence.outline,
         scheme=evidence.key.scheme,
         key_id=evidence.key.id,
         mark_version=evidence.version,
+        record_p_value=record_p_value,
+        **scores,
+        **vars(traced),
     )
 
 

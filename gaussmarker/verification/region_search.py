@@ -7,7 +7,9 @@ from typing import Any
 
 from PIL.Image import Image
 
-from gaussmarker.schemes.base import Detector, Evidence
+from gaussmarker.schemes import registry
+from gaussmarker.schemes.detector import Detector
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.types import Box, Size
 from gaussmarker.verification.decide import decide
 from gaussmarker.verification.regions.region import SAME_PLACE, WHOLE, Region, shared
@@ -75,7 +77,8 @@ class RegionSearch:
         """
         running: deque[Iterator[Evidence]] = deque()
         for detector, canvas in scaled.searches:
-            rate = (gate if detector.scheme.has_serials else self.fpr) / self.searches
+            has_serials = registry.scheme(detector.key.scheme).has_serials
+            rate = (gate if has_serials else self.fpr) / self.searches
             running.append(detector.search(estimate, scaled.picture, canvas, rate))
         while running:
             passes = running.popleft()

@@ -1,5 +1,6 @@
 """What verifying an image returns."""
 
+import os
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +13,15 @@ if TYPE_CHECKING:
 Match = Literal["exact", "edited", "different_content"]
 
 MAX_REPORT_IMAGES = 1000
+
+
+def stamp_of(path: str) -> str | None:
+    """A file's size and time of change, by which a resumed scan knows that it is the same."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def hexadecimal(data: bytes | None) -> str | None:

@@ -18,7 +18,7 @@ from gaussmarker._common.images import ImageSource, held, read_image
 from gaussmarker.credentials import Binding, Credentials, Trust, read_credentials
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.ledger.fingerprint import file_sha256, pixels_sha256
-from gaussmarker.schemes.base import Detector
+from gaussmarker.schemes.detector import Detector
 from gaussmarker.types import Box, Size
 from gaussmarker.verification.decide import FUSION_GATE, decide
 from gaussmarker.verification.region_search import RegionSearch, ScaledImage, search_together
@@ -87,8 +87,7 @@ class Search:
         thorough: bool = False,
         with_model: bool = True,
     ) -> None:
-        self._detectors, self._fpr, self._only = detectors, fpr, only_sizes
-        self._ledger, self._trust = ledger, trust
+        self._fpr, self._ledger, self._trust = fpr, ledger, trust
         self._box, self._thorough = None if region is None else checked_box(region), thorough
         self._codes = cache(ledger.codes) if ledger else None
         # Only a model has a use for them, and a server would list them anew for every picture.
@@ -96,13 +95,13 @@ class Search:
             id: ledger.sizes(id) if ledger and with_model else []
             for id in {each.key.id for each in detectors}
         }
-        self._for_small_crops = list(filter(None, (each.for_small_crops() for each in detectors)))
-        self._named = {
-            each: each.named_sizes(sizes, recorded[each.key.id])
-            for each in [*detectors, *self._for_small_crops]
-        }
-        if only_sizes and not any(self._named.values()):
+        if only_sizes and not (sizes or any(recorded.values())):
             raise UserError("There are no sizes to keep to; name at least one.")
+        self._detectors = [
+            each.for_sizes(sizes, recorded[each.key.id], only_sizes) for each in detectors
+        ]
+        for_small_crops = (each.for_small_crops() for each in self._detectors)
+        self._for_small_crops = list(filter(None, for_small_crops))
 
     @property
     def batch_size(self) -> int:
@@ -167,10 +166,8 @@ class Search:
     def _scaled(self, picture: Image, detectors: Sequence[Detector]) -> list[ScaledImage]:
         scaled: dict[tuple[object, ...], ScaledImage] = {}
         for detector in detectors:
-            for scaling in detector.scalings(
-                Size(*picture.size), self._named[detector], self._only
-            ):
-                common = detector.scheme, type(detector), scaling.fitted
+            for scaling in detector.scalings(Size(*picture.size)):
+                common = type(detector), scaling.fitted
                 if common not in scaled:
                     scaled[common] = ScaledImage(scaling.fit(picture), [])
                 scaled[common].searches.append((detector, scaling.canvas))

@@ -1,15 +1,15 @@
 """Follow evidence to its record in the ledger."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
-from gaussmarker.schemes.base import Codes, Evidence
+from gaussmarker.schemes.evidence import Codes, Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Outline
-from gaussmarker.verification.results import ImageReading
+from gaussmarker.verification.results import Match
 from gaussmarker.verification.surroundings import Surroundings
 
 if TYPE_CHECKING:
@@ -18,6 +18,17 @@ if TYPE_CHECKING:
 
 # Short serials repeat. Of the records that share one, this many are compared with the picture.
 MAX_NAMESAKES = 1000
+
+
+@dataclass(frozen=True)
+class Traced:
+    """The record that a picture was traced to, if any. Its fields are as in `ImageReading`."""
+
+    record: "Record | None" = None
+    tied: tuple[str, ...] = ()
+    match: Match | None = None
+    similarity: float | None = None
+    changed: tuple[Box, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,18 +54,24 @@ class Trace:
     def identify(self, evidence: Evidence) -> tuple[Evidence, float] | None:
         return evidence.identify(self.codes)
 
-    def exact(self, key: Key) -> "list[Record]":
-        """The key's records of this very file, or else of its pixels, newest first."""
+    def exact(self, key: Key) -> Traced:
+        """The newest of the key's records of this very file, or else of its pixels."""
         records = self.ledger.with_pixels(self.pixels_sha256, None)
         records = [each for each in records if each.key_id == key.id]
-        return [each for each in records if each.file_sha256 == self.file_sha256] or records
+        if not records:
+            return Traced()
+        record, *tied = [
+            each for each in records if each.file_sha256 == self.file_sha256
+        ] or records
+        return Traced(record, tuple(each.id for each in tied), "exact", 1.0, ())
 
-    def compared(self, reading: ImageReading, evidence: Evidence) -> ImageReading:
-        """Add the likest of the records that hold the evidence's payload, and those as like."""
+    def compared(self, evidence: Evidence) -> Traced:
+        """The likest of the records that hold the evidence's payload, and those as like."""
         if not (evidence.code and evidence.outline):
-            return reading
-        if not (records := self.ledger.with_code(evidence.key.id, evidence.code, MAX_NAMESAKES)):
-            return reading
+            return Traced()
+        records = self.ledger.with_code(evidence.key.id, evidence.code, MAX_NAMESAKES)
+        if not records:
+            return Traced()
         # OpenCV is slow to import, and most readings have no record to compare with.
         from gaussmarker.verification.comparing.alignment import Placed
         from gaussmarker.verification.comparing.comparison import best_fits
@@ -68,11 +85,6 @@ class Trace:
             changed = tuple(
                 self.surroundings.changed(evidence.outline, record.fingerprint, changed)
             )
-        return replace(
-            reading,
-            record=record,
-            match="edited" if fit.is_same_picture else "different_content",
-            similarity=round(fit.similarity, 3),
-            changed=changed,
-            tied=tuple(each.id for each in tied),
-        )
+        match: Match = "edited" if fit.is_same_picture else "different_content"
+        ids = tuple(each.id for each in tied)
+        return Traced(record, ids, match, round(fit.similarity, 3), changed)

@@ -12,13 +12,12 @@ from gaussmarker._common.images import ImageSource
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import Detector, RestorerChoice
+from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box
 from gaussmarker.verification.decide import false_positive_rate
-from gaussmarker.verification.results import FileResult, ImageReading, Setup
-from gaussmarker.verification.scanning.journal import stamp_of
+from gaussmarker.verification.results import FileResult, ImageReading, Setup, stamp_of
 from gaussmarker.verification.search import Search
 
 if TYPE_CHECKING:
@@ -164,7 +163,7 @@ class Verifier:
 
     def _weights_hashes(self, version: int) -> list[str]:
         """Of the trained parts that each key's first detector of that version reads with."""
-        chosen = (each for each in self._detectors if each.scheme.version == version)
+        chosen = (each for each in self._detectors if each.version == version)
         return [each.weights_hash for each in chosen if not each.is_second_look]
 
 
@@ -175,16 +174,16 @@ def verify_files(search: VerifyAll, paths: Iterable[str], base: str = "") -> Ite
         search: Such as a marker's `verify_all`.
         base: The folder that relative paths start from, if it is not this process's own.
     """
-    begun: deque[tuple[str, str, str | None]] = deque()
+    begun: deque[tuple[str, str | None]] = deque()
 
     def located() -> Iterator[str]:
         for path in paths:
             whole = os.path.join(base, path)
-            begun.append((path, whole, stamp_of(whole)))  # A later change then shows.
+            begun.append((path, stamp_of(whole)))  # A later change then shows.
             yield whole
 
     for outcome in search(located()):
-        path, whole, stamp = begun.popleft()
+        path, stamp = begun.popleft()
         if isinstance(outcome, ImageError):
             yield FileResult(path, error=str(outcome.of(path)), stamp=stamp)
         else:

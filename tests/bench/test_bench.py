@@ -12,7 +12,7 @@ from sklearn.metrics import roc_curve
 from gaussmarker import ModelError, detect, embed, run_bench
 from gaussmarker._common import edits
 from gaussmarker._common.pixels import to_images, to_pixels
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.bench import measures, quality
 from gaussmarker.bench.attacks import averaging, spectral
 from gaussmarker.bench.attacks.compressors import train_stand_in

@@ -10,8 +10,8 @@ from gaussmarker import Key, Verifier, try_copies
 from gaussmarker.bench.dry_run import EDITS, try_edits
 from gaussmarker.cli import main
 from gaussmarker.schemes.dry_run import read_original
-from gaussmarker.schemes.pilot.v2 import training
-from gaussmarker.schemes.pilot.v2.rebuilding import rebuild
+from gaussmarker.schemes.pilot.v2.noise import training
+from gaussmarker.schemes.pilot.v2.noise.rebuilding import rebuild
 from tests.linear import KEY, comfyui_file, graph, marked, saved
 from tests.support import gaussian, shared
 

@@ -5,7 +5,7 @@ import json
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 
 WORDS = ["<unk>", "<pad>", "<s>", "</s>", "user", "assistant", "?", *"abcdefghijklmnopqrstuvwxyz"]
 _SMALL = {

@@ -8,7 +8,8 @@ import torch
 
 from gaussmarker import ImageError, Marker, ModelError, UserError, check, detect, generate_files
 from gaussmarker._common import edits
-from gaussmarker.schemes.pilot.v1.restorer import Restorer, shipped
+from gaussmarker.schemes.pilot.restorers import shipped
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests.support import DDPM, gaussian, key_number, seeded
 
 

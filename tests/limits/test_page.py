@@ -39,9 +39,11 @@ ROWS = {
         "gaussmarker.schemes.pilot.v2.layout:MIN_CELLS",
     ],
     "A picture searched for version 2": ["gaussmarker.schemes.pilot.v2.layout:MIN_SIDE"],
-    "A crop that version 2 is searched in": ["gaussmarker.schemes.pilot.v2.poses:LEAST_AREA"],
-    "A border or bars around it": ["gaussmarker.schemes.pilot.v2.poses:MOST_BORDER"],
-    "A picture searched at every angle": ["gaussmarker.schemes.pilot.v2.poses:MOST_ASPECT"],
+    "A crop that version 2 is searched in": [
+        "gaussmarker.schemes.pilot.v2.reading.poses:LEAST_AREA"
+    ],
+    "A border or bars around it": ["gaussmarker.schemes.pilot.v2.reading.poses:MOST_BORDER"],
+    "A picture searched at every angle": ["gaussmarker.schemes.pilot.v2.reading.poses:MOST_ASPECT"],
     "A ComfyUI graph": [
         "gaussmarker.pipelines.comfyui:MAX_NODES",
         "gaussmarker.pipelines.comfyui:MAX_SAMPLERS",
@@ -52,7 +54,7 @@ ROWS = {
     ],
     "Originals given with `--copies`": ["gaussmarker.bench.dry_run:MOST_ORIGINALS"],
     "Pictures to train version 2's restorer on": [
-        "gaussmarker.schemes.pilot.v2.training:MOST_PAIRS"
+        "gaussmarker.schemes.pilot.v2.noise.training:MOST_PAIRS"
     ],
     "A path in `--files-from`": ["gaussmarker._common.discovery:MAX_PATH_BYTES"],
     "A line of a scan's results": ["gaussmarker.verification.scanning.journal:MAX_LINE_BYTES"],

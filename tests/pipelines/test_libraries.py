@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from gaussmarker import Marker, MarkWarning, ModelError
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.pipelines import adapt
 from gaussmarker.pipelines.samplers import converted
 from tests.pipelines.exact import exact

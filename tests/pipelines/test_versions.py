@@ -8,8 +8,8 @@ import torch
 from gaussmarker import Marker, MarkWarning, UserError, Verifier, detect, embed
 from gaussmarker.cli import main
 from gaussmarker.pipelines import adapt, load_pipeline
-from gaussmarker.schemes.pilot.v2 import directions
-from gaussmarker.schemes.pilot.v2.detector import FieldDetector
+from gaussmarker.schemes.pilot.v2.noise import directions
+from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
 from tests.linear import KEY
 from tests.pipelines.exact import exact
 from tests.pipelines.tiny import ADAPTERS

@@ -5,7 +5,7 @@ import string
 import diffusers
 import transformers
 
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.pipelines import LazyPipeline
 from tests.support import gaussian
 

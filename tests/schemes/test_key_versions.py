@@ -13,7 +13,6 @@ from tests.support import GOLDEN
         ((), 2),
         (("--payload-bits", 64), 2),
         (("--payload-bits", 72), 1),
-        (("--mark-version", 1), 1),
         (("--scheme", "paper"), 1),
     ],
 )
@@ -27,13 +26,6 @@ def test_a_new_keys_file_states_the_newest_version_that_can_serve(
     assert (fields["format"], fields["version"]) == ("gaussmarker-key", version)
     assert fields.keys() == {"format", "version", "scheme", "secret", "payload_bits", "checksum"}
     assert Key.load(path).version == version
-
-
-@pytest.mark.parametrize("options", [("--payload-bits", 72), ("--scheme", "paper")])
-def test_a_key_that_cannot_write_version_2_is_not_made(command, tmp_path, options):
-    outcome = command(main, "keygen", tmp_path / "a.key", "--mark-version", 2, *options)
-    assert "choose version 1" in outcome.refusal()
-    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["pilot-1/serial.key", "pilot-1/own.key", "paper-1/fresh.key"])

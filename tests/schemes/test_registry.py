@@ -7,8 +7,10 @@ import pytest
 import torch
 
 from gaussmarker import Key, Ledger, Marker, UserError, detect, embed, train
-from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import Evidence, Scheme
+from gaussmarker.schemes import catalogue
+from gaussmarker.schemes.evidence import Evidence
+from gaussmarker.schemes.inverting import ModelDetector
+from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.types import MarkedNoise
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import gaussian, key_number, seeded
@@ -31,11 +33,21 @@ class KeyedSigns(Scheme):
         z = float((noise.sign() * self.signs(key, noise.shape)).sum()) / noise.numel() ** 0.5
         return Evidence(key=key, p_value=math.exp(-(max(z, 0) ** 2) / 2), score=z)
 
+    def detectors(self, pipeline, key, restorer):
+        return [Inverting(pipeline, key)]
+
+
+class Inverting(ModelDetector):
+    def search(self, estimate, picture, canvas, fpr):
+        yield SCHEME.detect(estimate, self.key, fpr)
+
+
+SCHEME = KeyedSigns()
+
 
 @pytest.fixture
 def key(monkeypatch):
-    monkeypatch.setattr(registry, "_SCHEMES", dict(registry._SCHEMES))
-    registry.register(KeyedSigns())
+    monkeypatch.setitem(catalogue.LOCATIONS, ("toy", 1), f"{__name__}:SCHEME")
     return key_number(0, scheme="toy")
 
 
@@ -61,8 +73,6 @@ def test_what_it_leaves_out_is_refused_in_words(key, tmp_path):
         train(tiny_pipeline(), tmp_path / "restorer", key=key)
 
 
-def test_a_name_and_version_belong_to_one_scheme(key):
-    with pytest.raises(ValueError, match="already registered"):
-        registry.register(KeyedSigns())
+def test_a_key_of_an_unknown_scheme_is_not_made():
     with pytest.raises(ValueError, match="no scheme"):
         Key.generate("unheard of")

@@ -16,7 +16,8 @@ from gaussmarker.schemes.augmentation import damage
 from gaussmarker.schemes.paper.material import material_for
 from gaussmarker.schemes.paper.read import bit_accuracy
 from gaussmarker.schemes.paper.sign_maps import SignTrainConfig, damaged_maps, train_sign_restorer
-from gaussmarker.schemes.pilot.v1.restorer import Restorer, shipped
+from gaussmarker.schemes.pilot.restorers import shipped
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import DDPM, gaussian, key_number, seeded
 

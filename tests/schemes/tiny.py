@@ -2,7 +2,7 @@
 
 from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 
 
 def tiny_pipeline(side=16):

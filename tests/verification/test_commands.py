@@ -9,7 +9,8 @@ import torch
 from benchmarks import negatives, transplants
 from gaussmarker._common.images import read_image
 from gaussmarker.cli import main
-from gaussmarker.schemes.pilot.v1.restorer import Restorer, shipped
+from gaussmarker.schemes.pilot.restorers import shipped
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests.support import DDPM, key_number
 
 

@@ -10,8 +10,9 @@ from gaussmarker import Ledger, LedgerError, Marker, UserError, Verifier
 from gaussmarker._common import edits
 from gaussmarker._common.images import encode_image
 from gaussmarker.credentials import Binding
+from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.plan import plan_for
-from gaussmarker.schemes.pilot.v1.restorer import Restorer, shipped
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import DDPM, LATENT, key_number, seeded
 

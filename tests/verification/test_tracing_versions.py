@@ -7,10 +7,10 @@ from PIL import Image, ImageOps
 from gaussmarker import Ledger, Verifier, embed
 from gaussmarker.generation.issuing import Draft, Issuer, marks_of
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.pilot.v2.directions import named_directions
-from gaussmarker.schemes.pilot.v2.inject import write_pilot
 from gaussmarker.schemes.pilot.v2.layout import layout_for
-from gaussmarker.schemes.pilot.v2.projection import project, with_field
+from gaussmarker.schemes.pilot.v2.noise.directions import named_directions
+from gaussmarker.schemes.pilot.v2.noise.inject import write_pilot
+from gaussmarker.schemes.pilot.v2.noise.projection import project, with_field
 from tests.linear import KEY, painted
 from tests.support import gaussian, key_number
 

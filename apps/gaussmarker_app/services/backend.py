@@ -7,7 +7,7 @@ from typing import Self
 from gaussmarker import Key, Ledger, Marker, Signer, Trust, UserError, Verifier
 from gaussmarker.credentials import chosen_signer
 from gaussmarker.pipelines import LazyPipeline
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import pixel_scheme
 from gaussmarker.schemes.keys import chosen_restorer
 from gaussmarker_app.services.limits import RateLimit

@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 import torch
 from PIL.Image import Image
-from torch import Tensor
 
 from gaussmarker._common import edits
 from gaussmarker._common.images import read_image
-from gaussmarker._common.pixels import to_pixels
 from gaussmarker.errors import ImageError
-from gaussmarker.pipelines import LazyPipeline, inversion
+from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.reports.drawing import draw_pose
 from gaussmarker.reports.stages import draw_noise
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.base import RestorerChoice
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import schemes_for
+from gaussmarker.schemes.inverting import ModelDetector
 from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.results import ImageReading
 from gaussmarker_app.services.generate import drawing_marker
@@ -115,11 +114,13 @@ class StressTest:
         fpr: float | None,
         **options: Any,
     ) -> None:
-        self._source, self._options = source, options
+        self._options = options
         self._marker = drawing_marker(source, key, restorer=restorer, other_keys=other_keys)
         self._rates = self._marker.setup(fpr).fpr, registry.scheme(key.scheme).default_fpr
-        scheme = schemes_for(key, source.adapter.noise_shape(), key.version)[0]
-        self._detector, *_ = scheme.detectors(source, key, restorer)
+        scheme = schemes_for(key, source.adapter.noise_shape())[0]
+        detectors = scheme.detectors(source, key, restorer)
+        assert isinstance(detectors[-1], ModelDetector)
+        self._method, self._inverting = detectors[0].method, detectors[-1]
         # The last few are kept, so another edit of one draws and marks nothing.
         self._generated = lru_cache(maxsize=8)(self._generate)
         self._marked = lru_cache(maxsize=2)(self._mark)
@@ -145,12 +146,13 @@ class StressTest:
     @torch.no_grad()
     def on_generated(self, damage: Damage, prompt: str, seed: int) -> Outcome:
         edited = damage.done_to(self._generated(prompt, seed))
-        recovered, restored = self._noises(edited)
+        [recovered] = self._inverting.inverted([edited])
+        restored = self._inverting.restored(edited, recovered)
         return Outcome(
             fitted(edited),
             self._read(edited),
             *self._rates,
-            self._detector.method,
+            self._method,
             draw_noise(recovered[0]),
             None if restored is None else draw_noise(restored[0]),
         )
@@ -160,11 +162,3 @@ class StressTest:
         edited = damage.done_to(self._marked(path))
         reading = self._read(edited)
         return Outcome(draw_pose(edited, reading), reading, *self._rates)
-
-    def _noises(self, picture: Image) -> tuple[Tensor, Tensor | None]:
-        [estimate] = self._detector.estimate([picture])
-        restored = self._detector.restored(estimate)
-        if self._detector.full_inversion_steps:
-            return estimate, restored
-        pixels, steps = to_pixels([picture]), inversion.FULL_INVERSION_STEPS
-        return inversion.invert_fully(self._source.adapter, pixels, steps)[0], restored

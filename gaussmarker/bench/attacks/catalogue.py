@@ -16,7 +16,7 @@ from gaussmarker.bench.attacks.reuse import with_new_content
 from gaussmarker.bench.methods import BenchContext
 from gaussmarker.bench.results import Counts
 from gaussmarker.bench.store import digest, draws_for
-from gaussmarker.schemes.base import Detector
+from gaussmarker.schemes.detector import Detector
 
 REGENERATION_DEPTHS = (0.05, 0.2)
 REGENERATION_STEPS = 4
@@ -71,10 +71,11 @@ def attacks(
     def each_of(change: Callable[[Image], Image], pixels: Tensor) -> Tensor:
         return to_pixels([change(picture) for picture in to_images(pixels)])
 
-    def steered_to(count: int, own: Sequence[Image]) -> Change:
-        shared = steering.shared_by(detector, known := own[-count:])
+    def steered_to(public: steering.Steerable, count: int, own: Sequence[Image]) -> Change:
+        known = own[-count:]
+        shared = steering.shared_by(public, known)
         forge = partial(
-            steering.forge, detector, shared=shared, psnr=FORGERY_PSNR, steps=counts.attack_steps
+            steering.forge, public, shared=shared, psnr=FORGERY_PSNR, steps=counts.attack_steps
         )
         name = digest("steered", detector.weights_hash, images=known)
         return altered(name, unmarked[: counts.few], partial(each_of, forge))
@@ -94,16 +95,19 @@ def attacks(
     yield removal(
         "optimised against the spectrum's phases", partial(optimise, view=spectral.phases)
     )
-    if restorer := detector.public_restorer:
+    restorer = getattr(detector, "public_restorer", None)
+    if restorer:
         aimed = partial(optimise, view=spectral.through(restorer))
         yield removal("optimised against the pilot's public restorer", aimed, detector.weights_hash)
-    if steering.can_steer(detector, unmarked[0]):
+    if isinstance(detector, steering.Steerable):
         for psnr in REMOVAL_PSNRS:
             remove = partial(steering.remove, detector, psnr=psnr, steps=counts.attack_steps)
             name = f"optimised against every public estimate, at {psnr} dB"
             yield removal(name, partial(each_of, remove), detector.weights_hash)
         for count, source in (1, "one image"), (counts.collected, "an aligned average"):
-            yield Attack(f"optimised towards {source}", "forgery", partial(steered_to, count))
+            yield Attack(
+                f"optimised towards {source}", "forgery", partial(steered_to, detector, count)
+            )
     aims: tuple[Literal["removal", "forgery"], ...] = "removal", "forgery"
     for aim in aims:
         for align in False, True:

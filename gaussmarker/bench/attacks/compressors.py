@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.bench.store import Store, digest
 from gaussmarker.errors import ModelError
 

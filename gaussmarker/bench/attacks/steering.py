@@ -1,6 +1,7 @@
 """Steer every estimate that needs no key at once: away from a picture's mark, or towards another's."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol, runtime_checkable
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +11,7 @@ from torch import Tensor
 from gaussmarker._common.pixels import to_images, to_pixels
 from gaussmarker.bench.attacks.averaging import aligned_mean
 from gaussmarker.bench.attacks.spectral import scaled_to
-from gaussmarker.schemes.base import Detector
+from gaussmarker.schemes.detector import Scaling
 from gaussmarker.schemes.spectra import cycles
 from gaussmarker.types import Size
 
@@ -19,19 +20,18 @@ STEPS, MOMENTUM, FIRST_STEP = 24, 0.6, 0.35
 BANDS = {(6, 24): 1.0, (24, 34): 0.15, (34, 96): 0.3}
 
 
-def _scaled(detector: Detector, picture: Image) -> Tensor:
-    [scaling] = detector.scalings(Size(*picture.size), [], False)
+@runtime_checkable
+class Steerable(Protocol):
+    """A detector whose estimates an attacker can make too, with their gradients."""
+
+    def scalings(self, picture: Size) -> list[Scaling]: ...
+
+    def public_estimates(self, pixels: Tensor) -> Tensor: ...
+
+
+def _scaled(detector: Steerable, picture: Image) -> Tensor:
+    [scaling] = detector.scalings(Size(*picture.size))
     return to_pixels([scaling.fit(picture)])[0]
-
-
-def can_steer(detector: Detector, picture: Image) -> bool:
-    return detector.public_estimates(to_pixels([picture])[0]) is not None
-
-
-def _estimates(detector: Detector, pixels: Tensor) -> Tensor:
-    estimates = detector.public_estimates(pixels)
-    assert estimates is not None
-    return estimates
 
 
 def _cosines(estimates: Tensor, aim: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def _cosines(estimates: Tensor, aim: Tensor) -> Tensor:
 
 
 def _steered(
-    detector: Detector,
+    detector: Steerable,
     picture: Image,
     aim: Tensor,
     loss: Callable[[Tensor], Tensor],
@@ -58,7 +58,9 @@ def _steered(
     most, heading = scaled_to(change, psnr).norm(), torch.zeros_like(change)
     for step in range(steps):
         with torch.enable_grad():
-            estimates = _estimates(detector, (pixels + change.requires_grad_()[0]).clamp(-1, 1))
+            estimates = detector.public_estimates(
+                (pixels + change.requires_grad_()[0]).clamp(-1, 1)
+            )
             [slope] = torch.autograd.grad((loss(_cosines(estimates, aim)) * weights).sum(), change)
         heading = MOMENTUM * heading + scaled_to(slope, psnr)
         change = change.detach() - scaled_to(heading, psnr) * FIRST_STEP * (1 - step / steps)
@@ -67,20 +69,20 @@ def _steered(
     return to_images(to_pixels([picture]) + enlarged)[0]
 
 
-def remove(detector: Detector, picture: Image, psnr: float, steps: int = STEPS) -> Image:
+def remove(detector: Steerable, picture: Image, psnr: float, steps: int = STEPS) -> Image:
     """Bring each estimate's correlation with the best one of the untouched picture towards 0."""
-    aim = _estimates(detector, _scaled(detector, picture))[0]
+    aim = detector.public_estimates(_scaled(detector, picture))[0]
     return _steered(detector, picture, aim, torch.square, psnr, steps)
 
 
-def shared_by(detector: Detector, marked: Sequence[Image]) -> Tensor:
+def shared_by(detector: Steerable, marked: Sequence[Image]) -> Tensor:
     """The aligned average of these pictures' best estimates."""
-    best = [_estimates(detector, _scaled(detector, each))[0] for each in marked]
+    best = [detector.public_estimates(_scaled(detector, each))[0] for each in marked]
     return aligned_mean(torch.stack(best))
 
 
 def forge(
-    detector: Detector, cover: Image, shared: Tensor, psnr: float, steps: int = STEPS
+    detector: Steerable, cover: Image, shared: Tensor, psnr: float, steps: int = STEPS
 ) -> Image:
     """Raise each of a cover's estimates' correlation with what marked pictures share."""
     return _steered(detector, cover, shared, torch.negative, psnr, steps)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gaussmarker.errors import UserError
-from gaussmarker.schemes.base import Evidence
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.paper.fuser import Fuser, rank_p_value
 from gaussmarker.schemes.paper.inject import shifted_spectrum

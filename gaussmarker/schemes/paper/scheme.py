@@ -14,8 +14,9 @@ from gaussmarker._common.pixels import to_images, to_pixels
 from gaussmarker._common.train_loop import TrainContext, begun_recipe, changed, refuse_unknown
 from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.pipelines import LazyPipeline
-from gaussmarker.pipelines.sizes import Scaling
-from gaussmarker.schemes.base import Detector, Evidence, ModelDetector, RestorerChoice, Scheme
+from gaussmarker.schemes.detector import Detector, RestorerChoice, Scaling
+from gaussmarker.schemes.evidence import Evidence
+from gaussmarker.schemes.inverting import ModelDetector
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.paper import mixtures, sign_maps
 from gaussmarker.schemes.paper.calibration import Calibration, calibrate, inversions
@@ -24,23 +25,22 @@ from gaussmarker.schemes.paper.inpainting import inpainted
 from gaussmarker.schemes.paper.material import material_for
 from gaussmarker.schemes.paper.read import read, smallest_rate
 from gaussmarker.schemes.paper.trained import PaperRestorer
+from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.types import MarkedNoise, Size
 
 
 class PaperDetector(ModelDetector):
     """Without a restorer calibrated at the size, it falls to the exact test that any key allows."""
 
-    def __init__(
-        self, scheme: Scheme, pipeline: LazyPipeline, key: Key, restorer: RestorerChoice
-    ) -> None:
-        super().__init__(scheme, pipeline, key)
+    def __init__(self, pipeline: LazyPipeline, key: Key, restorer: RestorerChoice) -> None:
+        super().__init__(pipeline, key)
         material = material_for(key, pipeline.adapter.noise_shape(), pipeline.device)
         self._classifier, self._inpaints = None, False
         if restorer:
             loaded = PaperRestorer.load(Path(restorer), key, pipeline.device)
             self.check_made_for(Path(restorer), loaded.card.model, loaded.card.shape)
-            self._classifier, self.trained = loaded.classifier, bool(loaded.classifier)
-            self._inpaints = loaded.is_gated
+            self._classifier, self._inpaints = loaded.classifier, loaded.is_gated
+            self.is_trained = bool(loaded.classifier)
             self.full_inversion_steps = loaded.card.inversion_steps or self.full_inversion_steps
         negatives = {"negatives": self._classifier.negatives} if self._classifier else {}
         self.weights_hash = weights.checksum("", negatives)
@@ -60,11 +60,11 @@ class PaperDetector(ModelDetector):
     def to_invert(self, picture: Image) -> Image:
         return to_images(inpainted(to_pixels([picture])))[0] if self._inpaints else picture
 
-    def restored(self, estimate: Tensor) -> Tensor | None:
+    def restored(self, picture: Image, inverted: Tensor) -> Tensor | None:
         if not self._classifier:
             return None
         restorer = self._classifier.restorer
-        return restorer(restorer.prepared(estimate[None]))[0].sigmoid()
+        return restorer(restorer.prepared(inverted[None]))[0].sigmoid()
 
     def search(
         self, estimate: Tensor, picture: Image, canvas: Size, fpr: float
@@ -97,11 +97,7 @@ class Paper(Scheme):
     def detectors(
         self, pipeline: LazyPipeline | None, key: Key, restorer: RestorerChoice
     ) -> list[Detector]:
-        return [PaperDetector(self, pipeline, key, restorer)] if pipeline else []
-
-    def ablations(self, key: Key) -> dict[str, Key]:
-        domains = ("spatial", "frequency") if key.scheme == self.name and not key.domain else ()
-        return {f"{each} only": key.model_copy(update={"domain": each}) for each in domains}
+        return [PaperDetector(pipeline, key, restorer)] if pipeline else []
 
     def stages(self, noise: Tensor, key: Key) -> tuple[Tensor, Tensor, Tensor]:
         material = material_for(key, tuple(noise.shape[1:]), noise.device)

@@ -8,7 +8,7 @@ import torch
 from pydantic import BaseModel
 
 from gaussmarker._common import weights
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.errors import RestorerError
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.paper.fuser import Fuser

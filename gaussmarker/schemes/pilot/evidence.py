@@ -7,7 +7,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from torch import Tensor
 
-from gaussmarker.schemes.base import Codes, Evidence
+from gaussmarker.schemes.evidence import Codes, Evidence
 from gaussmarker.schemes.pilot import signs
 from gaussmarker.schemes.pilot.identify import identify
 from gaussmarker.schemes.pilot.payload import Coding, Message, code_of, unseal, variety
@@ -15,7 +15,9 @@ from gaussmarker.types import SMALLEST_P, Basis
 
 Peak = TypeVar("Peak")
 
-NEEDS_MODEL = "This key writes version 1 of the mark, so the model may be needed; add --model."
+NEEDS_MODEL = (
+    "This key may have written version 1 of the mark, so the model may be needed; add --model."
+)
 
 
 def log_p_value(peak: float, hypotheses: float) -> float:

@@ -12,8 +12,7 @@ from distributed import Client
 
 from gaussmarker._common.cluster.pool import WorkerPool
 from gaussmarker.errors import ClusterError, ImageError
-from gaussmarker.verification.results import FileResult
-from gaussmarker.verification.scanning.journal import stamp_of
+from gaussmarker.verification.results import FileResult, stamp_of
 from gaussmarker.verification.scanning.settings import Location, Scan
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from gaussmarker._common import files, jsonl
 from gaussmarker.errors import UserError
-from gaussmarker.verification.results import FileResult
+from gaussmarker.verification.results import FileResult, stamp_of
 from gaussmarker.verification.scanning.summary import Kind, kind_of
 
 FORMAT = "gaussmarker-scan"
@@ -19,15 +19,6 @@ VERSION = 2
 MAX_LINE_BYTES = 16 * 2**20
 # A kill loses no line. A power cut may lose those of this many seconds, which are then redone.
 SYNC_SECONDS = 1
-
-
-def stamp_of(path: str) -> str | None:
-    """A file's size and time of change, by which a resumed scan knows that it is the same."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 class Journal:

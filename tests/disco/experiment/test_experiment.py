@@ -20,7 +20,7 @@ from disco.experiment.results import ExperimentResults
 from disco.models import Question
 from disco.probes import Probes
 from gaussmarker import UserError
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from tests.disco.architectures import llava, saved
 from tests.disco.models.test_real_models import SMOLVLM
 from tests.disco.scripted import picture_work

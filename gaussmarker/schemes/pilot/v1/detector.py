@@ -1,4 +1,4 @@
-"""The `pilot` scheme's detector."""
+"""Version 1's detector, and the scales that it tries."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -14,12 +15,14 @@ from torch import Tensor
 
 from gaussmarker._common.pixels import to_images, to_pixels
 from gaussmarker.pipelines import LazyPipeline, inversion
-from gaussmarker.pipelines.sizes import Scaling, Sizes, likeliest_first
-from gaussmarker.schemes.base import MOST_REGIONS, ModelDetector, RestorerChoice, Scheme
+from gaussmarker.pipelines.sizes import Sizes
+from gaussmarker.schemes.detector import MOST_REGIONS, RestorerChoice, Scaling
+from gaussmarker.schemes.inverting import ModelDetector, likeliest_first
 from gaussmarker.schemes.keys import MAX_VERSION_2_BITS, Key
 from gaussmarker.schemes.pilot.evidence import NEEDS_MODEL
+from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.read import NoiseEvidence, find_pilot
-from gaussmarker.schemes.pilot.v1.restorer import Restorer, shipped
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from gaussmarker.schemes.pilot.v1.search import MAX_ZOOM
 from gaussmarker.schemes.placement import outline_of, rectified
 from gaussmarker.schemes.whiten import whiten
@@ -58,19 +61,19 @@ def posed_scalings(picture: Size, canvases: Sequence[Size], zoom: float = 1) -> 
 
 
 class PilotDetector(ModelDetector):
+    """Version 1's detector. An attacker can run its `public_restorer` too, with no model."""
+
     full_inversion_steps = None
     most_regions = 3
     _zoom = 1.0
 
-    def __init__(
-        self, scheme: Scheme, pipeline: LazyPipeline, key: Key, restorer: RestorerChoice
-    ) -> None:
-        super().__init__(scheme, pipeline, key)
-        self.restorer = None
+    def __init__(self, pipeline: LazyPipeline, key: Key, restorer: RestorerChoice) -> None:
+        super().__init__(pipeline, key)
+        self.restorer = self.public_restorer = None
         if path := shipped(pipeline.name) if restorer is None else restorer:
             self.restorer = loaded = Restorer.load(Path(path), pipeline.device)
             self.check_made_for(Path(path), loaded.card.model, loaded.card.shape)
-            self.trained, self.weights_hash = True, loaded.weights_hash
+            self.weights_hash = loaded.weights_hash
             if not loaded.card.needs_model:
                 self.public_restorer, self.most_regions = loaded, MOST_REGIONS
 
@@ -80,11 +83,9 @@ class PilotDetector(ModelDetector):
         return f"version 1 of {self.pipeline.name}, by {how}"
 
     def caveat(self, picture: Size) -> str | None:
-        return (
-            None
-            if self.key.payload_bits <= MAX_VERSION_2_BITS or self.pipeline.is_loaded
-            else NEEDS_MODEL
-        )
+        if self.key.payload_bits <= MAX_VERSION_2_BITS or self.pipeline.is_loaded:
+            return None
+        return NEEDS_MODEL
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -98,7 +99,7 @@ class PilotDetector(ModelDetector):
             return []  # Such a model never wrote this version.
         return posed_scalings(picture, canvases, self._zoom)
 
-    def for_small_crops(self) -> "PilotDetector":
+    def for_small_crops(self) -> Self:
         twin = copy(self)
         twin._zoom = SMALL_CROP_ZOOM
         return twin
@@ -117,8 +118,8 @@ class PilotDetector(ModelDetector):
     def from_inversion(self, noise: Tensor) -> Tensor:
         return whiten(noise)
 
-    def restored(self, estimate: Tensor) -> Tensor:
-        return estimate[0]
+    def restored(self, picture: Image, inverted: Tensor) -> Tensor:
+        return self.estimate([picture])[0][0]
 
     def search(
         self, estimate: Tensor, picture: Image, canvas: Size, fpr: float

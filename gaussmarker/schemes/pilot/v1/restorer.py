@@ -9,12 +9,10 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from gaussmarker._common import weights
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
+from gaussmarker.schemes.pilot.restorers import VERSION_1_KIND
 from gaussmarker.schemes.pilot.v1.network import RestorerNetwork
 from gaussmarker.types import Shape
-
-KIND = "pilot restorer"
-SHIPPED = {"google/ddpm-cifar10-32": "ddpm-cifar10-32.safetensors"}
 
 
 class Card(BaseModel, frozen=True):
@@ -51,16 +49,11 @@ class Restorer:
 
     def save(self, path: Path) -> None:
         halved = {name: tensor.half() for name, tensor in self.network.state_dict().items()}
-        weights.save(path, KIND, self.card, halved)
+        weights.save(path, VERSION_1_KIND, self.card, halved)
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> Self:
-        card, tensors = weights.load(path, KIND, Card)
+        card, tensors = weights.load(path, VERSION_1_KIND, Card)
         network = card.build()
         network.load_state_dict(tensors)
         return cls(card, network.to(device).eval().requires_grad_(False))
-
-
-def shipped(model: str) -> Path | None:
-    """The file of the restorer that comes with the package, if the model has one."""
-    return weights.shipped(SHIPPED[model]) if model in SHIPPED else None

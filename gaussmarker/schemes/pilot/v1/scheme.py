@@ -11,17 +11,19 @@ from gaussmarker._common import weights
 from gaussmarker._common.train_loop import TrainContext, changed, refuse_unknown
 from gaussmarker.errors import RestorerError
 from gaussmarker.pipelines import LazyPipeline
-from gaussmarker.schemes.base import Detector, Evidence, RestorerChoice, Scheme
+from gaussmarker.schemes.detector import Detector, RestorerChoice
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.payload import Message, code_of
+from gaussmarker.schemes.pilot.restorers import SHIPPED, VERSION_2_KIND
 from gaussmarker.schemes.pilot.signs import write_signs
 from gaussmarker.schemes.pilot.v1.detector import PilotDetector
 from gaussmarker.schemes.pilot.v1.inject import inject, write_pilot
 from gaussmarker.schemes.pilot.v1.layout import layout_for
 from gaussmarker.schemes.pilot.v1.plan import SMALL_PAYLOAD_BITS, plan_for
 from gaussmarker.schemes.pilot.v1.read import find_pilot
-from gaussmarker.schemes.pilot.v1.restorer import SHIPPED, Restorer
-from gaussmarker.schemes.pilot.v2 import restorer as field_restorers
+from gaussmarker.schemes.pilot.v1.restorer import Restorer
+from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.schemes.whiten import whiten
 from gaussmarker.types import Shape
 
@@ -38,22 +40,20 @@ class Pilot(Scheme):
         self, pipeline: LazyPipeline | None, key: Key, restorer: RestorerChoice
     ) -> list[Detector]:
         """Without a model, it reads with the given restorer if that needs none, or else the DDPM's."""
-        if restorer and weights.kind_of(Path(restorer)) == field_restorers.KIND:
+        if restorer and weights.kind_of(Path(restorer)) == VERSION_2_KIND:
             restorer = None
         if pipeline:
-            return [PilotDetector(self, pipeline, key, restorer)]
+            return [PilotDetector(pipeline, key, restorer)]
         if restorer is False:
             return []
         if (
             restorer
             and not (card := Restorer.load(Path(restorer), torch.device("cpu")).card).needs_model
         ):
-            return [PilotDetector(self, LazyPipeline(card.model, device="cpu"), key, restorer)]
+            return [PilotDetector(LazyPipeline(card.model, device="cpu"), key, restorer)]
         if key.payload_bits > SMALL_PAYLOAD_BITS:  # The DDPM's noise cannot carry so many.
             return []
-        return [
-            PilotDetector(self, LazyPipeline(each, device="cpu"), key, None) for each in SHIPPED
-        ]
+        return [PilotDetector(LazyPipeline(each, device="cpu"), key, None) for each in SHIPPED]
 
     def code(self, key: Key, shape: Shape, payload: bytes, serial: bytes) -> bytes:
         message = Message.of(key, payload, serial)

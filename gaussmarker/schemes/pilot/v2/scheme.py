@@ -15,15 +15,12 @@ from gaussmarker._common.discovery import find_images
 from gaussmarker._common.train_loop import TrainContext, changed, refuse_unknown
 from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
-from gaussmarker.schemes.base import Detector, Evidence, PixelScheme, RestorerChoice
+from gaussmarker.schemes.detector import Detector, RestorerChoice
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import MAX_VERSION_2_BITS, Key
 from gaussmarker.schemes.pilot.payload import Message, code_of, compose
+from gaussmarker.schemes.pilot.restorers import VERSION_1_KIND, VERSION_2_KIND, shipped
 from gaussmarker.schemes.pilot.signs import write_signs
-from gaussmarker.schemes.pilot.v1 import restorer as v1_restorers
-from gaussmarker.schemes.pilot.v2 import restorer as restorers
-from gaussmarker.schemes.pilot.v2.detector import AutoencoderDetector, FieldDetector
-from gaussmarker.schemes.pilot.v2.directions import directions_of, named_directions
-from gaussmarker.schemes.pilot.v2.inject import inject, write_pilot
 from gaussmarker.schemes.pilot.v2.layout import (
     MIN_CELLS,
     MIN_SIDE,
@@ -32,10 +29,16 @@ from gaussmarker.schemes.pilot.v2.layout import (
     layout_for,
     plan_for,
 )
-from gaussmarker.schemes.pilot.v2.margin import Margin
-from gaussmarker.schemes.pilot.v2.read import read_noise
-from gaussmarker.schemes.pilot.v2.restorer import FieldRestorer
-from gaussmarker.schemes.pilot.v2.top_up import top_ups
+from gaussmarker.schemes.pilot.v2.noise.detect import read_noise
+from gaussmarker.schemes.pilot.v2.noise.directions import directions_of, named_directions
+from gaussmarker.schemes.pilot.v2.noise.inject import inject, write_pilot
+from gaussmarker.schemes.pilot.v2.noise.second_look import AutoencoderDetector
+from gaussmarker.schemes.pilot.v2.pixels.margin import Margin
+from gaussmarker.schemes.pilot.v2.pixels.top_up import top_ups
+from gaussmarker.schemes.pilot.v2.reading import restorer as restorers
+from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
+from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer
+from gaussmarker.schemes.scheme import PixelScheme
 from gaussmarker.types import MarkedNoise, Shape, shape_text
 
 
@@ -48,9 +51,9 @@ def restorer_for(choice: RestorerChoice, *, with_model: bool = False) -> FieldRe
     """A file that holds another version's restorer leaves this version the one that ships."""
     if choice is False:
         return None
-    if choice is None or (kind := weights.kind_of(Path(choice))) == v1_restorers.KIND:
+    if choice is None or (kind := weights.kind_of(Path(choice))) == VERSION_1_KIND:
         return _shipped_restorer()
-    if with_model and kind != restorers.KIND:
+    if with_model and kind != VERSION_2_KIND:
         return None  # Version 1 says what is wrong with it.
     return FieldRestorer.load(Path(choice))
 
@@ -93,14 +96,12 @@ class FieldPilot(PixelScheme):
     def detectors(
         self, pipeline: LazyPipeline | None, key: Key, restorer: RestorerChoice
     ) -> list[Detector]:
-        first = FieldDetector(
-            self, key, restorer_for(restorer, with_model=bool(pipeline)), pipeline
-        )
-        if pipeline is None or v1_restorers.shipped(
-            pipeline.name
-        ):  # Those are pixel models, and need never load.
+        chosen = restorer_for(restorer, with_model=bool(pipeline))
+        first = FieldDetector(key, chosen, is_alone=pipeline is None)
+        # The models that a version 1 restorer ships for have no VAE, and need never load.
+        if pipeline is None or shipped(pipeline.name):
             return [first]
-        return [first, AutoencoderDetector(self, key, None, pipeline)]
+        return [first, AutoencoderDetector(pipeline, first)]
 
     def warnings(self, sizes: object, canvas: object) -> list[str]:
         return []
@@ -137,7 +138,9 @@ class FieldPilot(PixelScheme):
         /,
         **settings: Any,
     ) -> None:
-        from gaussmarker.schemes.pilot.v2 import training  # Verifying need not wait for kornia.
+        from gaussmarker.schemes.pilot.v2.noise import (
+            training,  # Verifying need not wait for kornia.
+        )
 
         images = settings.pop("images", None)
         refuse_unknown(settings, training.FieldTrainConfig)

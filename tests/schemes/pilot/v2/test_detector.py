@@ -5,10 +5,10 @@ import torch
 from PIL import Image, ImageOps
 
 from gaussmarker import ImageError, Verifier
-from gaussmarker.schemes.pilot.v2.directions import named_directions
-from gaussmarker.schemes.pilot.v2.inject import write_pilot
 from gaussmarker.schemes.pilot.v2.layout import layout_for
-from gaussmarker.schemes.pilot.v2.projection import project, with_field
+from gaussmarker.schemes.pilot.v2.noise.directions import named_directions
+from gaussmarker.schemes.pilot.v2.noise.inject import write_pilot
+from gaussmarker.schemes.pilot.v2.noise.projection import project, with_field
 from tests.linear import KEY, marked, painted, plain
 from tests.support import gaussian, key_number
 

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from gaussmarker import Key, Verifier
-from gaussmarker.schemes.pilot.v2.inject import inject
+from gaussmarker.schemes.pilot.v2.noise.inject import inject
 from tests.schemes.pilot.v2 import second_injector
 from tests.support import GOLDEN
 

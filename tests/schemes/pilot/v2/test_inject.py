@@ -6,8 +6,8 @@ import torch
 from scipy import stats
 
 from gaussmarker import UserError, detect, embed
-from gaussmarker.schemes.pilot.v2.directions import named_directions
-from gaussmarker.schemes.pilot.v2.projection import filled, project, with_field
+from gaussmarker.schemes.pilot.v2.noise.directions import named_directions
+from gaussmarker.schemes.pilot.v2.noise.projection import filled, project, with_field
 from tests.linear import KEY
 from tests.schemes.pilot.v2 import second_injector
 from tests.support import gaussian, key_number

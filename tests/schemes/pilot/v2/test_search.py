@@ -7,11 +7,12 @@ import pytest
 import torch
 from PIL import Image
 
-from gaussmarker.schemes.pilot.v2 import poses, read, search, views
 from gaussmarker.schemes.pilot.v2.layout import layout_for
+from gaussmarker.schemes.pilot.v2.noise.detect import read_noise
+from gaussmarker.schemes.pilot.v2.reading import evidence as read, poses, search, views
+from gaussmarker.schemes.pilot.v2.reading.search import TIERS, Template, View
+from gaussmarker.schemes.pilot.v2.reading.spectrum import Spectrum
 from gaussmarker.schemes.pilot.v2.scheme import SCHEME
-from gaussmarker.schemes.pilot.v2.search import TIERS, Template, View
-from gaussmarker.schemes.pilot.v2.spectrum import Spectrum
 from gaussmarker.types import Size
 from tests.linear import KEY, marked, plain
 from tests.support import gaussian, key_number, seeded
@@ -156,7 +157,7 @@ def test_unrelated_noise_is_flagged_no_more_often_than_promised(kind):
         "stripes": stripes(),
         "constant": torch.ones(4, 64, 64),
     }[kind]
-    found = [read.read_noise(noise, KEY, each, 1e-6) for each in rephased(50)]
+    found = [read_noise(noise, KEY, each, 1e-6) for each in rephased(50)]
     assert sum(each.p_value <= 0.1 for each in found) <= 5
     assert not any(each.payload for each in found)
 
@@ -164,5 +165,5 @@ def test_unrelated_noise_is_flagged_no_more_often_than_promised(kind):
 def test_reading_noise_sums_correlations_of_unit_variance_however_its_channels_are_mixed():
     """The largest of 128² chi-squared values of 12 degrees lies near 42."""
     mixed = torch.einsum("cd,dhw->chw", 30 * torch.eye(4) + 20, gaussian(4, 128, 128))
-    energies = [read.read_noise(mixed, KEY, each, 1e-6).peak.z ** 2 for each in rephased(30)]
+    energies = [read_noise(mixed, KEY, each, 1e-6).peak.z ** 2 for each in rephased(30)]
     assert 40 < sum(energies) / len(energies) < 45

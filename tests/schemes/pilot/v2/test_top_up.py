@@ -11,8 +11,8 @@ from gaussmarker import Key, Verifier
 from gaussmarker._common import edits
 from gaussmarker._common.images import read_image
 from gaussmarker.schemes.pilot.payload import Message
-from gaussmarker.schemes.pilot.v2.margin import Margin
-from gaussmarker.schemes.pilot.v2.top_up import top_ups
+from gaussmarker.schemes.pilot.v2.pixels.margin import Margin
+from gaussmarker.schemes.pilot.v2.pixels.top_up import top_ups
 from tests.support import GOLDEN
 
 KEY = Key(secret=bytes(range(32)), version=2)

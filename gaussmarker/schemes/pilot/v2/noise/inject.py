@@ -7,7 +7,7 @@ from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.payload import Message, compose, variety
 from gaussmarker.schemes.pilot.signs import codewords_of, words, write_signs
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES, Layout, layout_for
-from gaussmarker.schemes.pilot.v2.projection import filled, with_field
+from gaussmarker.schemes.pilot.v2.noise.projection import filled, with_field
 from gaussmarker.types import MarkedNoise
 
 

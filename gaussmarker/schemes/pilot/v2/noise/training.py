@@ -20,12 +20,12 @@ from gaussmarker.pipelines import PipelineAdapter
 from gaussmarker.pipelines.comfyui import NoNoiseError
 from gaussmarker.schemes.augmentation import damage, move
 from gaussmarker.schemes.pilot.pairs import SHARD_PAIRS, load_shard
-from gaussmarker.schemes.pilot.v2.directions import directions_of
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES
-from gaussmarker.schemes.pilot.v2.projection import project
-from gaussmarker.schemes.pilot.v2.rebuilding import rebuild
-from gaussmarker.schemes.pilot.v2.restorer import FieldCard, FieldRestorer
-from gaussmarker.schemes.pilot.v2.views import COLOURS, lowpass, observe, scaled_for_reading
+from gaussmarker.schemes.pilot.v2.noise.directions import directions_of
+from gaussmarker.schemes.pilot.v2.noise.projection import project
+from gaussmarker.schemes.pilot.v2.noise.rebuilding import rebuild
+from gaussmarker.schemes.pilot.v2.reading.restorer import FieldCard, FieldRestorer
+from gaussmarker.schemes.pilot.v2.reading.views import COLOURS, lowpass, observe, scaled_for_reading
 
 Pair = tuple[Image, Tensor]  # A picture, and its field (3, 128, 128).
 

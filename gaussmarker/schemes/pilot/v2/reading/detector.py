@@ -1,35 +1,37 @@
-"""Version 2's detectors: one for the pixels alone, and a second look through a model's VAE."""
+"""Version 2's detector: the estimates of a picture, and the order in which they are searched."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Self
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common.pixels import to_pixels
-from gaussmarker.pipelines import LazyPipeline
-from gaussmarker.pipelines.sizes import Scaling, Sizes, stretched_scalings
-from gaussmarker.schemes.base import MOST_REGIONS, Detector, Evidence, Scheme
+from gaussmarker.schemes.detector import MOST_REGIONS, Detector, Scaling
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.evidence import NEEDS_MODEL
-from gaussmarker.schemes.pilot.v2 import views
-from gaussmarker.schemes.pilot.v2.directions import LATENT_FLOOR, directions_of
 from gaussmarker.schemes.pilot.v2.layout import (
     MIN_SIDE,
     PLANES,
     Layout,
-    is_large_enough,
     layout_for,
 )
-from gaussmarker.schemes.pilot.v2.poses import grids_for, small_crops_for
-from gaussmarker.schemes.pilot.v2.projection import project
-from gaussmarker.schemes.pilot.v2.read import read, template_for
-from gaussmarker.schemes.pilot.v2.restorer import FieldRestorer
-from gaussmarker.schemes.pilot.v2.search import POSED_SHARE, THOROUGH_KEPT, Peak, Template, View
-from gaussmarker.schemes.whiten import whiten_gently, whiten_keenly
+from gaussmarker.schemes.pilot.v2.reading import views
+from gaussmarker.schemes.pilot.v2.reading.evidence import read, template_for
+from gaussmarker.schemes.pilot.v2.reading.poses import grids_for, small_crops_for
+from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer
+from gaussmarker.schemes.pilot.v2.reading.search import (
+    POSED_SHARE,
+    THOROUGH_KEPT,
+    Peak,
+    Template,
+    View,
+)
+from gaussmarker.schemes.whiten import whiten_gently
 from gaussmarker.types import Size
 
 # Up to this area a mark is faint. Under this side, a latent model's noise got version 1.
@@ -55,43 +57,45 @@ Pass = tuple[Callable[[], list[Peak]], float]
 
 
 class FieldDetector(Detector):
-    """It needs no model and is told no size. A dry run gives it its `layout`, one of `tried`."""
+    """Version 2's detector, which needs no model and is told no size.
 
-    most_regions = MOST_REGIONS
+    Args:
+        layout, tried: A dry run's layout in place of the key's, and how many it was chosen from.
+        is_alone: Whether no model takes a second look after it.
+    """
+
+    version, most_regions = 2, MOST_REGIONS
     _small_crops = False
 
     def __init__(
         self,
-        scheme: Scheme,
         key: Key,
         restorer: FieldRestorer | None,
-        pipeline: LazyPipeline | None = None,
+        *,
         layout: Layout | None = None,
         tried: int = 1,
+        is_alone: bool = True,
     ) -> None:
-        super().__init__(scheme, key)
-        self._restorer, self._pipeline, self._layout, self._tried = (
-            restorer,
-            pipeline,
-            layout,
-            tried,
-        )
-        self.trained, self.weights_hash = bool(restorer), restorer.weights_hash if restorer else ""
+        super().__init__(key)
+        self._restorer, self._is_alone = restorer, is_alone
+        self._layout, self._tried = layout, tried
+        if restorer:
+            self.weights_hash = restorer.weights_hash
 
     @property
     def method(self) -> str:
-        return f"version 2 from the pixels, by whitening{' and a learned restorer' * self.trained}"
+        return f"version 2 from the pixels, by whitening{' and a learned restorer' * bool(self._restorer)}"
 
-    def scalings(self, picture: Size, named: Sequence[Size], only: bool) -> list[Scaling]:
+    def scalings(self, picture: Size) -> list[Scaling]:
         return [views.scaling_for(picture)] if min(picture) >= MIN_SIDE else []
 
-    def for_small_crops(self) -> "FieldDetector | None":
+    def for_small_crops(self) -> Self:
         twin = copy(self)
         twin._small_crops = True
-        return None if self.is_second_look else twin
+        return twin
 
     def caveat(self, picture: Size) -> str | None:
-        if self._pipeline or self._layout:
+        if self._layout or not self._is_alone:
             return None
         if self.key.version == 1:
             return NEEDS_MODEL
@@ -109,17 +113,10 @@ class FieldDetector(Detector):
         return Views(keen, [cache(lambda: View(whiten_gently(observed[:PLANES])))])
 
     def public_estimates(self, pixels: Tensor) -> Tensor:
+        """All its estimates (V, 3, H, W) of scaled pixels (3, h, w), best first, with gradients."""
         planes = views.planes_of(pixels)
         made = self._views(torch.cat([planes, views.whitened(planes)]))
         return torch.stack([view().estimate for view in (*made.keen[::-1], *made.gentle)])
-
-    def from_inversion(self, noise: Tensor) -> Views:
-        assert self._pipeline
-        white = whiten_keenly(noise.cpu(), LATENT_FLOOR)
-        return Views([cache(partial(View, project(white, directions_of(self._pipeline.adapter))))])
-
-    def restored(self, estimate: Views) -> Tensor:
-        return estimate.keen[-1]().estimate
 
     def search(
         self, estimate: Views, picture: Image, canvas: Size, fpr: float
@@ -146,37 +143,3 @@ class FieldDetector(Detector):
         if self._small_crops:
             return [*map(small, estimate.keen[::-1]), *map(posed, estimate.gentle)]
         return [*map(whole, estimate.keen), posed(estimate.keen[-1]), *map(whole, estimate.gentle)]
-
-
-class AutoencoderDetector(FieldDetector):
-    """A VAE sees detail within a noise cell, which triples the evidence in a 512×512 picture."""
-
-    is_second_look = True
-    most_regions = 2
-
-    @property
-    def method(self) -> str:
-        return "version 2 through the model's VAE"
-
-    def named_sizes(self, given: Sequence[tuple[int, int]], recorded: Sequence[Size]) -> list[Size]:
-        return self._sizes.named(given, recorded)
-
-    @property
-    def _sizes(self) -> Sizes:
-        assert self._pipeline
-        return Sizes.of(self._pipeline.adapter)
-
-    def scalings(self, picture: Size, named: Sequence[Size], only: bool) -> list[Scaling]:
-        """To the one likeliest size, since encoding is dear."""
-        sizes = self._sizes
-        canvases = named if only else sizes.candidates(picture, named)
-        canvases = [each for each in canvases if is_large_enough(*sizes.shape(each)[1:])]
-        if sizes.cell == 1 or not canvases or min(picture) < MIN_SIDE:
-            return []
-        return [Scaling(picture, stretched_scalings(picture, canvases)[0].fitted)]
-
-    @torch.no_grad()
-    def estimate(self, pictures: Sequence[Image]) -> list[Views]:
-        assert self._pipeline
-        encode = self._pipeline.adapter.encode
-        return [self.from_inversion(encode(to_pixels([picture]))[0]) for picture in pictures]

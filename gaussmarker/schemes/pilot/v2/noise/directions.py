@@ -23,7 +23,7 @@ from gaussmarker._common.pixels import to_pixels
 from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.pipelines import PipelineAdapter
 from gaussmarker.pipelines.sizes import Sizes
-from gaussmarker.schemes.pilot.v2.views import planes_of
+from gaussmarker.schemes.pilot.v2.reading.views import planes_of
 from gaussmarker.schemes.whiten import whiten_keenly
 
 KIND = "directions of a latent space"

@@ -13,13 +13,18 @@ from torch import Tensor
 from gaussmarker._common.images import read_image
 from gaussmarker._common.pixels import to_pixels
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES
-from gaussmarker.schemes.pilot.v2.margin import (
+from gaussmarker.schemes.pilot.v2.pixels.margin import (
     Margin,
     compressed_sizes,
     measured_copy,
     observed_planes,
 )
-from gaussmarker.schemes.pilot.v2.views import COLOURS, lowpass, planes_of, scaled_for_reading
+from gaussmarker.schemes.pilot.v2.reading.views import (
+    COLOURS,
+    lowpass,
+    planes_of,
+    scaled_for_reading,
+)
 from gaussmarker.types import Size
 
 LEVEL = 1 / 127.5

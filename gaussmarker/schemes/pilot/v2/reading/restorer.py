@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from gaussmarker._common import weights
-from gaussmarker._common.train_loop import initialised
+from gaussmarker._common.weights import initialised
 from gaussmarker.schemes.pilot.features import features
+from gaussmarker.schemes.pilot.restorers import VERSION_2_KIND
 from gaussmarker.schemes.pilot.v2.layout import PLANES
 
-KIND = "pilot restorer for version 2"
 SHIPPED = "pilot-2.safetensors"
 
 
@@ -74,11 +74,11 @@ class FieldRestorer:
 
     def save(self, path: Path) -> None:
         halved = {name: tensor.half() for name, tensor in self.network.state_dict().items()}
-        weights.save(path, KIND, self.card, halved)
+        weights.save(path, VERSION_2_KIND, self.card, halved)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        card, tensors = weights.load(path, KIND, FieldCard)
+        card, tensors = weights.load(path, VERSION_2_KIND, FieldCard)
         network = card.build()
         network.load_state_dict(tensors)
         return cls(card, network.eval().requires_grad_(False))

@@ -22,11 +22,11 @@ from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.evidence import log_p_value
 from gaussmarker.schemes.pilot.payload import Message, variety
 from gaussmarker.schemes.pilot.signs import codewords_of
-from gaussmarker.schemes.pilot.v2.directions import shipped_directions
-from gaussmarker.schemes.pilot.v2.inject import fresh_field, write_pilot
 from gaussmarker.schemes.pilot.v2.layout import PLANES, Layout, is_large_enough, layout_for
-from gaussmarker.schemes.pilot.v2.projection import filled, on_grid, project
-from gaussmarker.schemes.pilot.v2.views import observe, scaled_for_reading
+from gaussmarker.schemes.pilot.v2.noise.directions import shipped_directions
+from gaussmarker.schemes.pilot.v2.noise.inject import fresh_field, write_pilot
+from gaussmarker.schemes.pilot.v2.noise.projection import filled, on_grid, project
+from gaussmarker.schemes.pilot.v2.reading.views import observe, scaled_for_reading
 from gaussmarker.types import Size
 
 

@@ -17,11 +17,11 @@ from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.payload import Message, variety
 from gaussmarker.schemes.pilot.signs import codewords_of
 from gaussmarker.schemes.pilot.v2.layout import GRID, INNER_BAND, half_plane, layout_for
-from gaussmarker.schemes.pilot.v2.poses import WHOLE
-from gaussmarker.schemes.pilot.v2.read import template_for
-from gaussmarker.schemes.pilot.v2.search import MIDDLE_REACH
-from gaussmarker.schemes.pilot.v2.spectrum import Spectrum, centred, waves
-from gaussmarker.schemes.pilot.v2.views import planes_of, scaled_for_reading, whitened
+from gaussmarker.schemes.pilot.v2.reading.evidence import template_for
+from gaussmarker.schemes.pilot.v2.reading.poses import WHOLE
+from gaussmarker.schemes.pilot.v2.reading.search import MIDDLE_REACH
+from gaussmarker.schemes.pilot.v2.reading.spectrum import Spectrum, centred, waves
+from gaussmarker.schemes.pilot.v2.reading.views import planes_of, scaled_for_reading, whitened
 from gaussmarker.types import Size
 
 # The z that the pilot and the payload should reach in the picture as it is.

@@ -16,8 +16,8 @@ from torch import Tensor
 from gaussmarker.schemes.pilot.evidence import log_p_value
 from gaussmarker.schemes.pilot.ranking import peak_heights
 from gaussmarker.schemes.pilot.v2.layout import GRID, INNER_BAND, PLANES, Layout
-from gaussmarker.schemes.pilot.v2.poses import FLIPS, WHOLE, PoseGrid
-from gaussmarker.schemes.pilot.v2.spectrum import Spectrum, centred, waves
+from gaussmarker.schemes.pilot.v2.reading.poses import FLIPS, WHOLE, PoseGrid
+from gaussmarker.schemes.pilot.v2.reading.spectrum import Spectrum, centred, waves
 
 # The middle band ends where the noise of a 512×512 image does.
 MIDDLE_REACH = 31

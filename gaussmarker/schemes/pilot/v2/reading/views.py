@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker.pipelines.sizes import Scaling
+from gaussmarker.schemes.detector import Scaling
 from gaussmarker.schemes.pilot.v2.layout import GRID
 from gaussmarker.schemes.whiten import cosines, whiten_keenly
 from gaussmarker.types import Size

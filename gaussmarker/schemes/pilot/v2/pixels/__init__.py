@@ -1,0 +1,1 @@
+"""Version 2 in a picture's pixels: writing it there, and measuring it."""

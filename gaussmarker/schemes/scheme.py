@@ -1,0 +1,90 @@
+"""The scheme: one version of one way to write a mark and to find it again."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker._common.train_loop import TrainContext
+from gaussmarker.errors import UserError
+from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
+from gaussmarker.pipelines.sizes import Sizes
+from gaussmarker.schemes.detector import Detector, RestorerChoice
+from gaussmarker.schemes.evidence import Evidence
+from gaussmarker.schemes.keys import Key
+from gaussmarker.types import MarkedNoise, Shape, Size
+
+
+class Scheme(Protocol):
+    """One version of one way of marking. It needs only `embed`, `detect` and `detectors`.
+
+    Attributes:
+        has_serials: Whether each image carries its own message, which a ledger can help to read.
+        key_free_restorer: Whether one restorer serves every key.
+    """
+
+    name: str
+    version: int
+    default_fpr: float = 1e-6
+    has_serials: bool = False
+    key_free_restorer: bool = True
+
+    def embed(self, noise: Tensor, key: Key, payload: bytes | None, request: bytes) -> MarkedNoise:
+        """Mark unit Gaussian noise (B, C, H, W) of float32 or wider."""
+
+    def detect(self, noise: Tensor, key: Key, fpr: float) -> Evidence:
+        """Search one estimate (C, H, W). A payload need not be read if the p-value is over `fpr`."""
+
+    def detectors(
+        self, pipeline: LazyPipeline | None, key: Key, restorer: RestorerChoice
+    ) -> list[Detector]:
+        """From cheap to dear. There may be none that works without a model."""
+
+    def objection(self, key: Key, shape: Shape | None = None) -> str | None:
+        """Why an earlier version must serve this key or noise, to follow the words "Version 2"."""
+        return None
+
+    def in_space(self, space: str | PipelineAdapter | None) -> "Scheme | None":
+        """The scheme as it marks a named latent space's noise, or a model's. None if it must know."""
+        return self
+
+    def warnings(self, sizes: Sizes, canvas: Size) -> list[str]:
+        """What verifying will have to be told of a new image. Raises for a size that it cannot read."""
+        return sizes.warnings(canvas)
+
+    def code(self, key: Key, shape: Shape, payload: bytes, serial: bytes) -> bytes:
+        """How the ledger lists an image's payload and serial."""
+        return b""
+
+    def stages(self, noise: Tensor, key: Key) -> tuple[Tensor, Tensor, Tensor]:
+        """Cells (B, C, H, W) plain, after the spatial stage and after the frequency one, to be shown."""
+        return noise, noise, self.embed(noise, key, None, b"").noise
+
+    def train(
+        self,
+        pipeline: LazyPipeline | None,
+        key: Key | None,
+        out: Path,
+        context: TrainContext,
+        /,
+        **settings: Any,
+    ) -> None:
+        raise UserError(f"The {self.name} scheme has nothing to train; use its key as it is.")
+
+
+@runtime_checkable
+class PixelScheme(Scheme, Protocol):
+    """A scheme whose mark can be measured in a finished picture, and written into one."""
+
+    def new_payload(self, key: Key, payload: bytes | None, request: bytes) -> tuple[bytes, bytes]:
+        """The payload and the serial for a picture that has no marked noise."""
+
+    def meets_margin(self, shown: Image, key: Key, payload: bytes, serial: bytes) -> bool:
+        """Whether a picture shows this mark strongly enough to be handed out."""
+
+    def top_ups(
+        self, picture: Image, key: Key, payload: bytes, serial: bytes, in_noise: bool
+    ) -> Iterator[Image]:
+        """Copies of a picture that show this mark ever more strongly."""
