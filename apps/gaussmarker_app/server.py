@@ -67,7 +67,9 @@ def create_api_alone(backend: Backend) -> RequestGuard:
 
 def _serve_api(settings: ServerSettings, listener: socket.socket) -> None:
     system.reuse_freed_memory()
-    with closing(Backend.open(settings)) as backend:
+    with closing(Backend(settings)) as backend:
+        if backend.source:  # A model that cannot be loaded is refused now, not at a request.
+            _ = backend.source.adapter
         server = _Server(create_api_alone(backend), API_GRACE_SECONDS, {})
         print(f"The API is at {_announced(backend, listener)} until Ctrl-C.", flush=True)
         server.run([listener])

@@ -15,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from gaussmarker._common import spreadsheets
 from gaussmarker.errors import UserError
 
 MAX_BYTES = 256 * 2**20
@@ -29,9 +30,7 @@ _END = "\ud800"
 _MARKDOWN = re.compile(r"```|(?::?-{3,}:?)+")  # A closing fence, or the rule under a header.
 _TOO_LARGE = f"it holds more than {MAX_BYTES // 2**20} MiB; split it"
 
-# An apostrophe guards a start that a spreadsheet would run, and white space that reading would
-# trim. Text that looks guarded already gets one more, so that removing one is always right.
-_GUARD_START = re.compile(r"'*[=+\-@＝＋－＠\s]")
+# A last apostrophe keeps white space that reading would trim, as a first one does at the start.
 _GUARD_END = re.compile(r"\s'*\Z")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
@@ -86,14 +85,14 @@ def to_csv(frame: pd.DataFrame) -> bytes:
 def _guarded(cell: object) -> str:
     if not isinstance(cell, str):
         return str(cell)
-    return "'" * bool(_GUARD_START.match(cell)) + cell + "'" * bool(_GUARD_END.search(cell))
+    return spreadsheets.guarded(cell) + "'" * bool(_GUARD_END.search(cell))
 
 
 def _unguarded(cell: str) -> str:
     cell = cell.strip()
-    start = cell.startswith("'") and bool(_GUARD_START.match(cell))
-    end = cell.endswith("'") and bool(_GUARD_END.search(cell))
-    return cell[start : len(cell) - end]
+    if _GUARD_END.search(cell):
+        cell = cell.removesuffix("'")
+    return spreadsheets.unguarded(cell)
 
 
 def _unpacked(path: Path) -> bytes:

@@ -22,10 +22,9 @@ _FAILURES = {
     "full": "The disk that holds the ledger {name} is full; free some space and try again.",
     "locked": "The ledger {name} is locked by another program; try again when that has finished.",
     "read-only": "The ledger {name} cannot be written to; ask for write access, or use another.",
-    "unversioned": "This user may not read or upgrade the version of the ledger {name}; "
-    "grant SELECT and UPDATE on the table gaussmarker_version.",
-    "not-owner": "The ledger {name} must be upgraded before it can keep manifests, and this user "
-    "may not do that; run `gaussmarker ledger upgrade` as the owner of its tables.",
+    "newer": "{name} is a version {cause} ledger, newer than this release reads; upgrade gaussmarker.",
+    "denied": "This user may not do that to the ledger {name} ({cause}); have its owner grant the "
+    "right and, if an earlier release made the ledger, run `gaussmarker ledger upgrade`.",
     "repeated": "The ledger {name} already has a record with this id; add each record once.",
     "other": "Cannot use the ledger {name} ({cause}); {remedy}.",
 }
@@ -187,11 +186,8 @@ class PostgreSQL(Database):
             )
 
     def _kind(self, error: Any) -> str:
-        if error.sqlstate == "42501" and "gaussmarker_version" in str(error):
-            return "unversioned"
-        if error.sqlstate == "42501" and "must be owner" in str(error):
-            return "not-owner"
         return {
+            "42501": "denied",
             "XX001": "damaged",
             "53100": "full",
             "55P03": "locked",

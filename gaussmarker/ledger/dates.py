@@ -4,23 +4,22 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from dateutil import parser
-from dateutil.relativedelta import relativedelta
-
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger.record import in_utc
 
-_STEPS = {
-    "year": relativedelta(years=1),
-    "month": relativedelta(months=1),
-    "day": relativedelta(days=1),
-    "hour": relativedelta(hours=1),
-    "minute": relativedelta(minutes=1),
-    "second": relativedelta(seconds=1),
-    "microsecond": relativedelta(microseconds=1),
-}
-# What the text leaves out comes from a default, and so differs between these two.
-_EARLY, _LATE = datetime(2000, 1, 1), datetime(2004, 12, 2, 1, 1, 1, 1)
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_DAY = r"\d\d?(st|nd|rd|th)?"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# A year, a month, or a day with an optional time and offset. Given any other spelling, a parser
+# guesses at the order or the year, and drops a zone that it does not know.
+_CLEAR = re.compile(
+    rf"""(?P<local>
+        \d{{4}} ([-/]\d\d?)? | {_MONTH}\ \d{{4}}
+      | (\d{{4}} ([-/]\d\d?){{2}} | ({_DAY}\ {_MONTH} | {_MONTH}\ {_DAY}) ,?\ \d{{4}})
+        (?P<time> [\ T]\d\d? (:\d\d){{0,2}} (\.\d+)? (\ ?[ap]m)?)?
+    )
+    (?(time) \ ?(Z|UTC|GMT)? ((?P<sign>[+-]) (?P<hours>[01]?\d) (:?(?P<minutes>[0-5]\d))?)?)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Period(NamedTuple):
@@ -30,50 +29,29 @@ class Period(NamedTuple):
     end: datetime
 
 
-def _spelt_out(text: str) -> str:
-    text = text.strip()
-    if (days := {"today": 0, "yesterday": 1}.get(text.lower())) is not None:
-        return str(datetime.now(UTC).date() - timedelta(days))
-    # dateutil reads UTC+2 as POSIX does, two hours behind.
-    return re.sub(r"(?i)\s*(?:UTC|GMT)(?=[+-]\d)", " ", text)
-
-
-def _zone(name: str | None, offset: int | None) -> int | None:
-    """A name alone is refused, since several zones share CST or IST."""
-    if name and offset is None:
-        raise ValueError(name)
-    return offset
-
-
-def _parsed(text: str, default: datetime, dayfirst: bool = False) -> datetime:
-    return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=_zone)
-
-
 def period(text: str) -> Period:
     """All the time that a date names: `May 2026` is a month, and `2026-05-03 14:30` a minute.
 
     It is in UTC unless it gives an offset.
     """
-    spelt = _spelt_out(text)
+    import pandas as pd  # It is slow to import, and most searches give no date.
+
+    spelt = " ".join(text.lower().split())
+    if spelt in _DAYS_AGO:
+        spelt = str(datetime.now(UTC).date() - timedelta(_DAYS_AGO[spelt]))
+    refusal = LedgerError(
+        f"Cannot read {text!r} as one date; write it like 2026-05-03, 3 May 2026 or "
+        "2026-05-03 14:30+02:00."
+    )
+    parts = _CLEAR.fullmatch(spelt)
+    if not parts:
+        raise refusal
+    offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
+    if parts["sign"] == "-":
+        offset = -offset
     try:
-        start, late = _parsed(spelt, _EARLY), _parsed(spelt, _LATE)
-        year_first = re.match(r"\d{4}", spelt)
-        other = start if year_first else _parsed(spelt, _EARLY, dayfirst=True)
-        given = [unit for unit in _STEPS if getattr(start, unit) == getattr(late, unit)]
-        if "second" in given and not re.search(r":\d\d[.,]\d", spelt):
-            given = given[:6]
-        found = Period(in_utc(start), in_utc(start + _STEPS[given[-1]]))
-    except (ValueError, ArithmeticError, IndexError):
-        raise LedgerError(
-            f"Cannot read {text!r} as a date; write it like 2026-05-03 or 2026-05-03 14:30+02:00."
-        ) from None
-    missing = [unit for unit in list(_STEPS)[: len(given)] if unit not in given]
-    if missing or not re.search(rf"{start.year}", spelt):
-        what = missing[0] if missing else "century"
-        raise LedgerError(f"The date {text!r} does not say which {what}; write it like 2026-05-03.")
-    if other != start:
-        raise LedgerError(
-            f"The date {text!r} may be {other.day} {other:%B} or {start.day} {start:%B}; "
-            f"write {other.date()} or {start.date()}."
-        )
-    return found
+        span = pd.Period(parts["local"])
+        edges = (each.start_time.to_pydatetime() - offset for each in (span, span + 1))
+        return Period(*(each.replace(tzinfo=UTC) for each in edges))
+    except (ValueError, OverflowError):
+        raise refusal from None

@@ -4,25 +4,20 @@ import codecs
 import csv
 import json
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gaussmarker._common import files
+from gaussmarker._common import files, spreadsheets
 from gaussmarker.errors import LedgerError
 from gaussmarker.ledger.record import SHOWN, Record
-
-# An apostrophe guards a start that a spreadsheet would run. Text that looks guarded already gets
-# one more, so that removing one is always right.
-_FORMULA = re.compile(r"'*[=+\-@＝＋－＠\s]")
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
     text = "" if value is None else str(value).replace("\0", r"\x00")
-    return f"'{text}" if _FORMULA.match(text) else text
+    return spreadsheets.guarded(text)
 
 
 def export(records: Iterable[Record], path: str | os.PathLike[str]) -> int:

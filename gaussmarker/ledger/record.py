@@ -100,16 +100,6 @@ class Record(BaseModel):
     prompt: Annotated[str | None, AfterValidator(checked_prompt)] = None
     fields: Annotated[dict[str, str], AfterValidator(checked_fields)] = {}
 
-    @property
-    def mark_in(self) -> str:
-        """Whether the mark was written into the image's "noise", its "pixels" or "both"."""
-        return self.settings.get("mark_in", "noise")
-
-    @property
-    def parent(self) -> str | None:
-        """The id of the record of the image that this one is an edit of."""
-        return self.settings.get("parent")
-
     def as_json(self) -> dict[str, Any]:
         """What is shown and exported: bytes in hex, without the code and the fingerprint."""
         return {name: getattr(self, name) for name in SHOWN} | {

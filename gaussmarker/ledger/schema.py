@@ -1,6 +1,6 @@
 """The ledger's table as this release reads it.
 
-To change it, raise `VERSION` and add an Alembic script to `migrations/versions/`. Tests check that
+To change it, add to `VERSIONS`, and add an Alembic script to `migrations/versions/`. Tests check that
 the scripts build this schema on both databases.
 """
 
@@ -13,11 +13,10 @@ import sqlalchemy as sa
 
 from gaussmarker.ledger.record import in_utc
 
-VERSION = "3"
-# The versions whose records can be read without an upgrade, oldest first.
-READABLE = "1", "2", VERSION
-# The earliest versions that can take a new record, and a record with a manifest.
-FOR_RECORDS, FOR_MANIFESTS = "2", "3"
+# The records of each are read as they are. Only a write upgrades a ledger, to the last.
+VERSIONS = "1", "2", "3"
+VERSION = VERSIONS[-1]
+BEFORE_MANIFESTS = "1", "2"
 VERSION_TABLE = "gaussmarker_version"
 
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 import sqlalchemy as sa
 
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import schema
+from gaussmarker.ledger import schema, versioning
 from gaussmarker.ledger.databases import locate
 from gaussmarker.ledger.record import Manifest, Record
-from gaussmarker.ledger.versioning import is_at_least, prepare, prepare_to_add
 from gaussmarker.types import Size
 
 if TYPE_CHECKING:
@@ -43,9 +42,10 @@ class Filters(TypedDict, total=False):
     id_start: str | None
 
 
-def _row(record: Record) -> dict[str, Any]:
+def _row(record: Record, manifests: Mapping[str, Manifest]) -> dict[str, Any]:
     words = "\n".join([record.prompt or "", record.model, *record.fields.values()])
-    return vars(record) | {"words": words.casefold()}
+    id, store = manifests.get(record.id, (None, None))
+    return vars(record) | {"words": words.casefold(), "manifest_id": id, "manifest_store": store}
 
 
 def _text(text: str) -> sa.ColumnElement[str]:
@@ -66,7 +66,12 @@ class Ledger:
     ) -> None:
         self._database = locate(location, create, timeout)
         try:
-            prepare(self._database, create)
+            with self._database.transaction() as connection:
+                version = versioning.stored_version(self._database, connection)
+            if version is None:
+                if not create:
+                    raise self._database.failure("foreign")
+                self.upgrade()
         except BaseException:
             self.close()
             raise
@@ -88,9 +93,9 @@ class Ledger:
         self._database.engine.dispose()
 
     def upgrade(self) -> None:
-        """Bring it to this release's version now, rather than with the first write that needs it."""
+        """Bring it to this release's version now, rather than with its next new record."""
         with self._database.transaction(write=True) as connection:
-            prepare_to_add(self._database, connection, schema.VERSION)
+            versioning.upgrade(self._database, connection)
 
     def add(
         self, records: Iterable[Record], manifests: Mapping[str, Manifest] | None = None
@@ -100,14 +105,10 @@ class Ledger:
         Args:
             manifests: Those of the signed files, by their records' ids.
         """
-        rows, version = [_row(record) for record in records], schema.FOR_RECORDS
-        if manifests and any(row["id"] in manifests for row in rows):
-            version = schema.FOR_MANIFESTS
-            for row in rows:
-                row["manifest_id"], row["manifest_store"] = manifests.get(row["id"], (None, None))
+        rows = [_row(record, manifests or {}) for record in records]
         if rows:
             with self._database.transaction(write=True) as connection:
-                prepare_to_add(self._database, connection, version)
+                versioning.upgrade(self._database, connection)
                 connection.execute(_TABLE.insert(), rows)
 
     def delete(self, ids: Iterable[str], *, scrub: bool = True) -> int:
@@ -285,7 +286,7 @@ class Ledger:
         query = sa.select(column).where(_COLUMN.manifest_id.is_not(None), *conditions)
         query = query.order_by(_COLUMN.created.desc(), _COLUMN.id.desc()).limit(limit)
         with self._database.transaction() as connection:
-            if not is_at_least(connection, schema.FOR_MANIFESTS):
+            if versioning.stored_version(self._database, connection) in schema.BEFORE_MANIFESTS:
                 return []
             return list(connection.scalars(query))
 

@@ -48,7 +48,7 @@ def test_a_second_pass_after_upscaling_has_its_own_serial_and_names_its_parent(l
     assert second.payloads != first.payloads
     assert carries(second)
     [record] = second.records
-    assert (record.parent, record.settings["strength"]) == (first.records[0].id, 0.75)
+    assert (record.settings["parent"], record.settings["strength"]) == (first.records[0].id, 0.75)
 
 
 def test_a_small_inpainting_of_a_file_is_topped_up_and_its_record_says_so(latent, ledger):
@@ -58,7 +58,7 @@ def test_a_small_inpainting_of_a_file_is_topped_up_and_its_record_says_so(latent
     made = Marker(latent, KEY, ledger=ledger).generate(
         "a cat", image=file, mask_image=mask, generator=seeded(0), **QUICK
     )
-    assert (made.images[0].size, made.records[0].mark_in) == (mask.size, "both")
+    assert (made.images[0].size, made.records[0].settings["mark_in"]) == (mask.size, "both")
     assert carries(made)
 
 
@@ -66,7 +66,7 @@ def test_noise_too_small_to_mark_leaves_the_pixels_and_the_record_says_so(latent
     marker = Marker(latent, KEY, ledger=ledger)
     request = {"image": plain(), "strength": 0.5, **QUICK}
     made = marker.generate(generator=seeded(0), **request)
-    assert made.records[0].mark_in == "pixels"
+    assert made.records[0].settings["mark_in"] == "pixels"
     assert carries(made)
     with pytest.warns(MarkWarning, match="top-ups are off"):
         assert marker.generate(top_up=False, **request).payloads == [None]

@@ -12,6 +12,11 @@ from gaussmarker.ledger import Ledger
 from tests.ledger.samples import PASSWORD, run_sql
 
 
+def pytest_itemcollected(item):
+    if "server" in item.fixturenames:
+        item.add_marker("system")
+
+
 def _server_programs():
     places = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
     for initdb in filter(None, places):
@@ -55,7 +60,7 @@ def path(tmp_path):
     return tmp_path / "a ledger?#%41.db"
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.system)])
 def location(request):
     """Where there is no ledger yet."""
     return request.getfixturevalue("path" if request.param == "sqlite" else "url")

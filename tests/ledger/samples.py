@@ -1,13 +1,17 @@
 """Records to store, and a way into a ledger's database that avoids the ledger."""
 
 import hashlib
+import shutil
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
 
-from gaussmarker.ledger import Record
+from gaussmarker.ledger import Record, schema
+from tests.support import GOLDEN
 
 PASSWORD = "hunter2-secret"
 START = datetime(2026, 5, 3, tzinfo=UTC)
@@ -59,3 +63,20 @@ def run_sql(location, *statements):
     with connected(location) as connection:
         for statement in statements:
             connection.exec_driver_sql(statement)
+
+
+def migration_scripts(connection=None):
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "gaussmarker.ledger:migrations")
+    return config
+
+
+def as_released(location, version):
+    """Put a ledger of an earlier version there, with at least the golden records."""
+    if isinstance(location, Path):
+        return shutil.copy(GOLDEN / f"ledger-{version}/ledger.db", location)
+    with connected(location) as connection:
+        command.upgrade(migration_scripts(connection), version)
+        rows = [vars(each) | {"words": ""} for each in golden_records()]
+        connection.execute(schema.records.insert(), rows)
+    return location

@@ -1,7 +1,7 @@
 import csv
 import io
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -66,11 +66,7 @@ def test_a_search_finds_what_matches(run, words, expected):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["--since", "03/05/2026"], "may be 3 May or 5 March"),
-        (["--since", "3 May"], "which year"),
-        (["--since", "1/2/26"], "which century"),
-        (["--until", "2026-02-30"], "Cannot read"),
-        (["--until", "2026-05-03 2pm XYZT"], "Cannot read"),
+        (["--since", "03/05/2026"], "write it like 2026-05-03"),
         (["--since", "2027", "--until", "2026"], "swap"),
         (["--payload", "fox"], "not hex"),
         (["--field", "customer"], "no value"),
@@ -87,13 +83,43 @@ def test_an_unclear_filter_is_refused(run, words, cause):
         ("2026", (2026, 1, 1), (2027, 1, 1)),
         ("February 2026", (2026, 2, 1), (2026, 3, 1)),
         ("May 3rd, 2026", (2026, 5, 3), (2026, 5, 4)),
-        ("13/05/2026", (2026, 5, 13), (2026, 5, 14)),
+        (" 13  may 2026 2pm", (2026, 5, 13, 14), (2026, 5, 13, 15)),
+        ("2026-05", (2026, 5, 1), (2026, 6, 1)),
+        ("2026/5/3 23:00 -0330", (2026, 5, 4, 2, 30), (2026, 5, 4, 2, 31)),
+        (
+            "2026-05-03T14:30:05.000007+00:00",
+            (2026, 5, 3, 14, 30, 5, 7),
+            (2026, 5, 3, 14, 30, 5, 8),
+        ),
         ("2026-05-03 14:30 UTC+2", (2026, 5, 3, 12, 30), (2026, 5, 3, 12, 31)),
         ("2026-05-03T14:30:05Z", (2026, 5, 3, 14, 30, 5), (2026, 5, 3, 14, 30, 6)),
     ],
 )
 def test_a_date_covers_all_the_time_that_it_names(text, start, end):
     assert period(text) == (datetime(*start, tzinfo=UTC), datetime(*end, tzinfo=UTC))
+
+
+def test_yesterday_is_the_day_that_ends_as_today_starts():
+    before = datetime.now(UTC)
+    yesterday, today = period("Yesterday"), period("today")
+    assert yesterday.end - yesterday.start == today.end - today.start == timedelta(days=1)
+    assert yesterday.start < before - timedelta(hours=23)
+    assert yesterday.end <= today.start <= datetime.now(UTC)
+    assert before < today.end
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("03/05/2026", "1/2/26", "3 May", "3 May 26", "May 2026 14:30", "Monday 2026", "now"),
+        *("2026-02-30", "2026-13", "32 May 2026", "2026-05-03 25:00", "9999", "0000", ""),
+        *("2026-05-03 2pm CST", "2026-05-03 14:30+02:00 (CEST)", "2026-05-03/2026-05-09"),
+        *("at 2026", "utc 2026", "3 pm 2026", "5 at 2026", "May 2026 2026", "May 3pm 2026"),
+    ],
+)
+def test_what_is_not_clearly_one_date_is_refused(text):
+    with pytest.raises(LedgerError, match="write it like"):
+        period(text)
 
 
 def test_deleting_needs_consent(run, path, monkeypatch):

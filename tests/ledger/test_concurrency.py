@@ -4,6 +4,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import sqlalchemy as sa
 import torch
 
@@ -17,6 +18,7 @@ from tests.schemes.tiny import tiny_pipeline
 from tests.support import key_number
 
 
+@pytest.mark.system
 def test_killed_writers_lose_no_record_of_a_delivered_image(location, tmp_path):
     pipe = tiny_pipeline()
 
@@ -28,6 +30,7 @@ def test_killed_writers_lose_no_record_of_a_delivered_image(location, tmp_path):
     assert unrecorded_after_kills(generate, location, tmp_path, kills=16, images=32) == []
 
 
+@pytest.mark.system
 def test_the_kills_expose_a_writer_that_delivers_first(path, tmp_path):
     def deliver_first(ledger, folder):
         files.create(folder / f"{secrets.token_hex(8)}.png", b"unrecorded")
@@ -36,6 +39,7 @@ def test_the_kills_expose_a_writer_that_delivers_first(path, tmp_path):
     assert unrecorded_after_kills(deliver_first, path, tmp_path, kills=1, images=1)
 
 
+@pytest.mark.system
 def test_a_kill_just_before_the_commit_leaves_none_of_the_batch(location):
     def die_in_the_middle():
         with Ledger(location) as ledger:

@@ -1,15 +1,14 @@
-"""Manifests came with version 3. An earlier ledger is upgraded by the first that it is given."""
+"""Manifests came with version 3."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from gaussmarker.cli import main
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import Ledger, Manifest, migrations, schema, store
-from tests.ledger.samples import PASSWORD, connected, golden_records, record, run_sql
+from gaussmarker.ledger import Ledger, Manifest
+from tests.ledger.samples import PASSWORD, as_released, golden_records, record, run_sql
 from tests.support import GOLDEN
 
 
@@ -18,18 +17,9 @@ def signed(number, **changes):
     return [made], {made.id: Manifest(f"urn:c2pa:{number}", b"\0store %d" % number)}
 
 
-def earlier(location, version):
-    if isinstance(location, Path):
-        return shutil.copy(GOLDEN / f"ledger-{version}/ledger.db", location)
-    with connected(location) as connection:
-        migrations.upgrade(connection, version)
-        connection.execute(schema.records.insert(), list(map(store._row, golden_records())))
-    return location
-
-
 @pytest.mark.parametrize("version", "12")
 def test_an_earlier_ledger_has_none_until_writers_upgrade_it_at_once(location, version):
-    with Ledger(earlier(location, version)) as ledger, ThreadPoolExecutor(3) as pool:
+    with Ledger(as_released(location, version)) as ledger, ThreadPoolExecutor(3) as pool:
         before = ledger.search()
         assert ledger.manifest("urn:c2pa:5") is None
         assert ledger.manifest_ids(each.id for each in before) == []
@@ -57,14 +47,14 @@ def test_a_manifest_is_found_by_its_mark_and_goes_with_its_record(ledger):
 
 def test_a_writer_who_does_not_own_the_tables_is_told_how_to_have_them_upgraded(url, command):
     run_sql(
-        earlier(url, "2"),
+        as_released(url, "2"),
         f"CREATE ROLE notary LOGIN PASSWORD '{PASSWORD}'",
         "GRANT USAGE ON SCHEMA public TO notary",
         "GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA public TO notary",
     )
     with Ledger(url.replace("owner", "notary")) as ledger:
-        ledger.add([record(4)])
-        with pytest.raises(LedgerError, match="run `gaussmarker ledger upgrade` as the owner"):
+        assert ledger.search() == golden_records()
+        with pytest.raises(LedgerError, match="run `gaussmarker ledger upgrade`"):
             ledger.add(*signed(5))
         assert command(main, "ledger", "upgrade", "--ledger", url).code == 0
         ledger.add(*signed(5))

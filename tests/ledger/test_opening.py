@@ -11,11 +11,20 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import Ledger, export, migrations, schema
+from gaussmarker.ledger import Ledger, export, schema
 from tests.ledger.crashes import FORK
-from tests.ledger.samples import AWKWARD, PASSWORD, connected, golden_records, record, run_sql
+from tests.ledger.samples import (
+    AWKWARD,
+    PASSWORD,
+    connected,
+    golden_records,
+    migration_scripts,
+    record,
+    run_sql,
+)
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "ledger-1" / "ledger.db"
 
@@ -39,7 +48,8 @@ def differences(location):
 
 
 def test_the_migrations_build_the_schema(ledger, location):
-    assert migrations.versions()[0] == schema.VERSION
+    scripts = ScriptDirectory.from_config(migration_scripts()).walk_revisions()
+    assert tuple(each.revision for each in scripts) == schema.VERSIONS[::-1]
     assert differences(location) == []
 
 

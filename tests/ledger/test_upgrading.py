@@ -1,4 +1,4 @@
-"""A version 1 ledger is read as it is, and becomes version 2 with its first new record."""
+"""A version 1 ledger is read as it is, and becomes the last version with its first new record."""
 
 import os
 import shutil
@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from alembic import command
 from PIL import Image
 
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import Ledger, fingerprint, migrations, schema, store
+from gaussmarker.ledger import Ledger, fingerprint, schema
 from tests.ledger.crashes import FORK
-from tests.ledger.samples import PASSWORD, connected, golden_records, record, run_sql
+from tests.ledger.samples import PASSWORD, as_released, connected, golden_records, record, run_sql
 from tests.support import GOLDEN
 
 
@@ -23,34 +22,28 @@ def version(location):
         return connection.exec_driver_sql("SELECT * FROM gaussmarker_version").scalar_one()
 
 
-def as_released(location):
-    if isinstance(location, Path):
-        return shutil.copy(GOLDEN / "ledger-1/ledger.db", location)
-    with connected(location) as connection:
-        command.upgrade(migrations._config(connection), "1")
-        connection.execute(schema.records.insert(), list(map(store._row, golden_records())))
-    return location
-
-
 def slopes():
     y, x = np.mgrid[:200, :240]
     return Image.fromarray(np.stack([x, y, (x + y) // 2], 2).astype(np.uint8))
 
 
 def test_only_a_new_record_upgrades_it(location):
-    with Ledger(as_released(location), create=True) as ledger:
+    with Ledger(as_released(location, "1"), create=True) as ledger:
         assert (ledger.search(), version(location)) == (golden_records(), "1")
         with pytest.raises(LedgerError, match="already has"):
             ledger.add([record(3), record(0)])
         assert version(location) == "1"
         ledger.add([record(3)])
-        assert (ledger.search(), version(location)) == ([record(3), *golden_records()], "2")
+        assert (ledger.search(), version(location)) == (
+            [record(3), *golden_records()],
+            schema.VERSION,
+        )
 
 
 def test_writers_may_upgrade_it_at_once(location):
-    with Ledger(as_released(location)) as ledger, ThreadPoolExecutor(4) as pool:
+    with Ledger(as_released(location, "1")) as ledger, ThreadPoolExecutor(4) as pool:
         list(pool.map(ledger.add, [[record(number)] for number in range(3, 7)]))
-        assert (ledger.count(), version(location)) == (7, "2")
+        assert (ledger.count(), version(location)) == (7, schema.VERSION)
 
 
 def test_nothing_is_added_to_a_ledger_that_a_newer_release_has_since_upgraded(ledger, location):
@@ -66,7 +59,7 @@ def test_a_read_only_file_of_version_1_is_read():
         assert Ledger(path).search() == golden_records()
 
     with tempfile.TemporaryDirectory() as folder:
-        path = as_released(Path(folder, "ledger.db"))
+        path = as_released(Path(folder, "ledger.db"), "1")
         path.chmod(0o444)
         path.parent.chmod(0o555)
         reader = FORK.Process(target=read, args=[path])
@@ -76,25 +69,20 @@ def test_a_read_only_file_of_version_1_is_read():
 
 
 def test_a_read_only_server_of_version_1_is_read(url):
-    with Ledger(f"{as_released(url)}?options=-cdefault_transaction_read_only%3Don") as ledger:
+    with Ledger(f"{as_released(url, '1')}?options=-cdefault_transaction_read_only%3Don") as ledger:
         assert ledger.search() == golden_records()
         with pytest.raises(LedgerError, match="cannot be written"):
             ledger.add([record(3)])
 
 
-def test_a_user_who_may_not_upgrade_it_is_told_what_to_be_granted(url):
+def test_a_user_who_may_not_read_its_version_is_told_what_to_be_granted(url):
     run_sql(
-        as_released(url),
+        as_released(url, "1"),
         f"CREATE ROLE clerk LOGIN PASSWORD '{PASSWORD}'",
         "GRANT USAGE ON SCHEMA public TO clerk",
-        "GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA public TO clerk",
     )
-    with Ledger(url.replace("owner", "clerk")) as ledger:
-        with pytest.raises(LedgerError, match="grant SELECT and UPDATE"):
-            ledger.add([record(3)])
-        run_sql(url, "GRANT UPDATE ON gaussmarker_version TO clerk")
-        ledger.add([record(3)])
-    assert version(url) == "2"
+    with pytest.raises(LedgerError, match=r"table gaussmarker_version.*have its owner grant"):
+        Ledger(url.replace("owner", "clerk"))
 
 
 def test_a_version_2_ledger_and_its_fingerprint_are_still_read(path):

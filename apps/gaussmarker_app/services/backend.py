@@ -1,10 +1,8 @@
 """The keys, ledger and limits that the API and the tabs share."""
 
 from functools import cached_property
-from pathlib import Path
-from typing import Self
 
-from gaussmarker import Key, Ledger, Marker, Signer, Trust, UserError, Verifier
+from gaussmarker import Key, Ledger, Marker, Trust, UserError, Verifier
 from gaussmarker.credentials import chosen_signer
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes.detector import RestorerChoice
@@ -22,40 +20,26 @@ class Backend:
         image_limit: What strangers may have verified, through the page and the API together.
     """
 
-    def __init__(
-        self,
-        settings: ServerSettings,
-        keys: dict[Path, Key],
-        *,
-        ledger: Ledger | None,
-        signer: Signer | None,
-        trust: Trust | None,
-        source: LazyPipeline | None,
-    ) -> None:
-        self.settings, self.keys = settings, keys
-        self.ledger, self.signer, self.source = ledger, signer, source
+    def __init__(self, settings: ServerSettings) -> None:
+        """Open only the files that were named. A server that cannot mark starts no ledger."""
+        self.settings = settings
+        self.keys = {path: Key.load(path) for path in settings.keys}
+        self.signer = chosen_signer(settings.certificate, settings.signing_key)
+        trust = Trust.load(settings.trust) if settings.trust else None
+        self.source = LazyPipeline(settings.model, **settings.loading) if settings.model else None
+        self.ledger = None
+        if settings.ledger is not None:
+            self.ledger = Ledger(settings.ledger, create=settings.marks)
         self.image_limit = RateLimit(settings.rate, "images")
-        first, *others = keys.values()
+        first, *others = self.keys.values()
         self.verifier = Verifier(
             first,
             other_keys=others,
             restorer=self.restorer_for(first),
-            ledger=ledger,
+            ledger=self.ledger,
             trust=trust,
-            model=source,
+            model=self.source,
         )
-
-    @classmethod
-    def open(cls, settings: ServerSettings) -> Self:
-        """With only the files that were named. A server that cannot mark starts no ledger."""
-        keys = {path: Key.load(path) for path in settings.keys}
-        signer = chosen_signer(settings.certificate, settings.signing_key)
-        trust = Trust.load(settings.trust) if settings.trust else None
-        source = LazyPipeline(settings.model, **settings.loading) if settings.model else None
-        if source:
-            _ = source.adapter  # A model that cannot be loaded is refused now, not at a request.
-        ledger = None if settings.ledger is None else Ledger(settings.ledger, create=settings.marks)
-        return cls(settings, keys, ledger=ledger, signer=signer, trust=trust, source=source)
 
     def close(self) -> None:
         if self.ledger:

@@ -3,11 +3,12 @@
 import threading
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gaussmarker import Key, KeyFileError, Ledger, Signer, Trust
-from gaussmarker.credentials import chosen_signer, create_test_chain
+from gaussmarker import Key, KeyFileError, Ledger
+from gaussmarker.credentials import create_test_chain
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
 from gaussmarker_app.services.backend import Backend
@@ -28,6 +29,28 @@ def _default_key(folder: Path, scheme: str) -> Path:
     return path
 
 
+def _with_defaults(settings: AppSettings) -> AppSettings:
+    """The settings, with files in the data folder for the ledger and keys that were not named."""
+    data = settings.data
+    if not (settings.public and settings.keys and settings.ledger):
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not settings.ledger:
+        Ledger(data / "ledger.db", create=True).close()
+        settings = replace(settings, ledger=str(data / "ledger.db"))
+    if settings.keys:
+        return settings
+    settings = replace(settings, keys=[_default_key(data, scheme) for scheme in SCHEMES])
+    if settings.certificate or settings.signing_key:
+        return settings
+    folder = data / "certificate"
+    if not folder.exists():
+        create_test_chain(folder)
+    if settings.marks:
+        chain, key = folder / "test-chain.pem", folder / "test-key.pem"
+        settings = replace(settings, certificate=chain, signing_key=key)
+    return replace(settings, trust=[*settings.trust, folder / "test-root.pem"])
+
+
 class Workspace(Backend):
     """With no key given, it makes one of each scheme and a test certificate in the data folder.
 
@@ -42,20 +65,9 @@ class Workspace(Backend):
     source: LazyPipeline
 
     def __init__(self, settings: AppSettings, scratch: Scratch) -> None:
-        self.settings, self.scratch = settings, scratch
+        super().__init__(_with_defaults(settings))
+        self.scratch, self.audits = scratch, settings.data / "audits"
         self.running: dict[str, threading.Event] = {}
-        self.audits = settings.data / "audits"
-        if not (settings.public and settings.keys and settings.ledger):
-            settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files = settings.keys or [_default_key(settings.data, scheme) for scheme in SCHEMES]
-        keys = {path: Key.load(path) for path in files}
-        signer, trust = self._credentials()
-        source = LazyPipeline(settings.model, **settings.loading)
-        ledger = Ledger(
-            settings.ledger or settings.data / "ledger.db",
-            create=settings.marks or not settings.ledger,
-        )
-        super().__init__(settings, keys, ledger=ledger, signer=signer, trust=trust, source=source)
         self.pipeline_options = {"num_inference_steps": settings.steps} if settings.steps else {}
         self.markers = {
             key.scheme: drawing_marker(
@@ -72,18 +84,6 @@ class Workspace(Backend):
         for workers in self.drawing, self.reading:
             workers.shutdown()
         super().close()
-
-    def _credentials(self) -> tuple[Signer | None, Trust | None]:
-        settings, roots = self.settings, list(self.settings.trust)
-        signer = chosen_signer(settings.certificate, settings.signing_key)
-        if not signer and not settings.keys:
-            folder = settings.data / "certificate"
-            if not folder.exists():
-                create_test_chain(folder)
-            roots.append(folder / "test-root.pem")
-            if settings.marks:
-                signer = Signer.load(folder / "test-chain.pem", folder / "test-key.pem")
-        return signer, Trust.load(roots) if roots else None
 
     @property
     def takes_prompt(self) -> bool:

@@ -63,7 +63,7 @@ def start(issued):
     )
 
     def started(**changes):
-        backend = stack.enter_context(closing(Backend.open(replace(usual, **changes))))
+        backend = stack.enter_context(closing(Backend(replace(usual, **changes))))
         client = TestClient(create_api_alone(backend), "http://127.0.0.1")
         client.backend = backend
         return stack.enter_context(client)

@@ -31,18 +31,22 @@ def test_the_answer_is_the_commands_own(owner, issued, command, tmp_path):
 
 
 def test_the_search_is_thorough_only_on_request(owner, monkeypatch):
+    searches = []
+
     def verify(_, **search):
-        raise ImageError(json.dumps(search))
+        searches.append(search)
+        raise ImageError("it is not read")
 
     def asked(query):
-        return json.loads(post(owner, f"verify{query}", b"-").json()["error"])
+        post(owner, f"verify{query}", b"-")
+        return searches.pop()
 
     monkeypatch.setattr(owner.backend.verifier, "verify", verify)
     assert asked("") == {"thorough": False, "fpr": None, "region": None}
     assert asked("?thorough=true&fpr=1e-9&region=1,2,30,40") == {
         "thorough": True,
         "fpr": 1e-9,
-        "region": [1, 2, 30, 40],
+        "region": (1, 2, 30, 40),
     }
 
 
@@ -202,7 +206,8 @@ def test_a_full_queue_refuses_at_once_and_the_server_stays_healthy(start, monkey
     assert (refused.result().status_code, health.status_code) == (503, 200)
     assert refused.result().headers["Retry-After"] == "5"
     del sent[refused]
-    assert [each.result().json()["error"] for each in sent] == list(sent.values())
+    for answer, name in sent.items():
+        assert answer.result().json()["error"] == f"Cannot read upload.jpg: {name}."
 
 
 def test_a_lost_ledger_is_no_verdict_and_only_the_owner_learns_where_it_was(

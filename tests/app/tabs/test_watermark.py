@@ -188,7 +188,7 @@ def test_after_a_login_a_prompt_holding_html_stays_text(page, guarded, tmp_path)
     expect(page.locator("#generated .card").first).to_contain_text("Started frommade.png")
     with Ledger(data / "ledger.db") as ledger:
         edit, first = ledger.search(limit=2)
-    assert (edit.parent, edit.settings["strength"]) == (first.id, 0.5)
+    assert (edit.settings["parent"], edit.settings["strength"]) == (first.id, 0.5)
     open_tab(page, "Verify")
     drop(page, "to-verify", tmp_path / "made.png")
     expect(page.locator("#verified .card .banner")).to_contain_text("the recorded image, unchanged")
