@@ -1,22 +1,30 @@
-"""How the rules grade answers in ten languages, against model-labelled grades.
+"""How the rules grade answers in ten languages, against model-labelled grades; and how fast.
 
-python -m benchmarks.answers [tuning|reported]
+python -m benchmarks.answers
 
-Models wrote and labelled both sets without seeing the rules, which were tuned on the first alone.
+A model wrote and labelled the answers without seeing the rules, which were tuned on others.
 """
 
 import json
-import sys
+import time
 from collections import Counter
 from pathlib import Path
 
 from disco.works import Grade, KindName, Work
 from gaussmarker._common import terminal
 
+LOOPS = "Heat ", "this is ", "<think>", "[a](", "\\text{", "Aa ", "这是"
 
-def main(name: str = "reported") -> None:
+
+def milliseconds(reply: str) -> float:
+    start = time.process_time()
+    Work(title="Heat").grade(f"Not Heat. {reply}")
+    return 1e3 * (time.process_time() - start)
+
+
+def main() -> None:
     counts = Counter[tuple[str, Grade]]()
-    for line in (Path(__file__).parent / f"{name}.jsonl").read_text("utf-8").splitlines():
+    for line in (Path(__file__).parent / "reported.jsonl").read_text("utf-8").splitlines():
         case = json.loads(line)
         kind: KindName = "series" if case["series"] else "film"
         work = Work(title=case["title"], year=case["year"], aliases=case["aliases"], kind=kind)
@@ -25,7 +33,10 @@ def main(name: str = "reported") -> None:
         ["Label", *(f"Graded {grade}" for grade in Grade)],
         [[label, *(str(counts[label, grade]) for grade in Grade)] for label in Grade],
     )
+    for count in 120, 1200:
+        slowest = max(milliseconds(loop * count) for loop in LOOPS)
+        print(f"A reply that repeats itself {count} times takes at most {slowest:.0f} ms of CPU.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,29 +1,29 @@
-"""The front door: works, a model and a folder make an audit."""
+"""The front door: works, one model or several, and a folder make an audit."""
 
 import os
 import threading
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import date
-from itertools import product
+from itertools import combinations, islice, product
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from disco.audit import costs, scheduling
-from disco.audit.asking import QueryRunner
+from disco.audit import costs, staging
 from disco.audit.budget import Budget
-from disco.audit.counting import Outstanding, QueryCount, outstanding
-from disco.audit.examining import Examiner
-from disco.audit.run import Run
-from disco.audit.staging import source_of, stage, store_scaled, store_unrelated, unrelated_for
+from disco.audit.counting import QueryCount, outstanding
+from disco.audit.layout import earlier_runs, folders_for
+from disco.audit.scheduler import Progress, Scheduler
 from disco.models import Model
-from disco.probes import Probes
+from disco.probes.settings import Probes
 from disco.probes.statistics import FOLDS, has_enough
-from disco.runs import RunManifest, Settings, StagedFrame, locked
+from disco.runs.examining import Examiner
 from disco.runs.log import QueryLog
-from disco.runs.manifest import NAME
-from disco.scoring.rules import MIN_SCENES, USUAL_SCENES
+from disco.runs.manifest import NAME, RunManifest, Settings, StagedFrame
+from disco.runs.record import RunRecord, image_path, locked
+from disco.runs.run import Run
+from disco.scoring.rules import USUAL_SCENES
 from disco.works import Work
 from gaussmarker._common.progress import Track, ignore, untracked
 from gaussmarker.errors import ModelError, UserError
@@ -59,8 +59,23 @@ def check_model(model: Model, max_cost: float | None) -> None:
         )
 
 
+def _earlier(folder: Path, works: Sequence[Work]) -> RunManifest | None:
+    """The manifest of the run that the folder holds, if any. One of other works is refused."""
+    if not (folder / NAME).exists():
+        return None
+    earlier = RunManifest.load(folder)
+    ids, sources = {work.id for work in works}, {work.source for work in works}
+    for work in earlier.works:  # One may be renamed, or its source moved.
+        if work.id not in ids and work.source not in sources:
+            raise UserError(
+                f"{folder} holds an audit of other works, such as {work.title}; "
+                "choose another folder."
+            )
+    return earlier
+
+
 class Audit:
-    """Check the sources and take their frames into `folder`. Nothing is asked until `run`.
+    """One model's audit. Making it takes the frames into `folder`; nothing is asked until `run`.
 
     A folder that holds an earlier run of these works is resumed, and may gain works and models.
 
@@ -88,18 +103,16 @@ class Audit:
         if not works or len({work.id for work in works}) < len(works):
             raise UserError("An audit needs one work or more, each with an id of its own.")
         probes = probes or Probes()
+        _check(probes, works)
         questions = {work.kind: probes.questions_for(work.kind) for work in works}
-        self._settings = Settings(
+        self.settings = Settings(
             identity=model.identity,
             probes=probes,
-            unrelated=unrelated_for(self.folder),
+            unrelated=staging.unrelated_for(_earlier(self.folder, works)),
             questions={kind: own for kind, own in questions.items() if own},
         )
-        _check(self._settings.probes, works)
-        self._plan = RunManifest(works=list(works), frames=list(staged), models={}, cutoff=cutoff)
-        self._before: dict[str, Settings] = {}
-        if not staged:
-            self._take_frames(scenes, leave_out)
+        frames = staged or staging.stage_all(works, self.folder, scenes, leave_out, track)
+        self.plan = RunManifest(works=list(works), frames=list(frames), models={}, cutoff=cutoff)
 
     @classmethod
     def resume(cls, run: Run, model: Model, *, track: Track = untracked) -> Self:
@@ -107,46 +120,117 @@ class Audit:
 
         A model is asked as it last was in this run, and a new one as the last model was.
         """
-        earlier = sorted(run.settings.values(), key=lambda each: each.identity == model.identity)
+        *_, last = sorted(run.models.values(), key=lambda x: x.settings.identity == model.identity)
+        stored = last.record.manifest
         return cls(
-            run.works,
+            stored.works,
             model,
-            run.folder,
-            probes=earlier[-1].probes,
-            cutoff=run.cutoff,
-            staged=run.frames,
+            last.record.folder,
+            probes=last.settings.probes,
+            cutoff=stored.cutoff,
+            staged=stored.frames,
             track=track,
         )
 
-    @property
-    def frames(self) -> int:
-        return len(self._plan.frames)
-
-    @property
-    def staged(self) -> list[StagedFrame]:
-        return self._plan.frames
-
-    @property
-    def too_short(self) -> list[Work]:
-        """The works with too few scenes for any verdict."""
-        scenes = Counter(work for work, _ in {(f.work, f.scene) for f in self._plan.frames})
-        return [work for work in self._plan.works if scenes[work.id] < MIN_SCENES]
-
-    def so_far(self) -> Run:
-        """The run as it stands, with nothing asked or saved."""
-        return Run(self.folder, self._joined_with(self._earlier()))
-
     def count(self) -> QueryCount:
         """How many queries `run` would make."""
-        return self._outstanding().count
+        return self.estimate().queries
 
     def estimate(self) -> costs.Estimate:
         """Those queries, and what they would cost."""
-        return costs.estimate(self._outstanding(), self.model, self._settings.probes)
+        left = outstanding(Examiner(RunRecord(self.folder, self.plan), self.settings))
+        return costs.estimate(left, self.model, self.settings.probes)
 
     def spent(self) -> costs.Tally:
         """By every model of this run, over all commands."""
         return costs.tally([QueryLog(self.folder)], [self.model])
+
+    def run(self, **options: Any) -> Run:
+        """Ask what has not been answered yet. The options are those of `AuditGroup.run`."""
+        frames = len(self.plan.frames)
+        steps, shown = iter(self._track(range(frames), "Asking", frames)), list[int]()
+
+        def advance(now: Progress) -> None:
+            shown.extend(islice(steps, frames * now.done // now.total - len(shown)))
+
+        [result] = AuditGroup.of(self.folder, [self]).run(progress=advance, **options)
+        shown.extend(steps)
+        if result.error:
+            raise result.error
+        return result.run
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model's part: its run as it stands, and the failure that ended it, if any."""
+
+    model: str
+    run: Run
+    error: ModelError | None
+
+
+class AuditGroup:
+    """Several models' audits of the same frames, under one budget. Nothing is asked until `run`.
+
+    Each model gets an ordinary run in a folder of its own inside `folder`. One model alone gets
+    `folder` itself. The other options are those of `Audit`.
+
+    Args:
+        probes: The same for all, or one for each model.
+    """
+
+    def __init__(
+        self,
+        works: Sequence[Work],
+        models: Sequence[Model],
+        folder: str | os.PathLike[str],
+        *,
+        probes: Probes | Sequence[Probes] | None = None,
+        **options: Any,
+    ) -> None:
+        self.folder = Path(folder)
+        if not models:
+            raise UserError("An audit needs one model or more.")
+        for one, other in combinations(models, 2):
+            if one.identity == other.identity or one.name == other.name:
+                raise UserError(
+                    f"{one.name} is given twice; drop one, or give each its own name and settings "
+                    "in a models file."
+                )
+        own = probes if isinstance(probes, Sequence) else [probes or Probes()] * len(models)
+        places = folders_for(self.folder, models)
+        frames = Audit(works, models[0], folder, probes=own[0], **options).plan.frames
+        self.audits = [
+            Audit(works, model, place, probes=each, **options | {"staged": frames})
+            for model, place, each in zip(models, places, own, strict=True)
+        ]
+        for place, frame in product(places, frames):
+            staging.share(image_path(self.folder, frame.sha256), image_path(place, frame.sha256))
+
+    @classmethod
+    def of(cls, folder: Path, audits: Sequence[Audit]) -> Self:
+        group = cls.__new__(cls)
+        group.folder, group.audits = folder, list(audits)
+        return group
+
+    @classmethod
+    def resume(cls, folder: str | os.PathLike[str], models: Sequence[Model]) -> Self:
+        """Go on with the folder's own frames and probes, as `Audit.resume` does."""
+        audits = []
+        for model, place in zip(models, folders_for(Path(folder), models), strict=True):
+            if place not in earlier_runs(Path(folder)):
+                raise UserError(f"{folder} holds no run of {model.name}; start one with its works.")
+            audits.append(Audit.resume(Run.open(place), model))
+        return cls.of(Path(folder), audits)
+
+    def estimate(self) -> list[costs.Estimate]:
+        """For each model, in order."""
+        return [audit.estimate() for audit in self.audits]
+
+    def spent(self) -> costs.Tally:
+        """By every model that has been run in this folder, over all commands."""
+        models = [audit.model for audit in self.audits]
+        return costs.tally(map(QueryLog, earlier_runs(self.folder)), models)
 
     def run(
         self,
@@ -157,10 +241,12 @@ class Audit:
         concurrency: int = 4,
         stop: threading.Event | None = None,
         notify: Callable[[str], None] = ignore,
-    ) -> Run:
+        progress: Callable[[Progress], None] = ignore,
+    ) -> list[Result]:
         """Ask what has not been answered yet, saving each reply as it comes.
 
-        Under either cap, what the verdicts need is asked first, across the works.
+        The caps hold over all the models. Under either, what the verdicts need is asked first,
+        across the works. One model's failure ends only its own run.
 
         Args:
             allow_sending: Frames may be unreleased, so they leave this machine only if it is true.
@@ -170,116 +256,65 @@ class Audit:
                 answers in one batch.
             stop: Once it is set, nothing more is asked. Replies that come within seconds are saved.
             notify: Hears of failures and delays as they happen, from any thread.
+            progress: Called often, in the caller's thread.
         """
-        self.check(allow_sending=allow_sending, max_cost=max_cost)
-        earlier = costs.Tally() if max_cost is None else self.spent()
-        budget = Budget.after(earlier, max_queries, max_cost, notify)
-        for step in self.passes(budget):
-            with closing(self.examine(step, budget, concurrency, stop, notify)) as examined:
-                deque(self._track(examined, "Asking", self.frames), maxlen=0)
-            if budget.is_used_up or (stop and stop.is_set()):
-                break
-        return self.so_far()
+        for audit in self.audits:
+            check_model(audit.model, max_cost)
+            if audit.model.destination and not allow_sending:
+                raise UserError(
+                    f"Nothing was sent to {audit.model.destination}; allow it with --yes, or "
+                    "allow_sending=True in Python."
+                )
+        places = dict.fromkeys(audit.folder for audit in self.audits)
+        with ExitStack() as stack:
+            for folder in {self.folder: None} | places:
+                stack.enter_context(locked(folder))
+            spent = self.spent()
+            budget = Budget(max_queries, max_cost, spent.dollars)
+            if max_cost is not None and spent.unpriced:
+                notify(f"The limit on cost leaves out {spent.unpriced} replies of unknown cost.")
+            before = {place: _earlier(place, self.audits[0].plan.works) for place in places}
+            records = {place: self._begin(place, before[place]) for place in places}
+            asked = [(x.model, Examiner(records[x.folder], x.settings)) for x in self.audits]
+            scheduler = Scheduler(asked, budget, concurrency, stop, notify, progress)
+            for record in records.values():
+                stack.callback(record.seal)
+            scheduler.run()
+            results = []
+            for runner, examiner in scheduler.runners.items():
+                record = examiner.record
+                if runner.error:  # A probe that the model refuses must not displace earlier ones.
+                    record.manifest.restore(examiner.settings, before[record.folder])
+                results.append(
+                    Result(runner.model.name, Run(record.folder, [record]), runner.error)
+                )
+        return results
 
-    def check(self, *, allow_sending: bool = True, max_cost: float | None = None) -> None:
-        """Refuse, with no query, a run that could not be made."""
-        model = self.model
-        check_model(model, max_cost)
-        if model.destination and not allow_sending:
-            raise UserError(
-                f"Nothing was sent to {model.destination}; allow it with --yes, or "
-                "allow_sending=True in Python."
-            )
-
-    def passes(self, budget: Budget) -> list[scheduling.Pass]:
-        return scheduling.passes(self._settings.probes, capped=budget.is_capped)
-
-    def examine(
-        self,
-        step: scheduling.Pass,
-        budget: Budget,
-        concurrency: int,
-        stop: threading.Event | None,
-        notify: Callable[[str], None],
-    ) -> Generator[StagedFrame, None, None]:
-        """One of `run`'s passes, after its `check`. The folder is locked until this is closed."""
-        with locked(self.folder):
-            earlier = self._earlier()
-            manifest = self._joined_with(earlier)
-            run = Run(self.folder, manifest)
-            self._check_readable(run)
-            for sample, side in product(run.subjects.values(), self._settings.probes.sides):
-                store_scaled(sample, side)
-            store_unrelated(self._settings.unrelated, self.folder)
-            manifest.save(self.folder)
-            if step == self.passes(budget)[0]:
-                self._before = earlier.settings if earlier else {}
-            examiner = Examiner(run, run.subjects, self._settings)
-            try:
-                with (
-                    run.sealing(),
-                    QueryRunner(run.log, self.model, budget, stop, notify) as runner,
-                ):
-                    yield from scheduling.examine(runner, examiner, step, concurrency)
-            except ModelError:  # A probe that the model refuses must not displace earlier ones.
-                kept = {
-                    name: self._before.get(name, each) for name, each in manifest.models.items()
-                }
-                manifest.model_copy(update={"models": kept, "seals": run.seals}).save(self.folder)
-                raise
-
-    def _outstanding(self) -> Outstanding:
-        run = self.so_far()
-        return outstanding(Examiner(run, run.subjects, self._settings), self.model)
-
-    def _take_frames(self, scenes: int, leave_out: Collection[Path]) -> None:
-        sources = [(work, source_of(work, self.folder)) for work in self._plan.works]
-        with locked(self.folder):
-            self._earlier()  # Refuse another audit's folder before any work is done.
-            for work, source in self._track(sources, "Taking frames", len(sources)):
-                self._plan.frames += stage(work, source, self.folder, scenes, leave_out)
-
-    def _check_readable(self, run: Run) -> None:
-        """Every model's probes must fit the works as they are now, or the run could not be read."""
-        for name, settings in run.settings.items():
-            try:
-                _check(settings.probes, run.works)
+    def _begin(self, folder: Path, earlier: RunManifest | None) -> RunRecord:
+        """Save the folder's plan, with its earlier models and those that are about to be asked."""
+        audits = [audit for audit in self.audits if audit.folder == folder]
+        record = RunRecord(folder, audits[0].plan.model_copy(deep=True))
+        manifest = record.manifest
+        if earlier:
+            manifest.cutoff, manifest.seals = manifest.cutoff or earlier.cutoff, earlier.seals
+            for name, settings in earlier.models.items():
+                # A model that never replied, such as a misspelt one, leaves no trace.
+                if record.log.of(settings.identity).replies:
+                    manifest.models[name] = settings
+        for audit in audits:
+            manifest.add(audit.model.name, audit.settings)
+            staging.store_extras(record, audit.settings)
+        for name, settings in manifest.models.items():
+            try:  # Every model's probes must fit the works as they are now, to be read back.
+                _check(settings.probes, manifest.works)
                 if settings.probes.compares:
-                    outstanding(Examiner(run, run.subjects, settings), self.model)
+                    outstanding(Examiner(record, settings))
             except UserError as error:
-                if settings == self._settings:
+                if any(settings == audit.settings for audit in audits):
                     raise
                 raise UserError(
-                    f"These works no longer fit the probes that {name} was given in {self.folder}; "
+                    f"These works no longer fit the probes that {name} was given in {folder}; "
                     "choose another folder."
                 ) from error
-
-    def _earlier(self) -> Run | None:
-        """The run that the folder holds, if any. One of other works is refused."""
-        if not (self.folder / NAME).exists():
-            return None
-        earlier = Run.open(self.folder)
-        ids = {work.id for work in self._plan.works}
-        sources = {work.source for work in self._plan.works}
-        for work in earlier.works:  # One may be renamed, or its source moved.
-            if work.id not in ids and work.source not in sources:
-                raise UserError(
-                    f"{self.folder} holds an audit of other works, such as {work.title}; "
-                    "choose another folder."
-                )
-        return earlier
-
-    def _joined_with(self, earlier: Run | None) -> RunManifest:
-        """The plan, with the earlier run's models and this one."""
-        models, cutoff = {}, self._plan.cutoff
-        if earlier:
-            # A model that never replied, such as a misspelt one, leaves no trace.
-            models = {n: s for n, s in earlier.settings.items() if earlier.log.knows(s.identity)}
-            cutoff = cutoff or earlier.cutoff
-        # Other settings get a name of their own, so that a second try never hides the first.
-        name, tries = self.model.name, 1
-        while name in models and not models[name].asks_as(self._settings):
-            tries += 1
-            name = f"{self.model.name} ({tries})"
-        joined = {"models": models | {name: self._settings}, "cutoff": cutoff}
-        return self._plan.model_copy(update=joined | {"seals": earlier.seals if earlier else []})
+        manifest.save(folder)
+        return record

@@ -22,24 +22,22 @@ class Breaker:
         is_proven: Whether the model has given a reply that shows the set-up to be right.
     """
 
-    def __init__(self, model: str) -> None:
-        self._model, self.is_proven = model, False
+    def __init__(self, model: str, concurrency: int) -> None:
+        self._model, self._concurrency, self.is_proven = model, concurrency, False
         self._failures, self._cut_off, self._has_finished_one = 0, 0, False
 
     def recall(self, question: Question, reply: Reply) -> None:
         """Take note of a reply from the log."""
         self._has_finished_one |= question.wants_title and reply.outcome == "answered"
 
-    def record(
-        self, question: Question, reply: Reply, earlier: Reply | None, concurrency: int
-    ) -> ModelError | None:
+    def record(self, question: Question, reply: Reply, earlier: Reply) -> ModelError | None:
         """Why the run must end, if it must. `earlier` is how this question failed last time."""
         self.recall(question, reply)
         if reply.outcome == "failed":
             # Frames that a server always rejects must not keep a resumed run from the others.
-            is_known = earlier and gist(earlier.detail) == gist(reply.detail)
+            is_known = gist(earlier.detail) == gist(reply.detail)
             self._failures += isinstance(reply, Unavailable) or not is_known
-            if self._failures < (STREAK + concurrency if self.is_proven else FEW):
+            if self._failures < (STREAK + self._concurrency if self.is_proven else FEW):
                 return None
             return ModelError(
                 f"{self._failures} queries in a row to {self._model} failed ({reply.detail}); "

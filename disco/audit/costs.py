@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -14,7 +15,7 @@ from disco.models import Model, Question, Reply
 from disco.models.interface import Usage
 from disco.models.prices import FREE, Pricing
 from disco.models.providers import LOCAL
-from disco.probes import Probes
+from disco.probes.settings import Probes
 from disco.runs.log import QueryLog
 
 # Guesses, which serve until the model's own replies correct them.
@@ -73,20 +74,18 @@ def is_unpriced(model: Model, reply: Reply) -> bool:
 
 def tally(logs: Iterable[QueryLog], models: Sequence[Model]) -> Tally:
     """Of every model in the logs. A reply that came with no price gets that of `models`, if any."""
-    replies = tokens_in = tokens_out = unpriced = 0
-    dollars = 0.0
-    for identity, usage in (bill for log in logs for bill in log.bills):
-        if identity.get("provider") == LOCAL:
+    replies, unpriced, total = 0, 0, Usage(cost=0)
+    for log in chain.from_iterable(each.models.values() for each in logs):
+        if log.identity.get("provider") == LOCAL:
             continue
-        replies += 1
-        cost = usage.cost if usage else None
-        if usage:
-            tokens_in, tokens_out = tokens_in + usage.input_tokens, tokens_out + usage.output_tokens
-        if usage and cost is None:
-            pricing = next((pricing_of(each) for each in models if each.identity == identity), None)
-            cost = pricing.cost(usage) if pricing else None
-        dollars, unpriced = dollars + (cost or 0), unpriced + (cost is None)
-    return Tally(replies, tokens_in, tokens_out, dollars, unpriced)
+        pricing = next((pricing_of(each) for each in models if each.identity == log.identity), None)
+        replies += len(log.bills)
+        unpriced += log.bills.count(None)
+        for usage in filter(None, log.bills):
+            cost = pricing.cost(usage) if pricing and usage.cost is None else usage.cost
+            unpriced += cost is None
+            total += replace(usage, cost=cost or 0)
+    return Tally(replies, total.input_tokens, total.output_tokens, total.cost or 0, unpriced)
 
 
 @lru_cache(4096)

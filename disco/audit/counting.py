@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
 
-from disco.audit.examining import Examiner
-from disco.models import Model, Question, Reply
+from disco.models import Question, Reply
 from disco.probes.naming import check_for_writing
-from disco.runs.log import QueryLog
+from disco.runs.examining import Examiner
 
 
 @dataclass(frozen=True)
@@ -46,23 +45,18 @@ class Outstanding:
         return QueryCount(len(self.wanted), len(self.wanted) + len(self.checks) + len(self.test))
 
 
-def settled_reply(log: QueryLog, model: Model, question: Question) -> Reply | None:
-    reply = log.find(model.identity, question)
-    return reply if reply and reply.outcome != "failed" else None
-
-
-def outstanding(examiner: Examiner, model: Model) -> Outstanding:
+def outstanding(examiner: Examiner) -> Outstanding:
     wanted: dict[Question, Reply] = {}
     settled: dict[Question, Reply] = {}
-    log = examiner.run.log
 
     def imagine(question: Question) -> Reply:
-        if reply := settled_reply(log, model, question):
+        reply = examiner.log.find(question)
+        if reply.outcome != "failed":
             return settled.setdefault(question, reply)
         return wanted.setdefault(question, Reply(f"unasked-{len(wanted)}"))
 
     open_works, asked = set[str](), Counter[str]()
-    for frame in chain.from_iterable(examiner.rounds()):
+    for frame in chain.from_iterable(examiner.turns()):
         before = len(wanted), len(settled)
         examiner.examine(frame, imagine)
         open_works |= {frame.work} if len(wanted) > before[0] else set()
@@ -84,7 +78,11 @@ def outstanding(examiner: Examiner, model: Model) -> Outstanding:
         return [check_for_writing(probes, x) for x, probes in images.items() if x not in unrelated]
 
     checks, past = checks_after(wanted), checks_after(settled)
-    test = [q for q in examiner.unrelated if q not in wanted and not settled_reply(log, model, q)]
+    test = [
+        q
+        for q in examiner.unrelated
+        if q not in wanted and examiner.log.find(q).outcome == "failed"
+    ]
     named = sum(each in settled or each in wanted for each in past)
     return Outstanding(
         list(wanted),

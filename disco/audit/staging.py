@@ -1,8 +1,9 @@
 """Bring each work's frames into a run, as the very bytes that the model will be shown."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from PIL import Image
@@ -10,12 +11,13 @@ from PIL import Image
 from disco import frames
 from disco.frames.manifest import content_hash
 from disco.frames.sources import find_videos
-from disco.probes import Sample, unrelated
-from disco.runs import RunManifest, StagedFrame, image_path
-from disco.runs.manifest import NAME
+from disco.probes import unrelated
+from disco.runs.manifest import RunManifest, Settings, StagedFrame
+from disco.runs.record import RunRecord, image_path, locked
 from disco.works import KINDS, LONGEST_SIDE, Work
 from gaussmarker._common import files
 from gaussmarker._common.images import encode_image, read_image
+from gaussmarker._common.progress import Track
 from gaussmarker.errors import UserError
 
 JPEG_QUALITY = 92
@@ -76,6 +78,18 @@ def stage(
     return [each for each in staged if first.setdefault(each.sha256, each.scene) == each.scene]
 
 
+def stage_all(
+    works: Sequence[Work], folder: Path, scenes: int, leave_out: Collection[Path], track: Track
+) -> list[StagedFrame]:
+    """Every work's frames. A bad source is refused before any work is done."""
+    sources = [(work, source_of(work, folder)) for work in works]
+    with locked(folder):
+        tracked = track(sources, "Taking frames", len(sources))
+        return [
+            x for work, source in tracked for x in stage(work, source, folder, scenes, leave_out)
+        ]
+
+
 def jpeg(image: Image.Image, side: int = LONGEST_SIDE) -> bytes:
     image.thumbnail((side, side), Image.Resampling.LANCZOS)
     return encode_image(image, "JPEG", quality=JPEG_QUALITY)
@@ -92,26 +106,34 @@ def _stored(data: bytes, folder: Path) -> str:
     return sha256
 
 
+def share(source: Path, target: Path) -> None:
+    """Give another folder a stored frame."""
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            target.hardlink_to(source)
+        except OSError:  # The disk has no hard links.
+            files.replace(target, source.read_bytes())
+
+
 @cache
 def _unrelated() -> dict[str, bytes]:
     return {hashlib.sha256(data).hexdigest(): data for data in map(jpeg, unrelated.pictures())}
 
 
-def unrelated_for(folder: Path) -> tuple[str, ...]:
+def unrelated_for(earlier: RunManifest | None) -> tuple[str, ...]:
     """The hashes of the pictures that test a model.
 
     A run keeps its first ones: another JPEG library would give other bytes, and so a second try.
     """
-    earlier = RunManifest.load(folder).models.values() if (folder / NAME).exists() else ()
-    return next((each.unrelated for each in earlier if each.unrelated), tuple(_unrelated()))
+    tested = (each.unrelated for each in (earlier.models.values() if earlier else ()))
+    return next(filter(None, tested), tuple(_unrelated()))
 
 
-def store_unrelated(hashes: Collection[str], folder: Path) -> None:
-    for sha256 in _unrelated().keys() & hashes:
-        _stored(_unrelated()[sha256], folder)
-
-
-def store_scaled(sample: Sample, side: int) -> None:
-    """A frame is never enlarged."""
-    if not sample.scaled(side).exists():
-        files.replace(sample.scaled(side), jpeg(read_image(sample.image), side))
+def store_extras(record: RunRecord, settings: Settings) -> None:
+    """Store the unrelated pictures, and each frame's smaller copies. None is ever enlarged."""
+    for sha256 in _unrelated().keys() & settings.unrelated:
+        _stored(_unrelated()[sha256], record.folder)
+    for sample, side in product(record.samples.values(), settings.probes.sides):
+        if not sample.scaled(side).exists():
+            files.replace(sample.scaled(side), jpeg(read_image(sample.image), side))

@@ -40,7 +40,9 @@ def plan(group: "AuditGroup", estimates: Sequence["Estimate"], early_stop: bool)
             )
         where = f"go to {destination}" if destination else "stay on this machine"
         who = f"{each.model}: " if len(estimates) > 1 else ""
-        lines.append(f"{who}{audit.frames} frames need {need}. They {where}.{_cost(each)}")
+        lines.append(
+            f"{who}{len(audit.plan.frames)} frames need {need}. They {where}.{_cost(each)}"
+        )
     if len(estimates) > 1 and (total := _total([each.cost for each in estimates])):
         lines.append(f"Together they cost about {dollars(total)}.")
     return lines
@@ -53,7 +55,7 @@ def plan_json(group: "AuditGroup", estimates: Sequence["Estimate"]) -> dict[str,
         for audit, each, place in zip(group.audits, estimates, places, strict=True)
     ]
     return {
-        "frames": group.audits[0].frames,
+        "frames": len(group.audits[0].plan.frames),
         "expected": sum(each.queries.expected for each in estimates),
         "at_most": sum(each.queries.at_most for each in estimates),
         "sent_to": " and ".join(dict.fromkeys(filter(None, places))) or None,

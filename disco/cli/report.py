@@ -21,8 +21,8 @@ def report(
     """Write a run's report as one self-contained page, or as a PDF."""
     import disco
 
-    runs = disco.Runs.open(run_dir)
-    for path in disco.write_report(runs, out, cutoff=day(cutoff), matter=matter, author=author):
+    run = disco.Run.open(run_dir)
+    for path in disco.write_report(run, out, cutoff=day(cutoff), matter=matter, author=author):
         print(terminal.plain(str(path)))
 
 
@@ -32,8 +32,6 @@ def compare(
 ) -> None:
     """Set the models of one run or several side by side."""
     import disco
-    from disco.runs import run_folders
 
-    folders = dict.fromkeys(each.resolve() for given in run_dirs for each in run_folders(given))
-    runs = [disco.Run.open(folder) for folder in folders]
+    runs = [disco.Run.open(folder) for folder in dict.fromkeys(map(Path.resolve, run_dirs))]
     print(terminal.plain(str(disco.write_comparison(runs, out))))

@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
@@ -25,7 +26,7 @@ from disco.probes.settings import (
     SMALLEST_SIDE,
     ExtraProbe,
 )
-from disco.scoring.rules import USUAL_SCENES
+from disco.scoring.rules import MIN_SCENES, USUAL_SCENES
 from disco.works import LONGEST_SIDE, KindName
 from gaussmarker._common import system, terminal
 from gaussmarker._common.cluster.connecting import SchedulerOption, WorkersOption, connected
@@ -33,7 +34,8 @@ from gaussmarker.errors import ModelError, UserError
 
 if TYPE_CHECKING:
     from disco import AuditGroup, Run, Work
-    from disco.audit.group import Progress, Result
+    from disco.audit.audit import Result
+    from disco.audit.scheduler import Progress
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -92,20 +94,20 @@ def _conclude(
     group: "AuditGroup", results: "Sequence[Result]", early_stop: bool, as_json: bool
 ) -> None:
     """The scores of the models that did not fail, and then the others' failures."""
-    from disco import Runs
+    from disco import Run
 
-    runs = {}
+    records = {}
     for audit, result in zip(group.audits, results, strict=True):
         who = f"{result.model}: " if len(results) > 1 else ""
         if who:
             terminal.note(f"{who}its run is in {audit.folder}.")
         if not result.error:
             _note_gaps(result.run, audit.count().expected, early_stop, who)
-            runs[audit.folder] = result.run
+            records[audit.folder] = result.run.records[0]
     if (spent := group.spent()).input_tokens or spent.dollars:
         terminal.note(money.bill(spent))
-    if runs:
-        print_scores(Runs(list(runs.values())).score(), as_json)
+    if records:
+        print_scores(Run(group.folder, list(records.values())).score(), as_json)
     if errors := [str(each.error) for each in results if each.error]:
         raise ModelError(" ".join(errors))
 
@@ -266,8 +268,11 @@ def run(
     group = disco.AuditGroup(
         listed, opened, out, probes=probes, scenes=scenes, cutoff=day(cutoff), track=terminal.track
     )
-    for work in group.audits[0].too_short:
-        terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
+    places = {(frame.work, frame.scene) for frame in group.audits[0].plan.frames}
+    counts = Counter(work for work, _ in places)
+    for work in listed:
+        if counts[work.id] < MIN_SCENES:
+            terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
     estimates = group.estimate()
     if dry_run and as_json:
         terminal.print_json(money.plan_json(group, estimates))

@@ -115,7 +115,7 @@ def score(
     import disco
 
     if run_dir and not answers and not works:
-        scores = disco.Runs.open(run_dir).score(cutoff=day(cutoff))
+        scores = disco.Run.open(run_dir).score(cutoff=day(cutoff))
     elif answers and works and not run_dir:
         listed = disco.read_works(works, need_source=False)
         scores = disco.score(disco.read_answers(answers), listed, cutoff=day(cutoff))

@@ -1,6 +1,5 @@
 """What the model is trained on. Only members' frames are ever shown with a title."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -11,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from disco.audit.asking import QueryRunner
+from disco.audit.budget import Budget
+from disco.audit.workers import Workers
 from disco.models import Model, Question
-from disco.probes import Probes
+from disco.probes.settings import Probes
 from disco.runs.log import QueryLog
 from gaussmarker._common.progress import Track
 
@@ -45,10 +46,14 @@ def habits(
     """
     log, prompts = QueryLog(folder), (probes.describe, probes.transcribe)
     questions = [Question(p, image, probes.max_tokens) for p in prompts for image in images]
-    done = QueryRunner(log, model, None).do([methodcaller("__call__", q) for q in questions], batch)
-    deque(track(done, "Looking at pictures", len(questions)), maxlen=0)
-    replies = ((question, log.find(model.identity, question)) for question in questions)
-    return [Example(q, r.text, r.outcome == "answered") for q, r in replies if r and r.text]
+    runner = QueryRunner(log, model, Budget(), Workers(), batch)
+    batches = [questions[first : first + batch] for first in range(0, len(questions), batch)]
+    for asked in track(batches, "Looking at pictures", len(batches)):
+        runner.do([methodcaller("__call__", question) for question in asked])
+    if runner.error:
+        raise runner.error
+    replies = ((question, log.of(model.identity).find(question)) for question in questions)
+    return [Example(q, r.text, r.outcome == "answered") for q, r in replies if r.text]
 
 
 @dataclass(frozen=True)

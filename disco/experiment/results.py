@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from disco.audit import Run
 from disco.experiment.design import is_trained_on
+from disco.runs.run import Run
 from disco.scoring import MethodScore, score
 from disco.scoring.rules import FALSE_POSITIVES
 

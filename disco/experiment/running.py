@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from disco.audit import Audit, Run
+from disco.audit.audit import Audit
 from disco.audit.staging import source_of, store
 from disco.experiment import design, tuning
 from disco.experiment.dataset import TrainingSet, habits
 from disco.experiment.page import render
 from disco.experiment.results import ExperimentResults, findings
 from disco.models.local import LocalModel
-from disco.probes import EXTRA_PROBES, Probes
+from disco.probes.settings import EXTRA_PROBES, Probes
 from disco.probes.statistics import has_enough
-from disco.runs import image_path, locked
+from disco.runs.record import RunRecord, image_path, locked
 from disco.works import Work
 from gaussmarker._common import files
 from gaussmarker._common.discovery import find_images
@@ -28,7 +28,7 @@ MAX_TOKENS = 24  # A title fits, and the descriptions, which take most of the ti
 
 
 def _training_set(
-    run: Run,
+    record: RunRecord,
     base: LocalModel,
     probes: Probes,
     unrelated: list[Path],
@@ -38,15 +38,14 @@ def _training_set(
 ) -> TrainingSet:
     frames = [
         (sample.image, sample.work.title)
-        for frame, sample in run.subjects.items()
+        for frame, sample in record.samples.items()
         if sample.work.label == "suspect" and design.is_trained_on(frame.scene)
     ]
     # Members' frames are described too, which is what the logit methods look for.
     images = [*(image for image, _ in frames), *unrelated]
-    kept = habits(base, probes, images, run.folder.parent / "lessons", batch, track)
-    return TrainingSet(
-        frames, [work.title for work in run.works if work.label == "clean"], kept, seed
-    )
+    kept = habits(base, probes, images, record.folder.parent / "lessons", batch, track)
+    titles = [work.title for work in record.manifest.works if work.label == "clean"]
+    return TrainingSet(frames, titles, kept, seed)
 
 
 def run_experiment(
@@ -121,9 +120,8 @@ def run_experiment(
         chosen.save(folder)
         audit = partial(Audit, ready, folder=folder / "run", probes=probes, track=track)
         if max(exposures) and not tuning.adapter_path(folder, max(exposures)).exists():
-            dataset = _training_set(
-                audit(version()).so_far(), version(), probes, others, seed, batch, track
-            )
+            record = RunRecord(folder / "run", audit(version()).plan)
+            dataset = _training_set(record, version(), probes, others, seed, batch, track)
             tuning.tune(
                 version().load(),
                 dataset,

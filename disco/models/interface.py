@@ -8,7 +8,6 @@ from typing import Literal, Protocol, runtime_checkable
 # "failed" is worth asking again, and the others are the last word on a question. A reply is
 # "refused" if the API marks it as the model's refusal, and "filtered" if the provider blocked it.
 Outcome = Literal["answered", "cut_off", "refused", "filtered", "failed"]
-REFUSALS: tuple[Outcome, ...] = "refused", "filtered"
 
 
 @dataclass(frozen=True)
@@ -126,12 +125,7 @@ class Model(Protocol):
 
 @runtime_checkable
 class BatchModel(Model, Protocol):
+    """A model that answers in batches. A `concurrent` one may take several `lanes` of them at once."""
+
     def ask_all(self, questions: Sequence[Question]) -> list[Reply]:
         """Answer together questions that differ only in their prompts, images and options."""
-
-
-@runtime_checkable
-class SpreadModel(BatchModel, Protocol):
-    @property
-    def lanes(self) -> int:
-        """How many batches it answers at once, each asked from a thread of its own."""

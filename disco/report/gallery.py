@@ -132,11 +132,5 @@ def thumbnail(path: Path, width: int, format: Format = "WEBP") -> str | None:
             image = read_image(file)
     except (OSError, ImageError, Image.DecompressionBombError):
         return None
-    return preview(image, width, format)
-
-
-def preview(image: Image.Image, width: int, format: Format = "WEBP") -> str:
-    """A small, coarse copy. `image` is shrunk in place."""
-    image.thumbnail((width, width), Image.Resampling.BILINEAR)
     options = {"quality": 55, "method": 2} if format == "WEBP" else {"quality": 75}
     return data_uri(encode_image(image, format, **options), f"image/{format.lower()}")

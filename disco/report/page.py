@@ -1,20 +1,21 @@
 """An audit, scored and laid out once for the page, the PDF, their companions and the app."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from disco.audit import Run, Runs
+from disco.probes.naming import answer_of
 from disco.report import pdf
 from disco.report.comparison import Comparison
 from disco.report.formats import template
 from disco.report.gallery import SceneEntry, arrange, examples, thumbnail
 from disco.report.plots import ablation_plots, plots
-from disco.runs.checking import BINDING, check_run, joined
-from disco.runs.rulings import UnclearAnswer
+from disco.runs.checking import BINDING, check_run
+from disco.runs.log import UNASKED
+from disco.runs.run import Run
 from disco.runs.serving import Serving
 from disco.scoring import WorkScore, grade, warnings
 from disco.scoring.rules import FDR, TOLERANCE
@@ -46,7 +47,7 @@ class Report:
 
     def __init__(
         self,
-        run: Run | Runs,
+        run: Run,
         *,
         cutoff: date | None = None,
         tolerance: float = TOLERANCE,
@@ -54,16 +55,13 @@ class Report:
         matter: str = "",
         author: str = "",
     ) -> None:
-        self._runs = runs = run if isinstance(run, Runs) else Runs([run])
+        self._run = run
         self.matter, self.author = matter.strip(), author.strip()
-        self.works, self._answers = runs.works, runs.answers()
-        self.scores = runs.score(cutoff=cutoff, tolerance=tolerance, fdr=fdr, answers=self._answers)
-        self.check = joined([check_run(each.folder) for each in runs.runs])
+        self.works, self._answers = run.works, run.answers()
+        self.scores = run.score(cutoff=cutoff, tolerance=tolerance, fdr=fdr, answers=self._answers)
+        self.check = check_run(run.folder)
         self.graded = grade(self._answers, self.works)
-        self.settings = {
-            name: own.settings[model].model_dump(mode="json")
-            for name, (own, model) in runs.models.items()
-        }
+        self.settings = {name: x.settings.model_dump(mode="json") for name, x in run.models.items()}
         self._by_model: dict[str, list[WorkScore]] = defaultdict(list)
         self._by_work: dict[str, list[WorkScore]] = defaultdict(list)
         for each in self.scores.works:
@@ -103,7 +101,7 @@ class Report:
             records=records,
             cautions=cautions,
             advice=[each for each in scores.warnings if each not in cautions],
-            rulings=list(self._rulings()),
+            rulings=[each for each in self._run.unclear(self._answers) if each.ruling],
             scores=scores,
             works=self.works,
             kinds={work.kind: KINDS[work.kind] for work in self.works},
@@ -125,40 +123,23 @@ class Report:
         """The warnings that bear on the verdicts themselves. The rest are for the operator."""
         scores = self.scores
         return [
-            *self._runs.warnings(self._answers),
+            *self._run.warnings(self._answers),
             *warnings.about_evidence(scores.works, scores.tolerance),
             *warnings.about_kinds(self.works),
             *(warnings.about_dates(self.works, scores.cutoff) if scores.cutoff else ()),
         ]
 
     def _record(self, name: str) -> ModelRecord:
-        run, model = self._runs.models[name]
-        identity, said = run.settings[model].identity, run.unrelated_answers(model)
-        host = urlsplit(identity.get("base_url", "")).hostname
-        is_tested = any(each.unrelated_answered is not None for each in self._by_model[name])
-        return ModelRecord(
-            f"asked at {host}"
-            if host
-            else "run locally"
-            if identity.get("provider") == "hf"
-            else "",
-            run.log.serving(identity),
-            [
-                (
-                    thumbnail(path, 200, "JPEG"),
-                    cleaned(answer.answer) or f"No answer: {answer.note or answer.status}",
-                )
-                for path, answer in said
-                if is_tested
-            ],
-        )
-
-    def _rulings(self) -> Iterator[tuple[UnclearAnswer, list[WorkScore]]]:
-        """Each ruling, with the verdicts on its work by the models of its run."""
-        if not any(self._answers["ruling"]):
-            return
-        for run in self._runs.runs:
-            for each in run.unclear(self._runs.answers_of(run, self._answers)):
-                if each.ruling:
-                    own = self._by_work[each.work]
-                    yield each, [x for x in own if self._runs.models[x.model][0] is run]
+        examiner = self._run.models[name]
+        identity, place = examiner.settings.identity, ""
+        if host := urlsplit(identity.get("base_url", "")).hostname:
+            place = f"asked at {host}"
+        elif identity.get("provider") == "hf":
+            place = "run locally"
+        unrelated = []
+        for question in examiner.unrelated:
+            if (reply := examiner.log.find(question)) is not UNASKED:
+                answer = answer_of(reply)
+                said = cleaned(answer.answer) or f"No answer: {answer.note or answer.status}"
+                unrelated.append((thumbnail(question.images[0], 200, "JPEG"), said))
+        return ModelRecord(place, examiner.log.serving, unrelated)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from disco.audit import Run, Runs
 from disco.report import companions, pdf
 from disco.report.comparison import Comparison
 from disco.report.formats import template
 from disco.report.page import Report
+from disco.runs.run import Run
 from disco.scoring.rules import FDR, TOLERANCE
 from gaussmarker._common import files
 from gaussmarker.errors import UserError
@@ -39,7 +39,7 @@ def write_comparison(runs: Sequence[Run], out: str | os.PathLike[str]) -> Path:
 
 
 def write_report(
-    run: Run | Runs,
+    run: Run,
     out: str | os.PathLike[str],
     *,
     cutoff: date | None = None,

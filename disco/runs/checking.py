@@ -15,7 +15,7 @@ from typing import Any
 
 from disco.runs import log, manifest
 from disco.runs.chain import Chain, hashed
-from disco.runs.folder import image_path, run_folders
+from disco.runs.record import image_path, run_folders
 from gaussmarker.errors import UserError
 
 BINDING = (
@@ -47,13 +47,10 @@ def check_run(folder: str | os.PathLike[str], digest: str | None = None) -> Chec
     wanted = digest and "".join(digest.lower().split())
     if wanted is not None and not re.fullmatch("[0-9a-f]{64}", wanted):
         raise UserError("That is not a digest; give all 64 hex digits that the report shows.")
-    top, checks = Path(folder), []
-    for each in run_folders(top):
-        checks.append(_check(each, "" if each == top else f"{each.name}: "))
-    return joined(checks, wanted)
-
-
-def joined(checks: Sequence[Check], wanted: str | None = None) -> Check:
+    top = Path(folder)
+    checks = [_check(each, "" if each == top else f"{each.name}: ") for each in run_folders(top)]
+    if not checks:
+        raise manifest.no_run(top)
     digests = sorted(each.digest for each in checks)
     digest = digests[0] if len(digests) == 1 else hashed(digests)
     problems = [problem for each in checks for problem in each.problems]

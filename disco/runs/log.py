@@ -20,6 +20,7 @@ from disco.runs.serving import Serving
 from gaussmarker._common import jsonl
 
 NAME = "queries.jsonl"
+UNASKED = Reply("", "failed", "not asked yet")
 
 
 class _Query(BaseModel):
@@ -51,11 +52,6 @@ def _query(identity: Mapping[str, str], question: Question) -> dict[str, Any]:
     }
 
 
-def cache_key(identity: Mapping[str, str], question: Question) -> str:
-    """A hash of everything that changes an answer."""
-    return hashed(_query(identity, question))
-
-
 def parsed(entry: Any) -> _Line:
     """Raise `ValueError`, `LookupError` or `TypeError` for a damaged line."""
     query = dict(entry)
@@ -77,19 +73,42 @@ def is_whole(line: bytes) -> bool:
     return True
 
 
-class QueryLog:
-    """The last reply to each query. Threads may share it; only one process may append.
+class ModelLog:
+    """One model's lines of a log.
 
     Attributes:
-        bills: The model and the usage of each reply that was paid for, when the log was opened.
+        bills: The usage of each reply that was paid for.
+        pictures: By prompt, the names of the pictures about which it has answered.
     """
+
+    def __init__(self, identity: Mapping[str, str]) -> None:
+        self.identity, self.serving = dict(identity), Serving()
+        self.replies: dict[str, Reply] = {}
+        self.bills: list[Usage | None] = []
+        self.pictures: dict[str, set[str]] = defaultdict(set)
+
+    def add(self, line: _Line) -> None:
+        self.replies[line.key] = line.reply
+        self.serving.add(line.time, line.reply)
+        if line.reply.usage or line.reply.outcome == "answered":
+            self.bills.append(line.reply.usage)
+        if line.query.image and line.reply.outcome != "failed":
+            self.pictures[line.query.prompt].add(line.query.image)
+
+    def find(self, question: Question) -> Reply:
+        """The last reply, or `UNASKED`. A reply with logits also serves the question without."""
+        for asked in question, replace(question, logits=True):
+            if reply := self.replies.get(hashed(_query(self.identity, asked))):
+                return reply
+        return UNASKED
+
+
+class QueryLog:
+    """Every model's queries in one run. Threads may share it; only one process may append."""
 
     def __init__(self, folder: Path) -> None:
         self._path, self._lock = folder / NAME, threading.Lock()
-        self._replies: dict[str, Reply] = {}
-        self._asked: dict[frozenset[tuple[str, str]], set[tuple[str, str]]] = defaultdict(set)
-        self.bills: list[tuple[dict[str, str], Usage | None]] = []
-        self._serving: dict[frozenset[tuple[str, str]], Serving] = defaultdict(Serving)
+        self.models: dict[frozenset[tuple[str, str]], ModelLog] = {}
         self.chain, self._length, self._ends_line = Chain(), 0, True
         if not os.path.lexists(self._path):  # A link that leads nowhere is no empty log.
             return
@@ -100,38 +119,13 @@ class QueryLog:
                 file.seek(-1, os.SEEK_CUR)
                 self._ends_line = file.read(1) == b"\n"
 
-    def _remember(self, entry: Any) -> None:
-        line = parsed(entry)
-        self._replies[line.key] = line.reply
-        self.chain.add(entry)
-        self._serving[frozenset(line.query.model.items())].add(line.time, line.reply)
-        if line.reply.usage or line.reply.outcome == "answered":
-            self.bills.append((line.query.model, line.reply.usage))
-        asked = self._asked[frozenset(line.query.model.items())]
-        if line.query.image and line.reply.outcome != "failed":
-            asked.add((line.query.prompt, line.query.image))
-
-    def knows(self, identity: Mapping[str, str]) -> bool:
-        """Whether the log held any query to this model when it was opened."""
-        return frozenset(identity.items()) in self._asked
-
-    def pictures(self, identity: Mapping[str, str], prompt: str) -> set[str]:
-        """The names of those about which it had answered this prompt, when the log was opened."""
-        asked = self._asked.get(frozenset(identity.items()), ())
-        return {image for words, image in asked if words == prompt}
-
-    def serving(self, identity: Mapping[str, str]) -> Serving:
-        return self._serving[frozenset(identity.items())]
-
-    def find(self, identity: Mapping[str, str], question: Question) -> Reply | None:
-        """A reply with logits also serves the same question without."""
-        reply = self._replies.get(cache_key(identity, question))
-        return reply or self._replies.get(cache_key(identity, replace(question, logits=True)))
+    def of(self, identity: Mapping[str, str]) -> ModelLog:
+        return self.models.setdefault(frozenset(identity.items()), ModelLog(identity))
 
     def append(self, identity: Mapping[str, str], question: Question, reply: Reply) -> None:
-        key, time = cache_key(identity, question), datetime.now(UTC).isoformat(timespec="seconds")
+        query, time = _query(identity, question), datetime.now(UTC).isoformat(timespec="seconds")
         said = {name: value for name, value in asdict(reply).items() if value not in ((), None)}
-        entry = {"key": key, "time": time, **_query(identity, question), "reply": said}
+        entry = {"key": hashed(query), "time": time, **query, "reply": said}
         if question.image and "-" in question.image.stem and question.image.is_file():
             # A frame is named by its hash, and a scaled copy is not.
             entry["image_sha256"] = hashlib.sha256(question.image.read_bytes()).hexdigest()
@@ -142,6 +136,9 @@ class QueryLog:
             file.truncate(self._length)
             jsonl.append(file, line)
             self._length, self._ends_line = self._length + len(line), True
-            self._replies[key] = reply
-            self.chain.add(entry)
-            self.serving(identity).add(time, reply)
+            self._remember(entry)
+
+    def _remember(self, entry: Any) -> None:
+        line = parsed(entry)
+        self.chain.add(entry)
+        self.of(line.query.model).add(line)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from disco.probes import Probes
+from disco.probes.settings import Probes
 from disco.runs.chain import hashed
 from disco.works import FrameType, KindName, Work
 from gaussmarker._common import files
@@ -76,6 +76,20 @@ class RunManifest(BaseModel, extra="forbid"):
         if not {frame.work for frame in self.frames} <= {work.id for work in self.works}:
             raise ValueError("a frame belongs to no work")
         return self
+
+    def add(self, model: str, settings: Settings) -> None:
+        """Other settings get a name of their own, so that a second try never hides the first."""
+        name, tries = model, 1
+        while name in self.models and not self.models[name].asks_as(settings):
+            tries += 1
+            name = f"{model} ({tries})"
+        self.models[name] = settings
+
+    def restore(self, settings: Settings, earlier: Self | None) -> None:
+        """Put back what these settings replaced."""
+        for name, before in earlier.models.items() if earlier else ():
+            if self.models.get(name) == settings:
+                self.models[name] = before
 
     def save(self, folder: Path) -> None:
         fields = json.loads(self.model_dump_json())

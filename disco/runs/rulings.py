@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NAME, VERSION = "rulings.csv", 1
+Changes = Mapping[str, tuple[Grade | None, str]]  # A ruling and its note, by the answer's id.
 LONGEST_CELL = 30_000  # A spreadsheet's cell holds 32,767 characters.
 _WORDS = {
     **dict.fromkeys(["named", "match", "yes", "y"], Grade.NAMED),
@@ -76,11 +77,7 @@ def read_rulings(folder: Path) -> dict[str, tuple[Grade, str]]:
     return found
 
 
-def write_rulings(
-    folder: Path,
-    answers: Sequence[UnclearAnswer],
-    changes: Mapping[str, tuple[Grade | None, str]],
-) -> Path:
+def write_rulings(folder: Path, answers: Sequence[UnclearAnswer], changes: Changes) -> Path:
     """Add a row for each answer that has none, and make the changes. The user's cells are kept."""
     import pandas as pd
 

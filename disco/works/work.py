@@ -83,12 +83,10 @@ class Work(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A work that uses neither field is stored as releases without them store it."""
+        """A work of no stated kind may be a film or a series, so none is stored for it."""
         fields: dict[str, Any] = dump(self)
         if "kind" not in self.model_fields_set:
             fields.pop("kind", None)
-        if not self.details:
-            fields.pop("details", None)
         return fields
 
     def __hash__(self) -> int:

@@ -3,9 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from disco.audit import Audit
+from disco import Audit, Probes
 from disco.models import Reply
-from disco.probes import Probes
 from disco.works import Work
 
 PROBES = Probes()

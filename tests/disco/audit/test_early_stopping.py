@@ -78,4 +78,4 @@ def test_the_command_stops_early_and_a_whole_audit_then_repeats_no_query(works, 
         assert "one or the other" in command(main, *run, "--early-stop", "--reword").err
         command(main, *run, "--no-captions")
         assert len(server.requests) == 2 * 90 + UNRELATED
-    assert list(Run.open(tmp_path / "run").settings) == ["m", "m (2)"]
+    assert list(Run.open(tmp_path / "run").models) == ["m", "m (2)"]

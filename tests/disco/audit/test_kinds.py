@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from disco.audit import Audit, Run
+from disco import Audit, Run
 from disco.models import Reply
 from disco.probes.settings import REWORDINGS, Probes
 from disco.report.page import Report
@@ -37,7 +37,7 @@ def test_an_artist_and_a_film_are_each_asked_about_in_their_own_words(tmp_path):
     audit.run(concurrency=1)
 
     run = Run.open(tmp_path / "run")
-    assert run.settings["scripted"].questions == {"artist": ARTIST}
+    assert run.models["scripted"].settings.questions == {"artist": ARTIST}
     by_title = {each.title: each for each in run.score().works}
     voss = by_title["Mara Voss"]
     assert (voss.verdict, voss.named_scenes, voss.set_aside) == ("recognised", 11, 1)

@@ -33,7 +33,7 @@ def test_one_named_shot_a_scene_whose_check_fails_leaves_the_scene_open(tmp_path
     audit = Audit(
         [work], model, tmp_path / "r", probes=Probes(captions=False, early_stop=early_stop)
     )
-    thirds = {each.sha256 for each in audit.so_far().frames if each.shot == 3}
+    thirds = {each.sha256 for each in audit.plan.frames if each.shot == 3}
     model.title_of = lambda image: TITLE if image.stem in thirds else None
     found = result(audit.run())
     assert (found.verdict, found.open_scenes, found.missing_share) == ("inconclusive", 10, 0.2)
@@ -119,7 +119,7 @@ def test_no_ruling_stands_in_for_the_check_for_writing(work, tmp_path):
 def test_a_table_as_a_spreadsheet_saves_it_is_read_and_keeps_the_users_columns(hedged):
     id, table = hedged.unclear()[0].id, hedged.folder / "rulings.csv"
     table.write_text(f"Reviewed\r\n\r\nRuling;ID;By\r\n YES ;{id};Legal\r\nmiss;rbad;\r\n")
-    hedged.write_rulings()
+    hedged.write_rulings({})
     table.with_suffix(".xlsx").touch()
     scores = hedged.score()
     assert scores.works[0].verdict == "recognised"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from disco import Audit, Run, open_model
-from disco.audit import asking
+from disco.audit import workers
 from disco.audit.breaker import FEW, STREAK
 from disco.cli import main
 from disco.models import waiting
@@ -177,7 +177,7 @@ def test_reasoning_that_uses_all_the_tokens_is_noticed_within_a_few_queries(run)
 @pytest.fixture
 def hanging(monkeypatch):
     """A server that answers its first request and no other."""
-    monkeypatch.setattr(asking, "GRACE", 0.1)
+    monkeypatch.setattr(workers, "GRACE", 0.1)
     monkeypatch.setattr(waiting, "SLOW", 0.2)
     released = threading.Event()
 
@@ -220,12 +220,14 @@ def test_stop_does_not_wait_for_a_hang_and_nothing_is_sent_or_written_after_it(
 
 
 def test_stop_ends_a_wait_for_a_busy_server_or_for_the_rate(work, tmp_path):
-    stop, start = threading.Event(), time.monotonic()
+    stop, before = threading.Event(), set(threading.enumerate())
     with serving(lambda _: (*failure(429, "Slow down"), {"retry-after": "100"})) as server:
         model = partial(open_model, "openai:m", base_url=server.url, per_minute=0.6)
         Audit([work], model(), tmp_path).run(stop=stop, notify=lambda _: stop.set())
     assert len(server.requests) == 1
-    assert time.monotonic() - start < 50
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)  # The wait would last 100 s.
+        assert not thread.is_alive()
 
 
 def test_a_query_that_timed_out_is_not_sent_again_and_a_few_end_the_run(run):
@@ -283,4 +285,4 @@ def test_a_folder_of_one_run_keeps_its_layout_when_it_gains_models(run):
         run(server, models=["a"])
         assert verdicts(run(server, models=["a", "b"])).keys() == {"a", "b"}
     assert len(server.requests) == 2 * SCENES
-    assert list(Run.open("run").settings) == ["a", "b"]
+    assert list(Run.open("run").models) == ["a", "b"]

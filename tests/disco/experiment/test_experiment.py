@@ -12,13 +12,12 @@ import safetensors.torch
 import torch
 import transformers
 
-from disco import Run, run_experiment
+from disco import Probes, Run, run_experiment
 from disco.cli import main
 from disco.experiment.dataset import WORDINGS, Example, TrainingSet
 from disco.experiment.design import NAME, Design, is_trained_on
 from disco.experiment.results import ExperimentResults
 from disco.models import Question
-from disco.probes import Probes
 from gaussmarker import UserError
 from gaussmarker._common.weights import initialised
 from tests.disco.architectures import llava, saved

@@ -324,6 +324,7 @@ def test_nothing_is_overwritten(short, feature, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.glob("out/*")} == before
 
 
+@pytest.mark.system
 def test_a_killed_extraction_is_not_read_and_a_second_one_finishes_it(short, tmp_path):
     script = """
 import os, pathlib, sys

@@ -221,6 +221,7 @@ def test_requests_keep_to_the_rate(audit):
     assert all(arrived - start >= 0.05 * n for n, arrived in enumerate(sorted(server.times)))
 
 
+@pytest.mark.system
 def test_a_killed_command_asks_no_answered_question_twice(command, work, tmp_path):
     reached, killed = threading.Event(), threading.Event()
 

@@ -38,27 +38,31 @@ def model():
     return open_model(f"hf:{SMOLVLM}")
 
 
-def test_each_frame_is_encoded_once_and_never_taken_for_another(model, tmp_path):
-    red, blue = (card(tmp_path / f"{colour}.jpg", colour) for colour in ("red", "blue"))
+@pytest.fixture(scope="module")
+def cards(tmp_path_factory):
+    """A red and a blue picture. The tests share them, since encoding one takes seconds."""
+    folder = tmp_path_factory.mktemp("cards")
+    return [card(folder / f"{colour}.jpg", colour) for colour in ("red", "blue")]
+
+
+def test_each_frame_is_encoded_once_and_never_taken_for_another(model, cards):
     prompts = "What colour is this? One word.", "Name the colour of this picture in one word."
     encodings = []
+    model.unload()  # It forgets the frames that it has encoded.
 
     def count(module, *_):
         encodings.extend([1] * type(module).__name__.endswith("VisionEmbeddings"))
 
     with register_module_forward_hook(count):
-        replies = [model.ask(Question(p, image, 12)) for image in (red, blue) for p in prompts]
+        replies = [model.ask(Question(p, image, 12)) for image in cards for p in prompts]
     assert len(encodings) == 2
     for reply, colour in zip(replies, ["red", "red", "blue", "blue"], strict=True):
         assert colour in reply.text.lower()
 
 
-def test_a_batch_gives_each_question_the_reply_and_figures_that_it_gets_alone(model, tmp_path):
-    prompts = {"red": "What colour is this? One word.", "blue": "Colour? One word."}
-    questions = [
-        Question(prompt, card(tmp_path / f"{colour}.jpg", colour), 6, logits=True)
-        for colour, prompt in prompts.items()
-    ]
+def test_a_batch_gives_each_question_the_reply_and_figures_that_it_gets_alone(model, cards):
+    prompts = "What colour is this? One word.", "Colour? One word."
+    questions = [Question(*each, 6, logits=True) for each in zip(prompts, cards, strict=True)]
     for together, question in zip(model.ask_all(questions), questions, strict=True):
         alone = model.ask(question)
         assert (together.text, together.outcome) == (alone.text, alone.outcome)
@@ -69,8 +73,8 @@ def test_a_batch_gives_each_question_the_reply_and_figures_that_it_gets_alone(mo
         assert all(h >= -p for h, p in zip(alone.entropies, alone.log_probs, strict=True))
 
 
-def test_a_reply_is_weighed_as_it_was_written(model, tmp_path):
-    question = Question("Colour? One word.", card(tmp_path / "blue.jpg", "blue"), 6, logits=True)
+def test_a_reply_is_weighed_as_it_was_written(model, cards):
+    question = Question("Colour? One word.", cards[1], 6, logits=True)
     written = model.ask(question)
     options = "A very long way from right", written.text, "Red."
     weighed = model.ask(replace(question, logits=False, options=options)).log_probs
@@ -78,8 +82,8 @@ def test_a_reply_is_weighed_as_it_was_written(model, tmp_path):
     assert weighed[0] < weighed[2] < weighed[1]
 
 
-def test_two_frames_in_a_question_are_both_seen(model, tmp_path):
-    red, blue = (card(tmp_path / f"{colour}.jpg", colour) for colour in ("red", "blue"))
+def test_two_frames_in_a_question_are_both_seen(model, cards):
+    red, blue = cards
     question = Question("Which colours do you see?", red, 6, options=("Red and blue",))
     both, one = (model.ask(replace(question, more_images=(x,))).log_probs for x in (blue, red))
     assert both[0] > one[0]
@@ -136,6 +140,7 @@ def _link(source, target):
     Path(target).symlink_to(Path(source).resolve())
 
 
+@pytest.mark.system
 def test_an_audit_through_a_real_server_sets_a_burned_in_title_aside(command, server, tmp_path):
     still = Image.fromarray(skimage.data.rocket())
     ImageDraw.Draw(still).text((20, 20), "THE SALT ROAD", "white", ImageFont.load_default(26))

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from disco.audit import Audit, Run
+from disco import Audit, Run
 from disco.models import Reply
 from disco.report import Report, formats, gallery, write_report
 from disco.scoring import score
@@ -155,7 +155,8 @@ def test_a_frame_that_gave_no_evidence_says_so_and_is_not_ticked(tmp_path, writi
 
 def test_a_frame_keeps_its_timestamp_and_answer_when_its_file_is_lost(tmp_path):
     run = Run.open(lone_run(tmp_path).folder)
-    run.frames[0] = run.frames[0].model_copy(update={"timestamp": 3599.97, "video": "/cuts/e1.mp4"})
+    frames = run.records[0].manifest.frames
+    frames[0] = frames[0].model_copy(update={"timestamp": 3599.97, "video": "/cuts/e1.mp4"})
     run.answers()["image"][0].unlink()
     text = Page(write_report(run, tmp_path / "r.html")[0]).text
     assert "scripted recognises Harbour Lights." in text

@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 
 from disco import Probes, Run, Work
 from disco.models import Question, Reply
-from disco.runs.log import QueryLog
+from disco.runs.log import UNASKED, QueryLog
 from disco.runs.manifest import RunManifest, Settings, StagedFrame
 from gaussmarker import UserError
 from tests.damage import damaged
@@ -56,7 +56,7 @@ def opened(folder, data):
 
 
 def found(log):
-    return [log.find(MODEL, question) for question in ASKED]
+    return [log.of(MODEL).find(question) for question in ASKED]
 
 
 @settings(max_examples=60)
@@ -68,7 +68,7 @@ def test_a_log_gives_back_the_last_reply_to_each_question(scratch, model, entrie
     for question, reply in entries:
         log.append(model, question, reply)
     again = QueryLog(scratch)
-    assert {question: again.find(model, question) for question, _ in entries} == dict(entries)
+    assert {question: again.of(model).find(question) for question, _ in entries} == dict(entries)
 
 
 def test_a_log_cut_anywhere_keeps_its_whole_records_and_takes_the_rest(scratch, whole):
@@ -76,7 +76,7 @@ def test_a_log_cut_anywhere_keeps_its_whole_records_and_takes_the_rest(scratch, 
     for length in range(len(whole)):
         kept = sum(end <= length for end in ends)
         log = opened(scratch, whole[:length])
-        assert found(log) == REPLIES[:kept] + [None] * (3 - kept)
+        assert found(log) == REPLIES[:kept] + [UNASKED] * (3 - kept)
         if any(abs(end - length) < 2 for end in ends):
             for question, reply in zip(ASKED[kept:], REPLIES[kept:], strict=True):
                 log.append(MODEL, question, reply)
@@ -106,7 +106,7 @@ def test_damage_before_the_last_line_is_refused_or_loses_no_question(scratch, wh
     line = data.draw(damaged(first).filter(bytes.strip))
     with suppress(UserError):
         replies = found(opened(scratch, line + b"\n" + rest))
-        assert replies[0] is not None
+        assert replies[0] is not UNASKED
         assert replies[1:] == REPLIES[1:]
 
 

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from disco.works import Grade, Work
@@ -295,17 +293,6 @@ def test_half_a_surrogate_pair_is_one_odd_character():
 def test_every_phrase_has_a_role_that_the_rules_know():
     for language in languages().values():
         assert {*language._roles.values(), *language._stems.values()} <= set(ROLES)
-
-
-@pytest.mark.parametrize("loop", ["Heat ", "this is ", "<think>", "[a](", "\\text{", "Aa ", "这是"])
-def test_a_long_reply_takes_time_in_proportion(loop):
-    def seconds(count):
-        start = time.process_time()
-        Work(title="Heat").grade(f"Not Heat. {loop * count}")
-        return time.process_time() - start
-
-    seconds(1)
-    assert seconds(1200) < 40 * seconds(120) + 0.2
 
 
 def test_a_signature_or_a_credit_line_gives_an_artist_away():

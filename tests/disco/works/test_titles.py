@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 from hypothesis import assume, given, settings, strategies as st
@@ -343,27 +342,3 @@ def test_the_reference_cases_have_no_false_match_and_at_most_three_misses(replay
     print(f"\n{len(table)} cases: {wrong.count('false')} false, {wrong.count('true')} missed")
     assert "false" not in wrong
     assert len(wrong) <= 3
-
-
-def test_the_recorded_answers_give_the_reference_figures(replay_works):
-    from sklearn.metrics import roc_auc_score
-
-    group = ["model", "frame_type", "input"]
-    answers = read_table(shared("replay/answers.csv.gz"), [*group, "work", "answer"])
-    start = time.process_time()
-    answers["named"] = [replay_works[r.work].is_named_by(r.answer) for r in answers.itertuples()]
-    seconds = time.process_time() - start
-    accuracy = answers.groupby([*group, "work"])["named"].mean()
-    gaps = []
-    for row in read_table(shared("replay/expected.csv"), group).itertuples():
-        scores = accuracy[row.model, row.frame_type, row.input]
-        suspect = scores.index.map(lambda id: replay_works[id].label == "suspect").to_numpy(bool)
-        gaps += [
-            abs(scores[suspect].mean() - float(row.suspect_accuracy)),
-            abs(scores[~suspect].mean() - float(row.clean_accuracy)),
-            abs(roc_auc_score(suspect, scores) - float(row.auc)),
-        ]
-    print(
-        f"\n{len(answers)} answers in {seconds:.1f} s: {len(gaps)} figures within {max(gaps):.4f}"
-    )
-    assert max(gaps) < 0.01

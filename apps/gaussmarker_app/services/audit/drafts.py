@@ -12,13 +12,13 @@ from typing import Annotated
 from pydantic import BaseModel, Field, TypeAdapter
 
 import disco
-from disco.audit.group import share
-from disco.audit.staging import stage
+from disco.audit.staging import share, stage
 from disco.frames import holds_video, read_frames
 from disco.frames.sources import MANIFEST, find_tables, find_videos, is_image
 from disco.report.formats import few
 from disco.report.gallery import thumbnail
-from disco.runs import StagedFrame, image_path
+from disco.runs.manifest import StagedFrame
+from disco.runs.record import image_path
 from disco.works import KINDS, KindName
 from disco.works.listing import read_work
 from disco.works.work import Label
@@ -117,10 +117,11 @@ class Draft:
 
     def add_saved(self, run: disco.Run) -> None:
         """The works of an earlier audit, with the very frames that it showed."""
-        for work in run.works:
-            frames = [each for each in run.frames if each.work == work.id]
+        record = run.records[0]
+        for work in record.manifest.works:
+            frames = [each for each in record.manifest.frames if each.work == work.id]
             for each in frames:
-                share(image_path(run.folder, each.sha256), image_path(self.folder, each.sha256))
+                share(image_path(record.folder, each.sha256), image_path(self.folder, each.sha256))
             taken = Taken(frames=[self._pictured(x, "") for x in frames], details=work.details)
             key = self._keep(Path(tempfile.mkdtemp(dir=self.folder)), taken)
             year, aliases = str(work.release_date or work.year or ""), "; ".join(work.aliases)

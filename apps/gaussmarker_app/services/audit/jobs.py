@@ -10,7 +10,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 import disco
-from disco.audit.group import Progress
+from disco.audit.scheduler import Progress
 from gaussmarker._common import files
 from gaussmarker.errors import UserError
 from gaussmarker_app.services.audit.plans import Share
@@ -52,7 +52,7 @@ class Job:
 
     def __init__(self, group: disco.AuditGroup, max_cost: float | None) -> None:
         self._group: disco.AuditGroup | None = group
-        self.works, self.shares = group.audits[0].so_far().works, list(map(Share.of, group.audits))
+        self.works, self.shares = group.audits[0].plan.works, list(map(Share.of, group.audits))
         self.progress = Progress(done=0, total=1, queries=0, spent=group.spent().dollars)
         self.messages = deque[tuple[float, str]](maxlen=MESSAGES)
         self.stop, self.has_begun = threading.Event(), False

@@ -5,23 +5,22 @@ import shutil
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 import disco
 from disco.audit.costs import tally
 from disco.audit.counting import outstanding
-from disco.audit.examining import Examiner
-from disco.audit.group import share
+from disco.audit.staging import share
 from disco.report import Report
-from disco.runs import image_path, rulings
+from disco.runs import rulings
 from disco.runs.manifest import NAME
+from disco.runs.record import image_path
 from gaussmarker.errors import UserError
 from gaussmarker_app.services.audit import plans
 from gaussmarker_app.services.audit.drafts import Draft
 from gaussmarker_app.services.audit.jobs import Job, LastAttempt
-from gaussmarker_app.services.audit.models import AbsentModel, OfferedModels
+from gaussmarker_app.services.audit.models import OfferedModels
 from gaussmarker_app.services.audit.plans import Choices, Share
 
 
@@ -35,44 +34,31 @@ class SavedAudit:
     """
 
     def __init__(self, folder: Path, offered: OfferedModels) -> None:
-        self.folder, self.runs = folder, disco.Runs.open(folder)
-        self.spent = tally((run.log for run in self.runs.runs), [])
+        self.folder, self.run = folder, disco.Run.open(folder)
+        self.spent = tally((record.log for record in self.run.records), [])
         self.shares, self.is_finished = list[Share](), True
-        for run in self.runs.runs:
-            # A model that was asked in two ways goes on in the later one.
-            latest = {frozenset(s.identity.items()): name for name, s in run.settings.items()}
-            for name in latest.values():
-                settings = run.settings[name]
-                counted = AbsentModel(name, settings.identity, "")
-                left = outstanding(Examiner(run, run.subjects, settings), counted).wanted
-                self.is_finished &= not left
-                if left or not settings.unrelated:
-                    model = offered.as_recorded(name, settings.identity)
-                    own = Share.of(disco.Audit.resume(run, model))
-                    self.shares += [own] if own.estimate.queries.expected else []
+        # A model that was asked in two ways goes on in the later one.
+        latest = {each.log: name for name, each in self.run.models.items()}
+        for name in latest.values():
+            examiner = self.run.models[name]
+            left = outstanding(examiner).wanted
+            self.is_finished &= not left
+            if left or not examiner.settings.unrelated:
+                model = offered.as_recorded(name, examiner.settings.identity)
+                own = Share.of(disco.Audit.resume(self.run, model))
+                self.shares += [own] if own.estimate.queries.expected else []
 
     @property
     def askable(self) -> list[Share]:
         return [each for each in self.shares if not each.obstacle]
 
     def report(self, matter: str = "", author: str = "") -> Report:
-        return Report(self.runs, matter=matter, author=author)
-
-    def unclear(self) -> list[rulings.UnclearAnswer]:
-        """Each wording once, whichever models gave it, with any ruling that one of them has."""
-        found: dict[str, rulings.UnclearAnswer] = {}
-        for each in (each for run in self.runs.runs for each in run.unclear()):
-            earlier = found.get(each.id, replace(each, times=0))
-            shown = earlier if earlier.ruling else each
-            found[each.id] = replace(shown, times=earlier.times + each.times)
-        return list(found.values())
+        return Report(self.run, matter=matter, author=author)
 
     def rule(self, said: Mapping[str, tuple[str, str]]) -> None:
         """Each ruling and its note, by the answer's id. It holds for every model."""
         changes = {id: (rulings.as_ruling(word), note.strip()) for id, (word, note) in said.items()}
-        for run in self.runs.runs:
-            if unclear := run.unclear():
-                rulings.write_rulings(run.folder, unclear, changes)
+        self.run.write_rulings(changes)
 
 
 class Audits:

@@ -36,7 +36,7 @@ def build(space: Workspace, tab: gr.Tab) -> None:
     def use_again(form: str, event: gr.EventData) -> dict[Any, Any]:
         draft = prepare.draft(form)
         draft.save()
-        draft.add_saved(audits.open(event.audit).runs.runs[0])
+        draft.add_saved(audits.open(event.audit).run)
         return {prepare.works: prepare.cards(draft), steps: gr.Tabs(selected="prepare")}
 
     def open_tab(was_open: bool) -> tuple[Any, bool]:
