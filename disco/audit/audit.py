@@ -200,8 +200,9 @@ class AuditGroup:
         own = probes if isinstance(probes, Sequence) else [probes or Probes()] * len(models)
         places = folders_for(self.folder, models)
         frames = Audit(works, models[0], folder, probes=own[0], **options).plan.frames
+        options["staged"] = frames
         self.audits = [
-            Audit(works, model, place, probes=each, **options | {"staged": frames})
+            Audit(works, model, place, probes=each, **options)
             for model, place, each in zip(models, places, own, strict=True)
         ]
         for place, frame in product(places, frames):

@@ -104,7 +104,7 @@ class Scheduler:
                     runner.close()
 
     def _make_pass(self, step: Pass) -> None:
-        served, local = [], []
+        served, local = list[QueryRunner](), list[QueryRunner]()
         for runner, examiner in self.runners.items():
             if step in _passes(examiner.settings.probes, self._budget) and not runner.has_ended:
                 is_served = runner.model.concurrent and not isinstance(runner.model, BatchModel)
