@@ -26,8 +26,8 @@ from disco.models import Question, Reply
 from disco.models.interface import Usage
 from disco.models.prices import own_price
 from disco.models.settings import Price
-from disco.runs.manifest import StagedFrame
 from disco.runs.log import QueryLog
+from disco.runs.manifest import StagedFrame
 from gaussmarker._common import terminal
 
 app = typer.Typer()
