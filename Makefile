@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Small models run faster as one process a core than as one with threads.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-.PHONY: install app demo test lint constraints
+.PHONY: install app demo test test-system lint constraints
 
 install: .venv/installed
 
@@ -17,9 +19,11 @@ demo: install
 	$(BIN)/python examples/watermark_demo.py demo/watermark
 	$(BIN)/python examples/audit_demo.py demo/audit
 
-# Small models run faster as one process a core than as one with threads.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not system'
+
+test-system: install
+	$(PYTEST) -m system
 
 lint: install
 	$(BIN)/ruff check .

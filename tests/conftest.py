@@ -1,17 +1,33 @@
 import gc
+import os
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
 from gaussmarker._common import system, terminal
-from tests.support import DDPM, key_number, seeded
+from tests.support import DDPM, SHARED, key_number, seeded
 
 terminal.quieten_libraries()
 system.reuse_freed_memory()
 gc.set_threshold(50_000)  # Each full collection walks every large library that a test has imported.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    """In CI, a test may skip only for want of a GPU, or of the whole folder of reference data."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if not (reporter and os.environ.get("GAUSSMARKER_FORBID_SKIPS")):
+        return
+    excuses = ["CUDA", "GPU"]
+    if not SHARED.is_dir():
+        excuses.append("the reference data")
+    for report in reporter.stats.get("skipped", []):
+        *_, reason = report.longrepr
+        if not any(excuse in reason for excuse in excuses):
+            reporter.write_line(f"\n{report.nodeid} may not be skipped here. {reason}", red=True)
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @dataclass

@@ -10,6 +10,7 @@ from gaussmarker import Key
 
 DDPM = "google/ddpm-cifar10-32"
 LATENT = str(Path(__file__).parents[1] / "data" / "small-latent")
+SHARED = Path(__file__).parents[2] / "shared"
 GOLDEN = Path(__file__).parent / "golden"
 
 
@@ -38,7 +39,7 @@ def help_and_imports(name, subcommand):
 
 def shared(name):
     """Reference data that is not ours to ship."""
-    path = Path(__file__).parents[2] / "shared" / name
+    path = SHARED / name
     if not path.exists():
         pytest.skip(f"the reference data {name} is not beside this checkout")
     return path

@@ -25,8 +25,7 @@ TEMPORARY = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
 def installed(name):
     if found := shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin"):
         return found
-    stop = pytest.fail if os.environ.get("GAUSSMARKER_REQUIRE_NGINX") == "1" else pytest.skip
-    return stop(f"{name} is not installed")
+    return pytest.skip(f"{name} is not installed")
 
 
 def examples(language):

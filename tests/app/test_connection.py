@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.app.browsing import drop, open_tab, press
 from tests.app.proxy import nginx
 from tests.app.servers import LOGIN, PATIENCE
+
+pytestmark = pytest.mark.system
 
 
 def test_the_page_reconnects_after_a_cut_connection(page, app, held):

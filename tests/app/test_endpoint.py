@@ -4,11 +4,14 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from PIL import Image
 
 from gaussmarker.cli import main
 from tests.app.servers import FIELDS, PATIENCE, verify
 from tests.support import DDPM
+
+pytestmark = pytest.mark.system
 
 CLIENTS = 20
 

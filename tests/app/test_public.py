@@ -3,7 +3,11 @@
 import re
 from html import unescape
 
+import pytest
+
 from tests.app.servers import call, file_named, finished, listed, upload, verify
+
+pytestmark = pytest.mark.system
 
 
 def visitor(number):

@@ -20,6 +20,8 @@ from gaussmarker_app.settings import AppSettings
 from tests.app.proxy import installed
 from tests.app.servers import LOGIN, call, file_named, finished, join, listed, upload, verify
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def served(monkeypatch):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gaussmarker
+from tests.installed import belongings
 
 CHECKOUT = Path(__file__).parents[2]
 VERIFY = "gaussmarker verify --key my.key --model google/ddpm-cifar10-32"
@@ -37,7 +38,7 @@ def test_every_file_of_the_packages_is_installed_outside_the_checkout():
     ],
 )
 def test_a_missing_extra_is_named_with_the_command_that_adds_it(give, extra, arguments):
-    give("my.key", "image.png")
+    give(belongings.keys, belongings.images)
     Path("photo.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     done = subprocess.run(shlex.split(f"{VERIFY} {arguments}"), capture_output=True, text=True)
     [first, *_] = [each for each in requires("gaussmarker") if each.endswith(f"== '{extra}'")]

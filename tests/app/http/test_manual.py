@@ -13,10 +13,13 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from gaussmarker.cli.serve import TOKEN_VARIABLE, api_token
 from tests.app.http.calling import BEARER, post, refusal
 from tests.app.proxy import examples, installed, nginx
 from tests.app.servers import PATIENCE, TOKEN, running
 from tests.support import key_number
+
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +45,15 @@ def served(issued, tmp_path_factory):
 def proxy(served, tmp_path_factory):
     with nginx(tmp_path_factory.mktemp("nginx"), served.url) as started:
         yield started
+
+
+def test_the_token_that_the_page_makes_is_one_that_the_server_takes(monkeypatch):
+    installed("openssl")
+    exporting = examples("sh")[0].splitlines()[0]
+    script = f"{exporting}; printenv {TOKEN_VARIABLE}"
+    token = subprocess.check_output(["bash", "-c", script], text=True).strip()
+    monkeypatch.setenv(TOKEN_VARIABLE, token)
+    assert api_token() == token
 
 
 @pytest.mark.parametrize("way", ["direct", "root", "sub_path"])

@@ -16,6 +16,8 @@ from tests.disco.endpoint import completion, failure
 from tests.disco.scripted import picture_work
 from tests.support import GOLDEN
 
+pytestmark = pytest.mark.system
+
 REFUSAL = "I'm sorry, but I can't help with identifying copyrighted material."
 
 

@@ -6,6 +6,7 @@ import re
 import sqlite3
 from contextlib import closing, contextmanager
 
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -13,6 +14,8 @@ from gaussmarker import Key, Ledger
 from tests.app.browsing import download, drop, open_tab, press
 from tests.app.servers import LOGIN, MARKUP
 from tests.ledger.samples import record
+
+pytestmark = pytest.mark.system
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from tests.disco.endpoint import completion, failure, is_unrelated, serving
 from tests.disco.scripted import PROBES, picture_work
 from tests.support import DDPM, key_number, program
 
+pytestmark = pytest.mark.system
+
 USING = "--key", "a.key", "--model", DDPM
 
 

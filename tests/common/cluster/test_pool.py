@@ -27,6 +27,7 @@ def tools_held():
     return len(worker._tools)
 
 
+@pytest.mark.system
 def test_each_worker_opens_its_tool_once_and_input_is_read_only_so_far_ahead(cluster, tmp_path):
     workers, endless = WorkerPool(cluster.client, partial(Squarer, tmp_path / "log")), count(14)
     assert list(islice(squares(workers, endless), 100)) == [n * n for n in range(14, 114)]
@@ -35,6 +36,7 @@ def test_each_worker_opens_its_tool_once_and_input_is_read_only_so_far_ahead(clu
     assert sorted(map(int, opened)) == sorted(worker.pid for worker in cluster.workers)
 
 
+@pytest.mark.system
 def test_tools_are_freed_after_their_job_or_their_client_but_not_before(cluster, tmp_path):
     def held():
         return sum(cluster.client.run(tools_held).values())
@@ -48,6 +50,7 @@ def test_tools_are_freed_after_their_job_or_their_client_but_not_before(cluster,
     assert held() == 0
 
 
+@pytest.mark.system
 def test_a_workers_profiler_is_slowed_only_while_our_task_runs(cluster, tmp_path):
     def interval(_tool):
         return get_worker().periodic_callbacks["profile"].callback_time
@@ -59,12 +62,14 @@ def test_a_workers_profiler_is_slowed_only_while_our_task_runs(cluster, tmp_path
     assert set(after.values()) == {10}
 
 
+@pytest.mark.system
 def test_a_worker_that_opened_something_else_gives_no_result(cluster, tmp_path):
     workers = WorkerPool(cluster.client, partial(Squarer, tmp_path / "log", alike=False))
     with pytest.raises(ClusterError, match="differs from the others in its keys"):
         list(squares(workers, range(14, 400)))
 
 
+@pytest.mark.system
 def test_a_failure_crosses_the_network_without_its_causes(cluster, tmp_path):
     with (
         Client(cluster.address, set_as_default=False, direct_to_workers=False) as client,
@@ -75,6 +80,7 @@ def test_a_failure_crosses_the_network_without_its_causes(cluster, tmp_path):
     assert b"swordfish"[::-1] not in cluster.heard
 
 
+@pytest.mark.system
 def test_a_local_cluster_stays_on_loopback_and_outlives_an_item_that_kills_it(tmp_path):
     def listening():
         family = psutil.Process(), *psutil.Process().children(recursive=True)
@@ -94,6 +100,7 @@ def test_a_local_cluster_stays_on_loopback_and_outlives_an_item_that_kills_it(tm
         assert list(squares(workers, range(10, 16))) == [100, 121, 144, "fatal", 196, 225]
 
 
+@pytest.mark.system
 def test_a_cluster_without_workers_or_that_loses_its_scheduler_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "JOINING_SECONDS", 0.1)
     with ExitStack() as stack:

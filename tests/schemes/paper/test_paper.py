@@ -11,13 +11,14 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 from gaussmarker import Key, KeyFileError, UserError, detect, embed, import_key
-from gaussmarker.schemes.keys import chacha20, restorer_beside
+from gaussmarker.schemes.keys import restorer_beside
 from gaussmarker.schemes.paper.fuser import Fuser, rank_p_value
 from gaussmarker.schemes.paper.importing import read_key
 from gaussmarker.schemes.paper.inject import write_ring, write_signs
 from gaussmarker.schemes.paper.material import disc, material_for
 from gaussmarker.schemes.paper.network import SignRestorer
 from gaussmarker.schemes.paper.trained import PaperRestorer
+from tests.schemes.paper.authors import authors_fields
 from tests.support import gaussian, key_number, shared
 
 CPU = torch.device("cpu")
@@ -72,17 +73,13 @@ def test_the_published_width_has_the_published_size():
 @pytest.fixture
 def files(tmp_path):
     """A key of our own in the authors' formats: its fields, and a function that imports them."""
-    message = (gaussian(1, 4, 8, 8) > 0).long()
-    stream = np.unpackbits(np.frombuffer(chacha20(bytes(32), 2048, b"n" * 12), np.uint8))
-    signs = message.repeat(1, 1, 8, 8).flatten().numpy().astype(np.uint8) ^ stream
-    fields = {"w": message, "m": signs, "key": bytes(32), "nonce": b"n" * 12}
     torch.save(torch.fft.fft2(gaussian(1, 4, 64, 64)), tmp_path / "w2")
 
     def read(content):
         torch.save(content, tmp_path / "w1")
         return read_key(tmp_path / "w1", tmp_path / "w2")
 
-    return fields, read
+    return authors_fields(), read
 
 
 def test_files_saved_from_a_gpu_under_numpy_1_are_the_same_key(files, tmp_path):
