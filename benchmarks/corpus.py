@@ -8,7 +8,7 @@ from typing import Any
 
 from gaussmarker import Key, Marker
 from gaussmarker._common import files
-from gaussmarker.generation.folders import generate_files
+from gaussmarker.generation.files import generate_files
 
 MODEL = "google/ddpm-cifar10-32"
 KEYS = 4
@@ -39,7 +39,7 @@ class Group:
 
 def group(pipe: Any, folder: Path, count: int, key: Key, **request: Any) -> Group:
     def make() -> list[dict[str, Any]]:
-        made = generate_files(Marker(pipe, key, own_sampler=False), folder, count, **request)
+        made = generate_files(Marker(pipe, key), folder, count, **request)
         return [saved.as_json() for saved in made]
 
     made = cached(folder / "made.json", make)

@@ -23,7 +23,7 @@ from benchmarks.small_latent.photographs import PROMPTS, SETTINGS
 from gaussmarker import Key, Ledger, Marker, Record
 from gaussmarker._common import edits, terminal
 from gaussmarker._common.images import read_image
-from gaussmarker.generation.folders import generate_files
+from gaussmarker.generation.files import generate_files
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes.pilot.payload import Message, code_of
 from gaussmarker.schemes.pilot.restorers import shipped
@@ -88,7 +88,7 @@ def main(folder: Path, model: str = MODEL, count: int = 100, deleted: bool = Tru
     adapter, latent = source.adapter, source.adapter.cell_pixels > 1
     prompts, settings = (list(PROMPTS.values()), SETTINGS) if latent else ([""], {})
     ledger, without = (Ledger(folder / name, create=True) for name in ("all.db", "others.db"))
-    marker = Marker(source, key, ledger=ledger, own_sampler=False)
+    marker = Marker(source, key, ledger=ledger)
 
     def generate() -> Results:
         each = count // len(prompts)

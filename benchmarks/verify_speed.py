@@ -14,7 +14,7 @@ from gaussmarker import Key, Marker
 from gaussmarker._common import terminal
 from gaussmarker._common.images import read_image
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker.generation.folders import generate_files
+from gaussmarker.generation.files import generate_files
 from gaussmarker.pipelines import adapt, load_pipeline
 
 COUNT = 8

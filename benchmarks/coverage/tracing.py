@@ -15,7 +15,8 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from gaussmarker import Key, Marker, MarkWarning
-from gaussmarker.generation.issuing import Generated
+from gaussmarker.issuing.results import Generated
+from gaussmarker.pipelines import adapt
 from gaussmarker.schemes.pilot.v2.noise import inject
 from gaussmarker.schemes.pilot.v2.noise.directions import directions_of
 from gaussmarker.schemes.pilot.v2.noise.projection import project, with_field
@@ -54,7 +55,7 @@ def trace(pipe: Any, request: dict[str, Any], key: Key) -> Trace:
         return Trace(made, 0.0)
     latents = decoded.call_args.args[0].squeeze()
     latents = (latents - latents.mean((1, 2), keepdim=True)) / latents.std((1, 2), keepdim=True)
-    directions, field = directions_of(marker._pipeline.adapter), written.call_args.args[2]
+    directions, field = directions_of(adapt(pipe)), written.call_args.args[2]
     held = with_field(torch.zeros_like(latents), directions, field)
     seen, written_field = (project(each, directions).flatten() for each in (latents, held))
     return Trace(made, float(torch.cosine_similarity(seen, written_field, dim=0)))

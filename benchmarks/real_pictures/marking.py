@@ -24,7 +24,8 @@ from gaussmarker import Key, Ledger, Marker, Verifier, find_images
 from gaussmarker._common import edits, system, terminal
 from gaussmarker._common.images import encode_image, read_image
 from gaussmarker.bench import dry_run
-from gaussmarker.generation.delivery import Mark, deliver
+from gaussmarker.issuing.checking import check
+from gaussmarker.issuing.drafts import Mark, Terms
 
 KEYS = [Key(secret=bytes([number]) * 32, version=2) for number in range(tallies.KEYS)]
 BUNDLED = "astronaut", "camera", "coffee", "immunohistochemistry", "retina", "rocket"
@@ -77,7 +78,13 @@ def seconds(each: Marked) -> tuple[float, float, float]:
     assert made.files
     times.append(process_time())
     payload = made.payloads[0] or b""
-    deliver(made.images[0], Mark(payload, payload, b"", 2), each.key, "png", top_up=False)
+    check(
+        made.images[0],
+        Mark(payload, payload, b"", 2),
+        Terms(None, {}),
+        each.key,
+        Verifier(each.key),
+    )
     decoding, marking, checking = np.diff([*times, process_time()]).tolist()
     return decoding, marking, checking
 

@@ -13,7 +13,8 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from gaussmarker.errors import ImageError, missing_extra
 
-ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
+HeldSource = str | os.PathLike[str] | bytes | Image.Image  # It can be read twice.
+ImageSource = HeldSource | IO[bytes]
 
 MAX_PIXELS = 160_000_000
 MAX_STREAM_BYTES = 2**30
@@ -28,7 +29,7 @@ class _UnreadableError(Exception):
     """The cause and the remedy, without the file's name."""
 
 
-def held(source: ImageSource) -> str | os.PathLike[str] | bytes | Image.Image:
+def held(source: ImageSource) -> HeldSource:
     """The source in a form that can be read twice. An open file gives what is left in it."""
     if isinstance(source, str | os.PathLike | bytes | Image.Image):
         return source
@@ -43,6 +44,10 @@ def held(source: ImageSource) -> str | os.PathLike[str] | bytes | Image.Image:
         if data.write(block) and data.tell() > MAX_STREAM_BYTES:
             raise ImageError(f"it has over {MAX_STREAM_BYTES >> 30} GiB; shrink it first")
     return data.getvalue()
+
+
+def name_of(source: HeldSource) -> str | None:
+    return None if isinstance(source, bytes | Image.Image) else os.fspath(source)
 
 
 def read_image(source: ImageSource) -> Image.Image:
@@ -76,7 +81,7 @@ def read_preview(path: str, side: int) -> tuple[Image.Image, tuple[int, int]]:
     return shown, full or shown.size
 
 
-def is_animated(source: str | os.PathLike[str] | bytes | Image.Image) -> bool:
+def is_animated(source: HeldSource) -> bool:
     """Whether a readable file has further frames. A photograph's previews and depth maps are none."""
     if isinstance(source, Image.Image):
         return False
@@ -87,7 +92,6 @@ def is_animated(source: str | os.PathLike[str] | bytes | Image.Image) -> bool:
 
 def _read(source: ImageSource, convert: Callable[[Image.Image], Image.Image]) -> Image.Image:
     source = held(source)
-    name = "the image" if isinstance(source, bytes | Image.Image) else os.fspath(source)
     try:
         if isinstance(source, Image.Image):
             return convert(source)
@@ -106,7 +110,7 @@ def _read(source: ImageSource, convert: Callable[[Image.Image], Image.Image]) ->
             cause = f"its metadata is past Pillow's limit ({error}); save it without"
         else:
             cause = f"it is damaged ({str(error).strip()}); get a new copy"
-    raise ImageError(cause, name)
+    raise ImageError(cause, name_of(source))
 
 
 def _stream(source: str | os.PathLike[str] | bytes) -> IO[bytes]:

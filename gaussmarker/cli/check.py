@@ -14,7 +14,7 @@ from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Trial
 
 if TYPE_CHECKING:
-    from gaussmarker.generation.checking import Checkup
+    from gaussmarker.generation.checkup import Checkup
 
 DRY_RUN = (
     "This is a dry run: these pictures carry no mark. It shows what `verify` would read had their "
@@ -189,7 +189,7 @@ def check(
         request |= parse_size(size)._asdict()
     loaded = Key.load(key) if key else Key.generate()
 
-    from gaussmarker.generation.checking import check
+    from gaussmarker.generation.checkup import check
     from gaussmarker.generation.marker import Marker
     from gaussmarker.pipelines import LazyPipeline
 

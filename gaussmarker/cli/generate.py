@@ -87,7 +87,7 @@ def generate(
         certificate, signing_key, provider=provider, time_stamp_url=time_stamp_url
     )
 
-    from gaussmarker.generation.folders import generate_files
+    from gaussmarker.generation.files import generate_files
     from gaussmarker.generation.marker import Marker
     from gaussmarker.pipelines import LazyPipeline
 
@@ -96,7 +96,6 @@ def generate(
         marker = Marker(
             pipeline,
             loaded,
-            restorer=False,
             ledger=store,
             keep_prompts=keep_prompts,
             signer=signer,

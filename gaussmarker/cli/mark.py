@@ -56,8 +56,8 @@ def mark(
         certificate, signing_key, provider=provider, time_stamp_url=time_stamp_url
     )
 
-    from gaussmarker.generation.finished import mark_files
     from gaussmarker.generation.marker import Marker
+    from gaussmarker.issuing.copies import mark_files
 
     with options.opened_ledger(ledger, create=True) as store:
         marker = Marker(None, loaded, ledger=store, signer=signer, model_version=model_version)

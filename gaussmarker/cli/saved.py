@@ -1,14 +1,12 @@
 """What `generate` and `mark` print of each image, and the exit code of `mark`."""
 
-import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gaussmarker._common import terminal
-from gaussmarker.errors import MarkWarning
 
 if TYPE_CHECKING:
-    from gaussmarker.generation.saved import SavedImage, Unmarked
+    from gaussmarker.issuing.results import SavedImage, Unmarked
 
 PLACES = {"noise": "in the noise", "pixels": "in the pixels", "both": "in the noise and the pixels"}
 
@@ -28,10 +26,8 @@ def _line(saved: "SavedImage") -> str:
 
 def report(outcomes: "Iterable[SavedImage | Unmarked]", *, as_json: bool) -> int:
     """Gives 2 if a picture was left out, else 1 if a mark is faint or missing, and else 0."""
-    from gaussmarker.generation.saved import Unmarked
+    from gaussmarker.issuing.results import Unmarked
 
-    # The library knows an image by its place in a batch. Here its problem is told by its path.
-    warnings.filterwarnings("ignore", r"Image \d+ of \d+: |An image came out black", MarkWarning)
     code, resumed = 0, 0
     for outcome in outcomes:
         if as_json:

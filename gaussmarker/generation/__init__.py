@@ -1,1 +1,1 @@
-"""Make marked images: from a prompt to a signed and recorded file."""
+"""What drives a pipeline: prompts, batches, and marking its draws of noise."""

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker._common.images import HeldSource, ImageSource, held, read_image
 from gaussmarker.errors import UserError
 from gaussmarker.generation.prompts import per_prompt
 from gaussmarker.types import Shape
@@ -20,6 +22,28 @@ Generators = torch.Generator | Sequence[torch.Generator] | None
 
 # The values of a pipeline's keywords that `Marker.generate` can work with.
 FIXED_OPTIONS = {"latents": None, "output_type": "pil", "return_dict": True}
+PICTURES = "image", "mask_image", "control_image", "ip_adapter_image"
+
+
+def _held(value: Any) -> Any:
+    """An open file can be read only once, and a parent is read again for its credentials."""
+    return held(value) if hasattr(value, "read") else value
+
+
+def _decoded(name: str, value: Any) -> Any:
+    """Pipelines take no files, and most fail on an `image` that is grey or has a palette or alpha."""
+    if isinstance(value, list):
+        return [_decoded(name, each) for each in value]
+    is_odd = name == "image" and isinstance(value, Image) and value.mode != "RGB"
+    is_file = isinstance(value, str | bytes | os.PathLike) or hasattr(value, "read")
+    return read_image(value) if is_odd or is_file else value
+
+
+def _parents(image: Any, count: int) -> list[HeldSource | None]:
+    """Each new image's parent: the one picture given, or its own of a list. A tensor is none."""
+    given = image if isinstance(image, list) else [image]
+    given = given if len(given) == count else given[:1] * count
+    return [each if isinstance(each, Image | str | bytes | os.PathLike) else None for each in given]
 
 
 def _repeated(entries: Any, times: int) -> Any:
@@ -44,13 +68,21 @@ class Batch:
     prompts: list[str | None]
     options: dict[str, Any]
     rows: list[dict[str, Any]]
+    parents: list[HeldSource | None]
 
     @classmethod
     def deal(
-        cls, prompt: str | Sequence[str] | None, times: int, keywords: Mapping[str, Any]
+        cls,
+        prompt: str | Sequence[str] | None,
+        times: int,
+        keywords: Mapping[str, Any],
+        parent: ImageSource | None,
+        edits: Callable[[Mapping[str, Any]], bool],
     ) -> Self:
         """Give each prompt, or each row of embeddings, `times` images. None means the default."""
-        options = {name: value for name, value in keywords.items() if value is not None}
+        options = {name: _held(value) for name, value in keywords.items() if value is not None}
+        parent = options["image"] if parent is None and edits(options) else _held(parent)
+        options |= {name: _decoded(name, options[name]) for name in PICTURES if name in options}
         for name, fixed in FIXED_OPTIONS.items():
             value = options.pop(name, fixed)
             if isinstance(value, Tensor) or value != fixed:
@@ -66,7 +98,7 @@ class Batch:
         options |= {name: _repeated(entries, times) for name, entries in lists.items()}
         rows = [options | {name: options[name][i] for name in lists} for i in range(count)]
         del options["prompt"]
-        return cls([row.pop("prompt") for row in rows], options, rows)
+        return cls([row.pop("prompt") for row in rows], options, rows, _parents(parent, count))
 
     @property
     def requests(self) -> list[str]:

@@ -1,34 +1,31 @@
 """The front door: a pipeline joined to a key."""
 
-import copy
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common.devices import batch_size
+from gaussmarker._common import devices
 from gaussmarker._common.images import ImageSource, held, read_editable
-from gaussmarker.errors import ImageError, MarkWarning, UserError
+from gaussmarker.errors import UserError
+from gaussmarker.generation import drawing
 from gaussmarker.generation.batches import Batch, Generators, plain_noise
-from gaussmarker.generation.delivery import Mark
-from gaussmarker.generation.drawing import Drawer
-from gaussmarker.generation.edits import parents_of, with_files_held, with_files_read
-from gaussmarker.generation.issuing import Draft, Generated, Issuer, marks_of
-from gaussmarker.generation.marking import Marking
-from gaussmarker.pipelines import LazyPipeline
+from gaussmarker.generation.marking import Marking, Versions
+from gaussmarker.issuing.drafts import Draft, Mark, Terms, marks_of
+from gaussmarker.issuing.issuer import Issuer, required_pixel_scheme
+from gaussmarker.issuing.results import Generated
+from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
 from gaussmarker.pipelines.loras import LoraChoice
 from gaussmarker.pipelines.sizes import Sizes
 from gaussmarker.schemes.detector import RestorerChoice
-from gaussmarker.schemes.dispatch import embed_with, pixel_scheme
+from gaussmarker.schemes.dispatch import embed_with
 from gaussmarker.schemes.keys import Key
-from gaussmarker.types import Box, Size
-from gaussmarker.verification.results import ImageReading, Setup
+from gaussmarker.types import Size
 from gaussmarker.verification.verifier import Verifier
 
 if TYPE_CHECKING:
@@ -42,32 +39,25 @@ class Start:
 
     latents: Tensor
     payloads: list[bytes]
-    _marks: Sequence[Mark] = field(repr=False)
-    _seeds: Sequence[int | None] = field(repr=False)
-    _size: Size = field(repr=False)
+    marks: Sequence[Mark] = field(repr=False)
+    seeds: Sequence[int | None] = field(repr=False)
+    canvas: Size = field(repr=False)
 
 
-class Marker:
-    """Generate marked images with a diffusers pipeline, and verify images against the key.
+class Marker(Verifier):
+    """A diffusers pipeline joined to a key: it makes marked images, and is their verifier.
 
     The pipeline and the global random state are left as they were. Threads may share a marker.
 
     Args:
         pipe: None makes a marker for finished pictures alone.
-        restorer: A file made by `train`. By default a pilot key uses the restorer that ships for
-            the model, if there is one. False uses none.
-        other_keys: Retired keys, which are verified against but never marked with.
-        ledger: Every marked image is recorded in it before it is returned, and verifying names
-            an image's record.
+        restorer, other_keys, trust: As for `Verifier`. Retired keys never mark.
+        ledger: Every marked image is recorded in it before it is returned.
         keep_prompts: False keeps prompts out of the ledger.
         signer: Signs each file with Content Credentials.
-        trust: The roots whose credentials count as trusted.
-        mark_version: Write this version of the mark, or raise. By default it is the key's own, or
-            version 1 where the noise is too small for that.
+        mark_version: Write this version of the mark, or raise. By default it is the newest that fits.
         model_version: Your name for the model's revision, for records and credentials.
-        own_sampler: Keep a sampler that adds noise as it goes, and mark all of its draws. That is
-            the default with version 2, but for DDPM's in 12 steps or fewer. Otherwise the nearest
-            sampler that adds none stands in.
+        own_sampler: Keep a pixel model's DDPM sampler in 12 steps or fewer, where DDIM stands in.
     """
 
     def __init__(
@@ -83,14 +73,12 @@ class Marker:
         trust: "Trust | None" = None,
         mark_version: int | None = None,
         model_version: str | None = None,
-        own_sampler: bool | None = None,
+        own_sampler: bool = False,
     ) -> None:
         self._model = None if pipe is None else LazyPipeline.of(pipe)
-        self._mark_version, self._insists = mark_version, bool(own_sampler)
-        self._own_sampler = (
-            (mark_version or key.version) > 1 if own_sampler is None else own_sampler
-        )
-        self._verifier = Verifier(
+        if pipe is None and isinstance(key, Key):
+            required_pixel_scheme(key)
+        super().__init__(
             key,
             other_keys=other_keys,
             ledger=ledger,
@@ -98,13 +86,8 @@ class Marker:
             restorer=restorer,
             model=self._model,
         )
-        self._warnings = WarnOnce()
-        # A parent is looked for in its pixels alone, since inverting it could take minutes.
-        by_pixels = [each for each in (key, *other_keys) if pixel_scheme(each)]
-        parents = (
-            Verifier(by_pixels[0], other_keys=by_pixels[1:], ledger=ledger) if by_pixels else None
-        )
-        self._issuer = Issuer(key, ledger, signer, keep_prompts, parents, model_version)
+        self.issuer = Issuer(key, self, ledger, signer, keep_prompts, model_version, mark_version)
+        self._own_sampler, self._warned = own_sampler, set[str]()
 
     @classmethod
     def from_pretrained(
@@ -132,33 +115,29 @@ class Marker:
     @property
     def key(self) -> Key:
         """The key that it marks with."""
-        return self._issuer.key
+        return self.issuer.key
 
     @property
-    def _pipeline(self) -> LazyPipeline:
+    def _adapter(self) -> PipelineAdapter:
         if self._model is None:
             raise UserError(
                 "This marker has no pipeline, so it only marks finished pictures; give it one."
             )
-        return self._model
+        return self._model.adapter
 
     @property
-    def _drawer(self) -> Drawer:
-        adapter = self._pipeline.adapter
-        return Drawer(adapter, self._issuer, self._mark_version, self._warnings.give)
+    def _versions(self) -> Versions:
+        return Versions(self._adapter, self.issuer, self._warned)
 
     def prepare(self) -> Self:
         """Load the model now, and raise `ModelError` if it cannot be served with this key.
 
         A service calls it at start-up, so that its first request neither fails nor waits.
         """
-        adapter = self._pipeline.adapter
-        adapter.load_whole()
-        self._drawer.prepare()
-        if adapter.inverts:
-            self._warnings.give(self._drawer.scheme_for(adapter.noise_shape())[1])
-            if not self._own_sampler:
-                self._warnings.give(adapter.warnings({}))
+        self._adapter.load_whole()
+        self._versions.prepare()
+        if self._adapter.inverts:
+            self._versions.for_noise(self._adapter.noise_shape(), {})
         return self
 
     @contextmanager
@@ -168,8 +147,8 @@ class Marker:
         A block makes one batch, in one pass or several. Give what it yields to `record`, which
         checks the images. `payload` and `request` are as in `embed`.
         """
-        marking, catcher = self._drawer.marking(payload, request)
-        with catcher:
+        marking = Marking(self._versions, payload, request)
+        with marking.catcher():
             yield marking
 
     def latents(
@@ -187,18 +166,20 @@ class Marker:
         Raises `ModelError` if the pipeline's sampler would erase the mark. `payload` and `request`
         are as in `embed`.
         """
-        adapter = self._pipeline.adapter
+        adapter = self._adapter
         shape = adapter.noise_shape(height, width)
-        own_notes = adapter.own_call_warnings()
-        scheme, notes = self._drawer.scheme_for(shape)
-        notes = own_notes + notes
         noise, seeds = plain_noise(batch_size, shape, generator)
+        adapter.as_latents(noise)  # A refusal comes before any warning.
+        scheme = self._versions.for_noise(shape, {})
         marked = embed_with(scheme, noise.to(adapter.device), self.key, payload, request)
-        self._warnings.give(notes)
         marks, size = marks_of(scheme, self.key, marked), Sizes.of(adapter).canvas(shape)
-        return Start(adapter.pack(marked.noise), marked.payloads, marks, seeds, size)
+        return Start(adapter.as_latents(marked.noise), marked.payloads, marks, seeds, size)
 
-    def generate(
+    def generate(self, prompt: str | Sequence[str] | None = None, **request: Any) -> Generated:
+        """Generate, check, sign and record a batch of images. The keywords are those of `draw`."""
+        return self.issuer.issue(*self.draw(prompt, **request))
+
+    def draw(
         self,
         prompt: str | Sequence[str] | None = None,
         *,
@@ -214,8 +195,8 @@ class Marker:
         top_up: bool = True,
         parent: ImageSource | None = None,
         **options: Any,
-    ) -> Generated:
-        """Generate images in one batch, prompt by prompt. Other keywords go to the pipeline.
+    ) -> tuple[list[Draft], Terms]:
+        """Draw a batch for the issuer, prompt by prompt. Other keywords go to the pipeline.
 
         With `image`, and perhaps `mask_image` or `strength`, a text-to-image model edits it.
 
@@ -234,21 +215,20 @@ class Marker:
         """
         if payload is not None and not mark:
             raise UserError("An unmarked image cannot carry a payload; leave one of the two out.")
-        options = with_files_held(options)
-        batch = Batch.deal(prompt, batch_size * num_images_per_prompt, with_files_read(options))
-        self._issuer.check(batch.prompts, fields or {}, format)
-        drawer = self._drawer
-        edits = drawer.adapter.edits(batch.options)
-        is_spoilt = drawer.adapter.spoils(batch.options) and not self._insists
-        if (self._own_sampler and not is_spoilt) or edits or not drawer.adapter.inverts:
-            draw = drawer.with_own_sampler
-        else:
-            draw = drawer.from_given_noise
-        drafts = draw(batch, height, width, generator, payload, mark)
-        source = held(parent) if parent is not None else options["image"] if edits else None
-        parents = parents_of(source, len(drafts))
-        drafts = [replace(x, parent=each) for x, each in zip(drafts, parents, strict=True)]
-        return self._issuer.issue(drafts, drawer.adapter.name, fields or {}, format, top_up)
+        times = batch_size * num_images_per_prompt
+        batch = Batch.deal(prompt, times, options, parent, self._adapter.edits)
+        terms = Terms(self._adapter.name, fields or {}, format, top_up)
+        self.issuer.check(terms, batch.prompts)
+        size = {name: x for name, x in {"height": height, "width": width}.items() if x is not None}
+        drafts = drawing.draw(
+            self._versions, batch, size, generator, payload, mark, self._own_sampler
+        )
+        return list(drafts), terms
+
+    def batch_size(self, height: int | None, width: int | None) -> int:
+        """How many images of a size the device draws at once."""
+        canvas = Sizes.of(self._adapter).canvas(self._adapter.noise_shape(height, width))
+        return devices.batch_size(canvas, self._adapter.device)
 
     def record(
         self,
@@ -268,17 +248,18 @@ class Marker:
         `parent` is the picture that they are edits of, and other keywords, such as
         `num_inference_steps`, are the records' settings.
         """
-        self._issuer.check([prompt], fields or {}, format)
+        terms = Terms(self._adapter.name, fields or {}, format, top_up)
+        self.issuer.check(terms, [prompt])
         parent = None if parent is None else held(parent)
         pictures = [read_editable(image) for image in images]
-        marks: Sequence[Mark | None]
+        marks: Sequence[Mark]
         seeds: Sequence[int | None]
         if isinstance(start, Marking):
-            marks, seeds = self._drawer.marks_in(pictures, start), [None] * len(pictures)
+            marks, seeds = start.marks(pictures), [None] * len(pictures)
             # Version 2 is checked in each picture, so that may have been cropped too.
-            size = start._canvas if any(each and each.version == 1 for each in marks) else None
+            size = start.canvas if any(each.version == 1 for each in marks) else None
         elif len(images) == len(start.payloads):
-            marks, seeds, size = start._marks, start._seeds, start._size
+            marks, seeds, size = start.marks, start.seeds, start.canvas
         else:
             raise UserError(
                 f"There are {len(images)} images for {len(start.payloads)} rows of noise; give each row's."
@@ -293,7 +274,7 @@ class Marker:
             Draft(picture, mark, prompt, settings, {"seed": seed}, parent, size)
             for picture, mark, seed in zip(pictures, marks, seeds, strict=True)
         ]
-        return self._issuer.issue(drafts, self._pipeline.name, fields or {}, format, top_up)
+        return self.issuer.issue(drafts, terms)
 
     def mark(
         self,
@@ -318,68 +299,7 @@ class Marker:
         """
         if isinstance(pictures, str | bytes | os.PathLike | Image):
             raise TypeError("mark takes several pictures; pass a list.")
-        if self._mark_version == 1:
-            raise UserError("Version 1 cannot mark finished pictures; leave the version out.")
-        self._issuer.check([], fields or {}, format)
-        drafts = [self._issuer.draft_of(each, payload, fields or {}, again) for each in pictures]
-        return self._issuer.issue(drafts, model, fields or {}, format)
-
-    def setup(self, fpr: float | None = None) -> Setup:
-        """What this marker verifies with, for a report."""
-        return self._verifier.setup(fpr)
-
-    def verify(
-        self,
-        image: ImageSource,
-        *,
-        fpr: float | None = None,
-        sizes: Sequence[tuple[int, int]] = (),
-        only_sizes: bool = False,
-        region: Box | None = None,
-        thorough: bool = False,
-    ) -> ImageReading:
-        """Look for the key's mark, as `Verifier.verify` does with this model."""
-        return self._verifier.verify(
-            image, fpr=fpr, sizes=sizes, only_sizes=only_sizes, region=region, thorough=thorough
-        )
-
-    def verify_all(
-        self,
-        images: Iterable[ImageSource],
-        *,
-        fpr: float | None = None,
-        sizes: Sequence[tuple[int, int]] = (),
-        only_sizes: bool = False,
-        region: Box | None = None,
-        thorough: bool = False,
-    ) -> Iterator[ImageReading | ImageError]:
-        """Verify images in batches, yielding in order each one's reading or the reason it has none."""
-        return self._verifier.verify_all(
-            images, fpr=fpr, sizes=sizes, only_sizes=only_sizes, region=region, thorough=thorough
-        )
-
-    def _unrecorded(self) -> Self:
-        """A copy that makes records, and leaves it to its caller to add them to the ledger."""
-        twin = copy.copy(self)
-        twin._issuer = replace(self._issuer, adds_records=False)
-        return twin
-
-    def _batch_size_at(self, height: int | None, width: int | None) -> int:
-        """How many images of a size `generate_files` makes at once."""
-        adapter = self._pipeline.adapter
-        return batch_size(
-            Sizes.of(adapter).canvas(adapter.noise_shape(height, width)), adapter.device
-        )
-
-
-class WarnOnce:
-    """Gives each warning once. Python's own memory of them is wiped whenever a filter changes."""
-
-    def __init__(self) -> None:
-        self._given: set[str] = set()
-
-    def give(self, messages: Iterable[str]) -> None:
-        for message in messages:
-            if message not in self._given:
-                warnings.warn(message, MarkWarning, stacklevel=3)
-                self._given.add(message)
+        terms = Terms(model, fields or {}, format, again=again)
+        self.issuer.check(terms)
+        drafts = [self.issuer.draft_of(held(each), payload, terms) for each in pictures]
+        return self.issuer.issue(drafts, terms)

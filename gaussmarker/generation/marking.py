@@ -1,70 +1,121 @@
-"""The marks of pipeline calls that draw their own noise."""
+"""Mark the noise that pipeline calls draw, and keep each image's mark."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker.errors import UserError
+from gaussmarker._common.images import read_image
+from gaussmarker.errors import MarkWarning, ModelError, UserError
 from gaussmarker.generation.batches import described
-from gaussmarker.generation.delivery import Mark
-from gaussmarker.generation.issuing import marks_of
-from gaussmarker.schemes.dispatch import embed_with
-from gaussmarker.schemes.keys import Key
-from gaussmarker.schemes.scheme import Scheme
+from gaussmarker.issuing.drafts import Mark, marks_of
+from gaussmarker.issuing.issuer import Issuer
+from gaussmarker.pipelines import PipelineAdapter
+from gaussmarker.pipelines.sizes import Sizes
+from gaussmarker.schemes.dispatch import embed_with, marking_scheme, pixel_scheme
+from gaussmarker.schemes.scheme import PixelScheme, Scheme
 from gaussmarker.types import Shape, Size
-from gaussmarker.verification.verifier import Verifier
 
-# The scheme for noise of a shape, given whether it is added to a picture. None leaves it plain.
-Choose = Callable[[Shape, bool], Scheme | None]
+if TYPE_CHECKING:
+    from gaussmarker.pipelines.catching import NoiseCatcher
+
+
+@dataclass(frozen=True)
+class Versions:
+    """The choice of the mark's version for a model's noise. `warned` holds the warnings given."""
+
+    adapter: PipelineAdapter
+    issuer: Issuer
+    warned: set[str]
+
+    @property
+    def _second(self) -> PixelScheme | None:
+        """Version 2, unless the key or the user rules it out."""
+        return None if self.issuer.mark_version == 1 else pixel_scheme(self.issuer.key)
+
+    def warn(self, messages: Iterable[str]) -> None:
+        """Give each warning once. Python's own memory of them is wiped whenever a filter changes."""
+        for message in messages:
+            if message not in self.warned:
+                warnings.warn(message, MarkWarning, stacklevel=3)
+                self.warned.add(message)
+
+    def prepare(self) -> None:
+        """Do now what needs the VAE, which must not run in the midst of a pipeline's call."""
+        if not self.adapter.inverts:
+            self.require_second("cannot be inverted")
+        if self._second:
+            self._second.in_space(self.adapter)
+
+    def for_noise(self, shape: Shape, options: Mapping[str, Any]) -> Scheme:
+        """The version that marks noise of this shape. It warns of what verifying will need."""
+        sizes = Sizes.of(self.adapter)
+        scheme = marking_scheme(self.issuer.key, shape, self.adapter, self.issuer.mark_version)
+        self.warn(scheme.warnings(sizes, sizes.canvas(shape)))
+        if scheme.version > 1:
+            return scheme
+        self.warn(self.adapter.untested(options))
+        if self._second and sizes.cell > 1:
+            too_small = f"{sizes.canvas(shape)} is too small for version 2 of the mark"
+            self.warn([f"{too_small}, so it gets version 1, and verify needs --model."])
+        return scheme
+
+    def for_call(self, shape: Shape, call: Mapping[str, Any]) -> Scheme | None:
+        """The same for a pipeline's call. None where the mark must go into the pixels instead."""
+        is_edit = "strength" in call and call.get("image") is not None
+        if is_edit or not self.adapter.inverts:
+            second = self.require_second("starts from an image")
+            if second.objection(self.issuer.key, Sizes.of(self.adapter).finer(shape)):
+                return None
+        return self.for_noise(shape, call)
+
+    def require_second(self, cause: str) -> PixelScheme:
+        if self._second:
+            return self._second
+        remedy = "make a pilot key with up to 64 payload bits"
+        if pixel_scheme(self.issuer.key):
+            remedy = "leave the version out"
+        raise ModelError(
+            f"{self.adapter.name} {cause} here, so only version 2 of the pilot mark can serve; {remedy}."
+        )
 
 
 @dataclass
 class Marking:
-    """What was marked within `Marker.marking`. Give it to `Marker.record`, with the images."""
+    """The marks that a block of `Marker.marking` wrote. Give it to `Marker.record`, with the images.
 
-    _key: Key = field(repr=False)
-    _choose: Choose = field(repr=False)
-    _cell: int
-    _payload: bytes | None
-    # One text for the user's own call, and one for each row of ours.
-    _requests: str | Sequence[str]
+    Attributes:
+        requests: One text for the user's own call, and one for each row of ours.
+        canvas: The size of the last pass's images.
+    """
+
+    versions: Versions = field(repr=False)
+    payload: bytes | None
+    requests: str | Sequence[str]
+    canvas: Size | None = None
     _passes: list[list[Mark]] = field(default_factory=list, repr=False)
-    _canvas: Size | None = None
 
     @property
     def payloads(self) -> list[bytes]:
         """Each row's, in the last pass. There are none if no noise could be marked."""
         return [mark.payload for mark in self._passes[-1]] if self._passes else []
 
-    def _begin(
-        self, shape: Shape, call: Mapping[str, Any]
-    ) -> Callable[[Tensor, int], Tensor] | None:
-        scheme = self._choose(shape, "strength" in call and call.get("image") is not None)
-        if scheme is None:
-            return None
-        marks: list[Mark] = []
-        # A later pass gets a serial of its own, even from the same seed.
-        subject = [self._requests, len(self._passes), call.get("prompt"), call.get("image")]
-        shared = json.dumps(subject, default=described) if isinstance(self._requests, str) else None
-        self._passes.append(marks)
-        self._canvas = Size(shape[2] * self._cell, shape[1] * self._cell)
+    def catcher(self, *, fresh: bool = False) -> "NoiseCatcher":
+        from gaussmarker.pipelines.catching import NoiseCatcher
 
-        def mark(noise: Tensor, row: int) -> Tensor:
-            request = shared or self._requests[row % len(self._requests)]
-            marked = embed_with(scheme, noise[None], self._key, self._payload, request)
-            marks.extend(marks_of(scheme, self._key, marked))
-            return marked.noise[0]
+        self.versions.prepare()
+        return NoiseCatcher(self.versions.adapter.noise_shape()[0], self._begin, fresh=fresh)
 
-        return mark
-
-    def _marks(self, images: Sequence[Image]) -> list[Mark]:
+    def marks(self, images: Sequence[Image]) -> list[Mark]:
         """Each image's mark: the last pass's, unless an earlier one's is what it shows."""
+        issuer = self.versions.issuer
         if not self._passes:
-            return []
+            self.versions.require_second("drew no noise that could be marked")
+            return [issuer.pixel_mark(image, self.payload, self.requests) for image in images]
         *earlier, last = self._passes
         if len(images) != len(last):
             raise UserError(
@@ -74,5 +125,29 @@ class Marking:
         if not earlier:
             return last
         known = {mark.serial: mark for marks in self._passes for mark in marks if mark.version > 1}
-        serials = (Verifier(self._key).verify(image).serial for image in images)
+        readings = (issuer.verifier.glance(read_image(image), 2) for image in images)
+        serials = (reading.serial if reading else None for reading in readings)
         return [known.get(serial, own) for serial, own in zip(serials, last, strict=True)]
+
+    def _begin(
+        self, shape: Shape, call: Mapping[str, Any]
+    ) -> Callable[[Tensor, int], Tensor] | None:
+        scheme, key = self.versions.for_call(shape, call), self.versions.issuer.key
+        if scheme is None:
+            return None
+        requests = self.requests
+        if isinstance(requests, str):  # A later pass gets a serial of its own, even from one seed.
+            subject = [requests, len(self._passes), call.get("prompt"), call.get("image")]
+            requests = [json.dumps(subject, default=described)]
+        marks: list[Mark] = []
+        self._passes.append(marks)
+        self.canvas = Sizes.of(self.versions.adapter).canvas(shape)
+
+        def mark(noise: Tensor, row: int) -> Tensor:
+            marked = embed_with(
+                scheme, noise[None], key, self.payload, requests[row % len(requests)]
+            )
+            marks.extend(marks_of(scheme, key, marked))
+            return marked.noise[0]
+
+        return mark

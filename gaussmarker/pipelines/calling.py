@@ -1,39 +1,42 @@
 """Call a pipeline with its own sampler, and let it draw its own noise."""
 
 import copy
-import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from textwrap import shorten
-from typing import Any
+from typing import Any, NamedTuple
 
-import diffusers
 import torch
 from PIL.Image import Image
 
 from gaussmarker.errors import ModelError, UserError
 from gaussmarker.pipelines import keywords
-from gaussmarker.pipelines.adapter import Drawn
 from gaussmarker.pipelines.locking import LockedPipeline
 
 EDITING = {"image", "mask_image", "strength", "control_image"}
 
 
-def _takes(pipe: Any) -> Mapping[str, inspect.Parameter]:
-    return keywords.taken_by(type(pipe))
+class Drawn(NamedTuple):
+    """Images, the sampler, steps and guidance that made them, and what the user should be told."""
+
+    images: list[Image]
+    settings: dict[str, Any]
+    warnings: Sequence[str] = ()
 
 
 def edits(pipe: Any, options: Mapping[str, Any]) -> bool:
     """See `PipelineAdapter.edits`."""
-    known = _takes(pipe)
+    known = keywords.taken_by(type(pipe))
     is_guide = hasattr(pipe, "controlnet") and not (EDITING - {"image"}) & {*known, *options}
     return "image" in options and not is_guide
 
 
 def _for_task(pipe: Any, options: Mapping[str, Any], model: str) -> Any:
     """A shallow copy of the pipeline, or of the one for editing with the same networks."""
-    if "image" not in options or options.keys() & EDITING <= _takes(pipe).keys():
+    if "image" not in options or options.keys() & EDITING <= keywords.taken_by(type(pipe)).keys():
         return copy.copy(pipe)
+    import diffusers  # It is slow to import, and verifying may never need it.
+
     inpaints = "mask_image" in options
     auto = diffusers.AutoPipelineForInpainting if inpaints else diffusers.AutoPipelineForImage2Image
     try:
@@ -51,10 +54,12 @@ def _for_task(pipe: Any, options: Mapping[str, Any], model: str) -> Any:
 def _arguments(
     pipe: Any, prompts: Sequence[str | None], options: Mapping[str, Any], model: str
 ) -> dict[str, Any]:
-    known, count = _takes(pipe), len(prompts)
-    keywords.check_known(pipe, options, model)
+    known, count = keywords.taken_by(type(pipe)), len(prompts)
+    unknown = [name for name in options if name not in known]
+    if unknown:
+        raise ModelError(f"{model} takes no {' or '.join(unknown)}; leave it out.")
     if options.get("denoising_end"):
-        raise ModelError(keywords.REFUSED["denoising_end"])
+        raise ModelError("A refiner takes a second call; make both within marker.marking().")
     arguments = {
         name: [value] * count if "prompt" in name and isinstance(value, str) else value
         for name, value in options.items()
@@ -81,21 +86,25 @@ def run(
     generators: Sequence[torch.Generator],
     options: Mapping[str, Any],
     catcher: AbstractContextManager[Any],
+    scheduler: Any = None,
 ) -> Drawn:
-    """See `PipelineAdapter.run`."""
+    """See `PipelineAdapter.run`. A `scheduler` takes the place of a copy of the pipeline's."""
     with locked.turn():
         pipe = _for_task(locked.whole(), options, model)
         arguments = _arguments(pipe, prompts, options, model)
         picture = options.get("image")
-        if isinstance(picture, Image) and {"strength", "height"} <= _takes(pipe).keys():
+        if (
+            isinstance(picture, Image)
+            and {"strength", "height"} <= keywords.taken_by(type(pipe)).keys()
+        ):
             # Some would stretch it to the model's own size, and others would not.
             step = 2 * getattr(pipe, "vae_scale_factor", 8)
             for name, side in zip(("width", "height"), picture.size, strict=True):
                 arguments.setdefault(name, max(step, side - side % step))
-        pipe.scheduler = copy.deepcopy(pipe.scheduler)
+        pipe.scheduler = copy.deepcopy(pipe.scheduler) if scheduler is None else scheduler
         pipe.set_progress_bar_config(disable=True)
         pipe._all_hooks = []  # Offload hooks are renewed on the original, which owns them.
-        generator = list(generators) if len(generators) > 1 else generators[0]
+        generator = generators[0] if len(generators) == 1 else list(generators) or None
         try:
             with catcher:
                 images = getattr(pipe(generator=generator, **arguments), "images", None)

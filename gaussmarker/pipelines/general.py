@@ -1,18 +1,16 @@
 """Any other diffusers image pipeline. It draws its own noise, and cannot be inverted."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from gaussmarker.errors import ModelError, UserError
-from gaussmarker.pipelines import calling, packing
-from gaussmarker.pipelines.adapter import Drawn
-from gaussmarker.pipelines.identity import model_name, weights_hash
-from gaussmarker.pipelines.locking import LockedPipeline
+from gaussmarker.errors import UserError
+from gaussmarker.pipelines import packing
+from gaussmarker.pipelines.adapter import PipelineAdapter
 from gaussmarker.pipelines.unets import InFloat32
 from gaussmarker.types import Shape, Size
 
@@ -51,16 +49,11 @@ def _encode(pipe: Any, pixels: Tensor) -> Tensor:
     return latents * (config.get("scaling_factor") or 1) / deviations.to(latents).view(-1, 1, 1)
 
 
-class GeneralAdapter:
-    """`why` ends the sentence "It cannot be inverted, since ..."."""
-
-    inverts = False
-
-    def __init__(self, pipe: Any, why: str) -> None:
-        self._pipe, self._why = pipe, why
+class GeneralAdapter(PipelineAdapter):
+    def __init__(self, pipe: Any, why_not_inverted: str) -> None:
         self._denoiser = _part(pipe, DENOISERS) or _part(pipe, list(pipe.components)) or nn.Module()
-        self._locked = LockedPipeline(pipe, self._denoiser, None)
-        self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
+        super().__init__(pipe, self._denoiser, _part(pipe, AUTOENCODERS))
+        self.why_not_inverted = why_not_inverted
 
     @cached_property
     def _space(self) -> tuple[int, int]:
@@ -82,18 +75,6 @@ class GeneralAdapter:
         return self.cell_pixels
 
     @property
-    def weights_hash(self) -> str:
-        shape = self.noise_shape()
-        with self._locked.lock:
-            networks = [self._denoiser, _part(self._pipe, AUTOENCODERS)]
-            return weights_hash(nn.ModuleList(filter(None, networks)), shape)
-
-    @property
-    def device(self) -> torch.device:
-        with self._locked.lock:
-            return torch.device(self._pipe._execution_device)
-
-    @property
     def usual_sizes(self) -> tuple[Size, ...]:
         cells = getattr(self._pipe, "default_sample_size", None)
         cells = cells or getattr(self._denoiser, "config", {}).get("sample_size")
@@ -108,29 +89,3 @@ class GeneralAdapter:
         with self._locked.turn():
             encode = packing.encoder_for(self._pipe) or _encode
             return encode(self._pipe, pixels.to(self.device)).float().contiguous()
-
-    def spoils(self, options: Mapping[str, Any]) -> bool:
-        return False
-
-    def edits(self, options: Mapping[str, Any]) -> bool:
-        return calling.edits(self._pipe, options)
-
-    def load_whole(self) -> None:
-        """It is never loaded in part."""
-
-    def run(
-        self,
-        prompts: Sequence[str | None],
-        generators: Sequence[torch.Generator],
-        options: Mapping[str, Any],
-        catcher: AbstractContextManager[Any],
-    ) -> Drawn:
-        return calling.run(self._locked, self.name, prompts, generators, options, catcher)
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise ModelError(
-            f"{self.name} cannot be inverted or given its noise, since {self._why}; use version 2 "
-            "of the pilot mark, through generate or marking."
-        )
-
-    pack = warnings = own_call_warnings = settings = sample = resample = invert = _refuse

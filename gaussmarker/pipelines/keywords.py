@@ -1,4 +1,4 @@
-"""The keywords of a latent pipeline's call: which are refused, and what they leave to default."""
+"""The keywords of a pipeline's call: which it takes, and what they leave to default."""
 
 import inspect
 from collections.abc import Mapping
@@ -7,10 +7,6 @@ from typing import Any
 
 from gaussmarker.errors import ModelError
 
-REFUSED = {
-    "eta": "An eta above 0 adds noise at every step, which erases the mark; leave it out.",
-    "denoising_end": "A refiner takes a second call; make both yourself, within marker.marking().",
-}
 # Either takes the place of `num_inference_steps`.
 SCHEDULES = ("timesteps", "sigmas")
 
@@ -27,17 +23,7 @@ def taken_by(kind: type) -> dict[str, inspect.Parameter]:
     return known
 
 
-def check_known(pipe: Any, options: Mapping[str, Any], model: str) -> None:
-    known = taken_by(type(pipe))
-    if unknown := [name for name in options if name not in known]:
-        raise ModelError(f"{model} takes no {' or '.join(unknown)}; leave it out.")
-
-
-def check(pipe: Any, options: Mapping[str, Any], model: str, most_steps: int) -> None:
-    check_known(pipe, options, model)
-    for name, refusal in REFUSED.items():
-        if options.get(name):
-            raise ModelError(refusal)
+def check_steps(options: Mapping[str, Any], model: str, most_steps: int) -> None:
     given = options.get("num_inference_steps")
     if given is not None and not 1 <= given <= most_steps:
         raise ModelError(f"{model} cannot take {given} steps; choose 1 to {most_steps}.")
@@ -49,7 +35,8 @@ def _value(pipe: Any, options: Mapping[str, Any], name: str) -> Any:
 
 
 def _schedule(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: list(map(float, options[name])) for name in SCHEDULES if name in options}
+    given = (name for name in SCHEDULES if options.get(name) is not None)
+    return {name: list(map(float, options[name])) for name in given}
 
 
 def steps(pipe: Any, options: Mapping[str, Any]) -> int:

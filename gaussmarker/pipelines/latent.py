@@ -4,11 +4,10 @@ A noisy sample is written x = a * clean + s * noise, with a² + s² = 1. A `Leve
 Each family only says how its denoiser, given x, estimates the two parts.
 """
 
-import copy
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,9 +18,8 @@ from torch import Tensor
 
 from gaussmarker.errors import ModelError
 from gaussmarker.pipelines import calling, keywords, samplers
-from gaussmarker.pipelines.adapter import Drawn
-from gaussmarker.pipelines.identity import model_name, weights_hash
-from gaussmarker.pipelines.locking import Embedding, LockedPipeline, TextEncoderLoader
+from gaussmarker.pipelines.adapter import PipelineAdapter
+from gaussmarker.pipelines.locking import Embedding, TextEncoderLoader
 from gaussmarker.types import Shape, Size
 
 LONGEST_SIDE = 4096
@@ -39,10 +37,9 @@ class Level(NamedTuple):
     s: float
 
 
-class LatentAdapter(ABC):
+class LatentAdapter(PipelineAdapter):
     """Draws through a shallow copy of the pipeline, and inverts with the bare networks."""
 
-    inverts = True
     denoiser_name: str
     # Width and height, as multiples of the model's own.
     aspects: tuple[tuple[float, float], ...] = tuple(
@@ -52,9 +49,7 @@ class LatentAdapter(ABC):
     )
 
     def __init__(self, pipe: Any, origin: TextEncoderLoader | None = None) -> None:
-        self._locked = LockedPipeline(pipe, getattr(pipe, self.denoiser_name), origin)
-        self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
-        self.cell_pixels: int = pipe.vae_scale_factor
+        super().__init__(pipe, getattr(pipe, self.denoiser_name), pipe.vae, origin)
         if self._channels != pipe.vae.config.latent_channels:
             raise NotInvertibleError("it draws from an image as well as from noise")
 
@@ -75,8 +70,8 @@ class LatentAdapter(ABC):
         """Estimate a sample's clean part and its noise, with one denoiser call."""
 
     @property
-    def _pipe(self) -> Any:
-        return self._locked.pipe
+    def cell_pixels(self) -> int:
+        return self._pipe.vae_scale_factor
 
     @property
     def _denoiser(self) -> Any:
@@ -103,17 +98,6 @@ class LatentAdapter(ABC):
         return any("IPAdapter" in type(layer).__name__ for layer in self._denoiser.modules())
 
     @property
-    def weights_hash(self) -> str:
-        with self._locked.lock:
-            networks = torch.nn.ModuleList([self._denoiser, self._pipe.vae])
-            return weights_hash(networks, self.noise_shape())
-
-    @property
-    def device(self) -> torch.device:
-        with self._locked.lock:
-            return torch.device(self._pipe._execution_device)
-
-    @property
     def usual_sizes(self) -> tuple[Size, ...]:
         cells, step = self._own_cells, self.size_step
         rows, columns = (cells, cells) if isinstance(cells, int) else cells
@@ -136,9 +120,10 @@ class LatentAdapter(ABC):
         return self._channels, size.height // self.cell_pixels, size.width // self.cell_pixels
 
     def pack(self, noise: Tensor) -> Tensor:
+        """Noise as the pipeline's `latents` argument wants it."""
         return noise.to(self.device, self._denoiser.dtype)
 
-    def warnings(self, options: Mapping[str, Any]) -> list[str]:
+    def untested(self, options: Mapping[str, Any]) -> list[str]:
         untested = {
             "a few-step model": self._is_distilled
             or keywords.steps(self._pipe, options) <= FEW_STEPS,
@@ -146,63 +131,33 @@ class LatentAdapter(ABC):
             "an IP-Adapter": self._has_ip_adapter,
             "the pipeline's own pixel watermark": getattr(self._pipe, "watermark", None),
         }
-        return samplers.replacement_notes(self._pipe.scheduler) + [
+        return [
             f"The mark is untested with {what}; verify a few images before you rely on it."
             for what, applies in untested.items()
             if applies
         ]
 
-    def own_call_warnings(self) -> list[str]:
+    def as_latents(self, noise: Tensor) -> Tensor:
         samplers.require_deterministic(self._pipe.scheduler)
-        return self.warnings({})
-
-    def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        sampler = samplers.name_used(self._pipe.scheduler)
-        return {"sampler": sampler, **keywords.settings(self._pipe, options)}
+        return self.pack(noise)
 
     def sample(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         self._check(options)
-        count, _, rows, columns = noise.shape
-        if options.get("prompt_embeds") is None:
-            options["prompt"] = prompts or [""] * count
-        for name, value in options.items():
-            if "prompt" in name and isinstance(value, str):
-                options[name] = [value] * count
-        with self._locked.turn():
-            pipe = copy.copy(self._locked.whole())
-            pipe.scheduler = samplers.deterministic(pipe.scheduler)
-            pipe.set_progress_bar_config(disable=True)
-            pipe._all_hooks = []  # Offload hooks are renewed on the original, which owns them.
-            size = {"height": rows * self.cell_pixels, "width": columns * self.cell_pixels}
-            try:
-                return pipe(latents=self.pack(noise), **size, **options).images
-            except ValueError as error:  # How pipelines and schedulers refuse a request.
-                raise ModelError(
-                    f"{self.name} cannot draw that with {type(pipe.scheduler).__name__}; change the "
-                    f"options, such as the steps, or the scheduler: {' '.join(str(error).split())}"
-                ) from error
+        options |= {"latents": self.pack(noise), **self._size(noise.shape)}
+        texts, scheduler = (
+            prompts or [""] * len(noise),
+            samplers.deterministic(self._pipe.scheduler),
+        )
+        drawn = calling.run(self._locked, self.name, texts, [], options, nullcontext(), scheduler)
+        return drawn.images
 
-    def run(
-        self,
-        prompts: Sequence[str | None],
-        generators: Sequence[torch.Generator],
-        options: Mapping[str, Any],
-        catcher: AbstractContextManager[Any],
-    ) -> Drawn:
-        if "image" not in options:
-            self.noise_shape(options.get("height"), options.get("width"))
-            self._check({name: value for name, value in options.items() if name != "eta"})
-        return calling.run(self._locked, self.name, prompts, generators, options, catcher)
-
-    def spoils(self, options: Mapping[str, Any]) -> bool:
-        return False
-
-    def edits(self, options: Mapping[str, Any]) -> bool:
-        return calling.edits(self._pipe, options)
-
-    def load_whole(self) -> None:
-        with self._locked.turn():
-            self._locked.whole()
+    def _checked(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        if "image" in options:
+            return options
+        self._check(options)
+        # Stable Diffusion's pipeline ignores one side if it is not given the other.
+        shape = self.noise_shape(options.get("height"), options.get("width"))
+        return {**options, **self._size(shape)}
 
     def resample(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
         levels = self._levels(steps, depth)[::-1]
@@ -234,8 +189,11 @@ class LatentAdapter(ABC):
                 sample = following.a * (sample - level.s * noise) / level.a + following.s * noise
             return sample.contiguous()
 
+    def _size(self, shape: Sequence[int]) -> dict[str, int]:
+        return {"height": shape[-2] * self.cell_pixels, "width": shape[-1] * self.cell_pixels}
+
     def _check(self, options: Mapping[str, Any]) -> None:
-        keywords.check(self._pipe, options, self.name, len(self._signal_shares()) - 1)
+        keywords.check_steps(options, self.name, len(self._signal_shares()) - 1)
 
     def _levels(self, steps: int, depth: float) -> list[Level]:
         """No noise, then `steps` levels at even timesteps up to the share `depth` of the schedule."""

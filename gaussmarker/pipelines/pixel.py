@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -17,8 +16,9 @@ from torch import Tensor
 
 from gaussmarker._common.devices import enough_memory
 from gaussmarker.errors import ModelError
-from gaussmarker.pipelines.adapter import Drawn
-from gaussmarker.pipelines.identity import model_name, weights_hash
+from gaussmarker.pipelines import keywords
+from gaussmarker.pipelines.adapter import PipelineAdapter
+from gaussmarker.pipelines.calling import Drawn
 from gaussmarker.types import Shape, Size
 
 DEFAULT_STEPS = 12
@@ -43,32 +43,21 @@ class _Sampler:
         return sample
 
 
-class PixelAdapter:
-    """These pipelines take no `latents`, so the adapter drives their network itself: with DDIM from
-    noise that it is given, and else with the pipeline's own scheduler.
-    """
+class PixelAdapter(PipelineAdapter):
+    """The adapter of pixel models. It drives their network itself, since they take no `latents`."""
 
-    inverts = True
     cell_pixels = 1
     size_step = None
 
     def __init__(self, pipe: Any) -> None:
-        self._pipe, self._unet, self._scheduler = pipe, pipe.unet, pipe.scheduler
-        self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
+        super().__init__(pipe, pipe.unet, None)
+        self._unet, self._scheduler = pipe.unet, pipe.scheduler
         config = self._unet.config
         is_rgb = config.in_channels == config.out_channels == 3
         if not is_rgb or "beta_end" not in self._scheduler.config:
             raise ModelError(
                 f"{self.name} is not supported; use an RGB model with a DDPM noise schedule."
             )
-
-    @cached_property
-    def weights_hash(self) -> str:
-        return weights_hash(self._unet, self.noise_shape())
-
-    @property
-    def device(self) -> torch.device:
-        return torch.device(self._pipe._execution_device)
 
     @property
     def usual_sizes(self) -> tuple[Size, ...]:
@@ -82,23 +71,8 @@ class PixelAdapter:
             raise ModelError(f"{self.name} only makes {columns}x{rows} images; leave the size out.")
         return 3, rows, columns
 
-    def pack(self, noise: Tensor) -> Tensor:
+    def as_latents(self, noise: Tensor) -> Tensor:
         return noise.to(self.device, self._unet.dtype)
-
-    def warnings(self, options: Mapping[str, Any]) -> list[str]:
-        if type(self._pipe.scheduler) is DDIMScheduler:
-            return []
-        return [
-            f"{self.name} is sampled with DDIM, since DDPM's own sampler would erase the mark, or "
-            "in few steps spoil the picture."
-        ]
-
-    def own_call_warnings(self) -> list[str]:
-        return []  # The pipeline takes no noise, so the sampler is the user's own loop.
-
-    def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        steps = int(options.get("num_inference_steps", DEFAULT_STEPS))
-        return {"sampler": DDIMScheduler.__name__, "num_inference_steps": steps}
 
     def sample(self, noise: Tensor, prompts: list[str] | None, **options: Any) -> list[Image]:
         scheduler = self._sampler(DDIMScheduler, self._steps(prompts or [], options))
@@ -110,30 +84,26 @@ class PixelAdapter:
         generators: Sequence[torch.Generator],
         options: Mapping[str, Any],
         catcher: AbstractContextManager[Any],
+        own_sampler: bool,
     ) -> Drawn:
         options = dict(options)
         shape = self.noise_shape(options.pop("height", None), options.pop("width", None))
         scheduler, steps = copy.deepcopy(self._pipe.scheduler), self._steps(prompts, options)
-        self._check_steps(steps)
         scheduler.set_timesteps(steps)
+        notes = []
+        # In so few steps, DDPM's sampler never removes the last noise that it adds.
+        if type(scheduler) is DDPMScheduler and steps <= DEFAULT_STEPS and not own_sampler:
+            scheduler = self._sampler(DDIMScheduler, steps)
+            notes = [
+                f"{self.name} is sampled with DDIM, as so few of DDPM's steps spoil the picture."
+            ]
         sampler, device = _Sampler(self._denoise, scheduler), self.device
         with torch.no_grad(), enough_memory(), catcher:
             pixels = sampler(
                 (len(prompts), *shape), scheduler.timesteps, device, generator=list(generators)
             )
         settings = {"sampler": type(scheduler).__name__, "num_inference_steps": steps}
-        return Drawn(pt_to_pil(pixels), settings)
-
-    def spoils(self, options: Mapping[str, Any]) -> bool:
-        """In so few steps, DDPM's sampler never removes the last noise that it adds."""
-        is_brief = options.get("num_inference_steps", DEFAULT_STEPS) <= DEFAULT_STEPS
-        return is_brief and type(self._pipe.scheduler) is DDPMScheduler
-
-    def edits(self, options: Mapping[str, Any]) -> bool:
-        return False
-
-    def load_whole(self) -> None:
-        """It is never loaded in part."""
+        return Drawn(pt_to_pil(pixels), settings, notes)
 
     def resample(self, clean: Tensor, noise: Tensor, steps: int, depth: float) -> list[Image]:
         scheduler = self._sampler(DDIMScheduler, round(steps / depth), timestep_spacing="trailing")
@@ -157,19 +127,15 @@ class PixelAdapter:
             raise ModelError(
                 f"{self.name} takes only num_inference_steps; leave out {', '.join(others)}."
             )
+        keywords.check_steps(options, self.name, len(self._scheduler.betas))
         return options.get("num_inference_steps", DEFAULT_STEPS)
 
-    def _check_steps(self, steps: int) -> None:
-        if not 1 <= steps <= (most := len(self._scheduler.betas)):
-            raise ModelError(f"{self.name} cannot take {steps} steps; choose 1 to {most}.")
-
     def _denoise(self, sample: Tensor, timestep: Tensor) -> Tensor:
-        return self._unet(self.pack(sample), timestep).sample.float()
+        return self._unet(self.as_latents(sample), timestep).sample.float()
 
     def _sampler(self, kind: Any, steps: int, **settings: Any) -> Any:
         """A scheduler on the model's own betas. DDIM cannot build all of DDPM's schedules by name."""
         betas = self._scheduler.betas.tolist()
-        self._check_steps(steps)
         scheduler = kind.from_config(
             self._scheduler.config, trained_betas=betas, rescale_betas_zero_snr=False, **settings
         )

@@ -88,24 +88,6 @@ def deterministic(scheduler: Any) -> Any:
     return copy.deepcopy(scheduler)
 
 
-def name_used(scheduler: Any) -> str:
-    """The class of what `deterministic` gives."""
-    replacement = _replacement(scheduler)
-    return replacement[0] if replacement else type(scheduler).__name__
-
-
-def replacement_notes(scheduler: Any) -> list[str]:
-    """Say what `deterministic` changes, if anything."""
-    if not (replacement := _replacement(scheduler)):
-        return []
-    kind, settings = replacement
-    used = kind + "".join(f" with {name}={value!r}" for name, value in settings.items())
-    return [
-        f"This {type(scheduler).__name__} adds noise at every step, which would erase the mark, "
-        f"so {used} is used instead."
-    ]
-
-
 def require_deterministic(scheduler: Any) -> None:
     if replacement := _replacement(scheduler):
         raise ModelError(

@@ -37,12 +37,14 @@ class Detector(ABC):
     Attributes:
         version: Of the mark that it reads.
         weights_hash: Stands for the trained parts that it reads with, if there are any.
+        needs_model: Whether it runs any of the model that made the picture.
         is_second_look: Whether it may read a payload that its scheme's first detector could not.
         most_regions: How many of the regions that are proposed within a file it searches.
     """
 
     version = 1
     weights_hash = ""
+    needs_model = False
     is_second_look = False
     most_regions = 0
 

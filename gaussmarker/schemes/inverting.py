@@ -39,6 +39,7 @@ class ModelDetector(Detector):
     """
 
     full_inversion_steps: int | None = inversion.FULL_INVERSION_STEPS
+    needs_model = True
     smallest_rate = 0.0
     is_trained = False
     _named: Sequence[Size] = ()

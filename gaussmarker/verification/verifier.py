@@ -137,6 +137,16 @@ class Verifier:
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
         return self._search(fpr, sizes, only_sizes, region, thorough)(images)
 
+    def glance(self, picture: Image, version: int) -> ImageReading | None:
+        """Look for one version of the mark, with no model. None if no detector can do that."""
+        chosen = [x for x in self._detectors if x.version == version and not x.needs_model]
+        if not chosen:
+            return None
+        [result] = Search(chosen, self.setup().fpr, ledger=self._ledger, with_model=False)(
+            [picture]
+        )
+        return None if isinstance(result, ImageError) else result
+
     def _search(
         self,
         fpr: float | None,

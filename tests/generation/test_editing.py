@@ -133,14 +133,14 @@ def test_threads_do_not_see_each_others_noise():
 
 def test_a_call_that_brings_its_own_latents_is_marked_in_its_pixels():
     pipe = exact("sd")
-    for key in KEY, key_number(0):
-        marker = Marker(pipe, key)
+    for version in 2, 1:
+        marker = Marker(pipe, KEY, mark_version=version)
         with marker.marking() as marking:
             assert torch.randn(1, 4, 64, 64, generator=seeded(0)).equal(gaussian(1, 4, 64, 64))
             images = pipe("", latents=gaussian(1, 4, 64, 64), **SIZE, **QUICK).images
-        if key is KEY:
+        if version == 2:
             assert marker.record(images, marking).mark_in == ["pixels"]
-    with pytest.raises(ModelError, match="mark_version=2"):
+    with pytest.raises(ModelError, match="only version 2"):
         marker.record(images, marking)
 
 

@@ -29,7 +29,7 @@ def source():
 
 @pytest.fixture(scope="module")
 def marker(source):
-    return Marker(source, key_number(0))
+    return Marker(source, key_number(0), mark_version=1)
 
 
 @pytest.fixture(scope="module")

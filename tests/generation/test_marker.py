@@ -134,12 +134,7 @@ def test_what_the_model_cannot_do_is_refused(marker, options, cause):
         marker.generate(**options)
 
 
-def test_a_markers_public_names_are_the_documented_ones(marker):
-    assert {name for name in dir(marker) if not name.startswith("_")} == {
-        *("from_pretrained", "key", "generate", "latents", "record", "mark"),
-        *("prepare", "marking"),
-        *("setup", "verify", "verify_all"),
-    }
+def test_a_markers_key_cannot_be_changed(marker):
     with pytest.raises(AttributeError):
         marker.key = key_number(1)
 

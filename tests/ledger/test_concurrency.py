@@ -10,7 +10,7 @@ import torch
 
 from gaussmarker import Marker
 from gaussmarker._common import files
-from gaussmarker.generation.folders import generate_files
+from gaussmarker.generation.files import generate_files
 from gaussmarker.ledger import Ledger
 from tests.ledger.crashes import FORK, WRITERS, unrecorded_after_kills
 from tests.ledger.samples import record

@@ -23,7 +23,7 @@ ROWS = {
     ],
     "Noise for a `paper` mark": ["gaussmarker.schemes.paper.material:MIN_SIDE"],
     "An imported ring pattern": ["gaussmarker.schemes.paper.importing:MAX_VALUES"],
-    "A picture to mark or top up": ["gaussmarker.generation.delivery:MIN_SIDE"],
+    "A picture to mark or top up": ["gaussmarker.issuing.checking:MIN_SIDE"],
     "A generated image's side": ["gaussmarker.pipelines.latent:LONGEST_SIDE"],
     "A size named to `verify`": [
         "gaussmarker.pipelines.sizes:MAX_NAMED_AREA",

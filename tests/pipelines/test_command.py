@@ -30,6 +30,7 @@ def test_each_line_of_a_prompts_file_gets_its_images(generate):
     assert outcome.err == (
         "128x136 is no usual size for this model, so verify needs --size 128x136 once an image "
         "has been resized or cropped.\n"
+        "128x136 is too small for version 2 of the mark, so it gets version 1, and verify needs --model.\n"
     )
     fourth = "--prompt", "café, at night", "--seed", 10, *settings
     assert json.loads(generate(*fourth, *steering).out)["payload"] == made[3]["payload"]

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from benchmarks.coverage.families import build
 from benchmarks.coverage.tracing import trace, with_pictures
 from gaussmarker import Marker, ModelError, register_latents
-from gaussmarker.pipelines import packing
+from gaussmarker.pipelines import adapt, packing
 from tests.linear import KEY
 from tests.support import gaussian
 
@@ -67,7 +67,7 @@ def test_a_users_own_rules_mark_a_pipeline_that_would_get_a_mark_in_its_pixels_a
     register_latents(Sideways, unpack=lambda drawn, _: drawn.permute(0, 3, 2, 1))
     assert trace(pipe, request, KEY).agreement > 0.98
     register_latents(Sideways, encode=lambda _, pixels: F.pixel_unshuffle(pixels, 4))
-    assert Marker(pipe, KEY)._pipeline.adapter.noise_shape(64, 64) == (48, 16, 16)
+    assert adapt(pipe).noise_shape(64, 64) == (48, 16, 16)
 
 
 def test_the_tokens_of_a_schedulers_draw_lie_as_flux_packs_them():

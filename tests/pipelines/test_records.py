@@ -31,16 +31,24 @@ def test_a_record_of_defaults_holds_what_repeats_its_image(name, ledger):
     assert again.pixels_sha256 == record.pixels_sha256
 
 
-def test_a_record_names_the_sampler_that_stood_in_and_a_schedule_of_ones_own(ledger):
+def test_a_record_names_the_users_sampler_and_a_schedule_of_ones_own(ledger):
     pipe = exact("sdxl")
-    pipe.scheduler = converted(pipe.scheduler, "EulerAncestralDiscreteScheduler")
+    pipe.scheduler = converted(
+        pipe.scheduler, "DPMSolverMultistepScheduler", algorithm_type="sde-dpmsolver++"
+    )
     marker = Marker(pipe, key_number(0), ledger=ledger)
     [record] = marker.generate(timesteps=[999, 499], guidance_scale=2).records
     assert record.settings == {
-        "sampler": "EulerDiscreteScheduler",
+        "sampler": "DPMSolverMultistepScheduler",
         "timesteps": [999, 499],
         "guidance_scale": 2,
     }
+
+
+@pytest.mark.parametrize(("steps", "sampler"), [(12, "DDIMScheduler"), (13, "DDPMScheduler")])
+def test_a_record_names_the_sampler_that_stood_in(steps, sampler, ledger):
+    marker = Marker(tiny_pipeline(), key_number(0), ledger=ledger)
+    assert marker.generate(num_inference_steps=steps).records[0].settings["sampler"] == sampler
 
 
 def test_a_seed_is_recorded_only_for_the_image_that_it_repeats(ledger):

@@ -21,10 +21,14 @@ pytestmark = pytest.mark.filterwarnings(
 QUICK = {"num_inference_steps": 6}
 
 
+def first_version(pipe):
+    return Marker(pipe, key_number(0), mark_version=1)
+
+
 def marker_with(name, kind, **settings):
     pipe = exact(name)
     pipe.scheduler = converted(pipe.scheduler, kind, **settings)
-    return pipe, Marker(pipe, key_number(0))
+    return pipe, first_version(pipe)
 
 
 def assert_marked_without_global_noise(marker):
@@ -53,12 +57,12 @@ def test_a_sampler_listed_as_deterministic_adds_no_noise(kind):
         ("flux", "FlowMatchEulerDiscreteScheduler", {"stochastic_sampling": True}),
     ],
 )
-def test_a_sampler_that_adds_noise_is_replaced_or_its_latents_refused(name, kind, settings):
+def test_a_sampler_that_adds_noise_carries_version_1_but_its_latents_are_refused(
+    name, kind, settings
+):
     pipe, marker = marker_with(name, kind, **settings)
-    scheduler = pipe.scheduler
-    with pytest.warns(MarkWarning, match="is used instead"):
-        assert_marked_without_global_noise(marker)
-    assert pipe.scheduler is scheduler
+    made = marker.generate("a fox", generator=seeded(0), num_inference_steps=10)
+    assert marker.verify(made.images[0]).payload == made.payloads[0]
     with pytest.raises(ModelError, match="erase the mark") as refusal:
         marker.latents()
     remedy = str(refusal.value).split("; set ")[1].removesuffix(".")
@@ -70,25 +74,23 @@ def test_a_sampler_that_adds_noise_is_replaced_or_its_latents_refused(name, kind
 @pytest.mark.parametrize(
     ("kind", "cause"), [("LCMScheduler", "TCDScheduler"), ("RePaintScheduler", "not known")]
 )
-def test_a_sampler_with_no_stand_in_is_refused_but_still_verifies(kind, cause):
+def test_a_sampler_with_no_stand_in_is_refused_latents_but_still_verifies(kind, cause):
     pipe = exact("sd")
-    marker = Marker(pipe, key_number(0))
+    marker = first_version(pipe)
     made = marker.generate(**QUICK)
     pipe.scheduler = converted(pipe.scheduler, kind)
     pipe.scheduler.register_to_config(prediction_type="epsilon")
-    for call in (marker.generate, marker.latents):
-        with pytest.raises(ModelError, match=cause):
-            call()
+    with pytest.raises(ModelError, match=cause):
+        marker.latents()
     assert marker.verify(made.images[0])
 
 
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
-        ("sd", {"eta": 0.5}, "eta above 0"),
         ("sd", {"latents": gaussian(1, 4, 32, 32)}, "sets latents itself"),
         ("sd", {"output_type": "latent"}, "sets output_type itself"),
-        ("sd", {"image": Image.new("RGB", (8, 8))}, "ask for it with mark_version=2"),
+        ("sd", {"image": Image.new("RGB", (8, 8))}, "only version 2"),
         ("sd", {"strength": 0.5}, "takes no strength"),
         ("sd", {"num_inference_steps": 1000}, "1 to 999"),
         ("sd", {"width": 260}, "multiples of 8"),
@@ -105,7 +107,7 @@ def test_a_sampler_with_no_stand_in_is_refused_but_still_verifies(kind, cause):
 )
 def test_a_request_that_cannot_be_served_is_refused(name, options, cause):
     with pytest.raises(UserError, match=cause):
-        Marker(exact(name), key_number(0)).generate(**options)
+        first_version(exact(name)).generate(**options)
 
 
 @pytest.mark.parametrize(
@@ -117,12 +119,12 @@ def test_a_request_that_cannot_be_served_is_refused(name, options, cause):
         ("flux", "FluxImg2ImgPipeline"),
     ],
 )
-def test_a_released_key_is_refused_an_editing_pipeline_until_it_asks_for_version_2(name, kind):
+def test_an_editing_pipeline_is_refused_version_1_and_latents(name, kind):
     pipe = getattr(diffusers, kind).from_pipe(tiny(name))
-    with pytest.raises(ModelError, match="ask for it with mark_version=2"):
-        Marker(pipe, key_number(0)).prepare()
+    with pytest.raises(ModelError, match="leave the version out"):
+        first_version(pipe).prepare()
     with pytest.raises(ModelError, match="starts from an image"):
-        Marker(pipe, key_number(0), mark_version=2).prepare().latents()
+        Marker(pipe, key_number(0)).prepare().latents()
 
 
 def test_an_inpainting_network_is_not_inverted_in_any_pipeline():
@@ -140,9 +142,9 @@ def test_a_subclass_is_given_its_noise_unless_it_could_drop_the_noise():
         def prepare_latents(self, *arguments):
             return super().prepare_latents(*arguments[:-1])
 
-    assert_marked_without_global_noise(Marker(Named.from_pipe(exact("sd")), key_number(0)))
+    assert_marked_without_global_noise(first_version(Named.from_pipe(exact("sd"))))
     with pytest.raises(ModelError, match="its own prepare_latents"):
-        Marker(Forgetful.from_pipe(exact("sd")), key_number(0)).latents()
+        first_version(Forgetful.from_pipe(exact("sd"))).latents()
 
 
 @pytest.mark.parametrize(
@@ -154,7 +156,7 @@ def test_a_controlnet_starts_from_the_marked_noise_with_a_warning(name, kind):
     control = diffusers.ControlNetModel.from_unet(
         pipe.unet, conditioning_embedding_out_channels=(2, 2, 2, 2)
     )
-    marker = Marker(getattr(diffusers, kind).from_pipe(pipe, controlnet=control), key_number(0))
+    marker = first_version(getattr(diffusers, kind).from_pipe(pipe, controlnet=control))
     with pytest.warns(MarkWarning, match="untested with a ControlNet"):
         made = marker.generate("a fox", image=Image.new("RGB", (256, 256)), **QUICK)
     assert marker.verify(made.images[0]).payload == made.payloads[0]
@@ -162,13 +164,13 @@ def test_a_controlnet_starts_from_the_marked_noise_with_a_warning(name, kind):
 
 def test_few_steps_and_models_made_for_them_are_warned_of():
     with pytest.warns(MarkWarning, match="few-step"):
-        Marker(exact("sdxl"), key_number(0)).generate(num_inference_steps=4)
+        first_version(exact("sdxl")).generate(num_inference_steps=4)
     turbo, schnell = exact("sdxl"), exact("flux")
     turbo.register_to_config(_name_or_path="stabilityai/sdxl-turbo")
     schnell.transformer.register_to_config(guidance_embeds=False)
     for pipe in turbo, schnell:
         with pytest.warns(MarkWarning, match="few-step"):
-            Marker(pipe, key_number(0)).latents()
+            first_version(pipe).latents()
 
 
 def test_the_users_own_pixel_watermark_is_kept_with_a_warning():
@@ -179,7 +181,7 @@ def test_the_users_own_pixel_watermark_is_kept_with_a_warning():
     pipe = exact("sdxl")
     pipe.watermark = Stamp()
     with pytest.warns(MarkWarning, match="pixel watermark"):
-        [image] = Marker(pipe, key_number(0)).generate(**QUICK).images
+        [image] = first_version(pipe).generate(**QUICK).images
     assert image.getpixel((0, 0)) == (255, 255, 255)
 
 
@@ -189,7 +191,7 @@ def test_an_image_that_the_safety_checker_withholds_has_no_payload():
         pixels.index_fill(0, torch.tensor(1), 0),
         [False, True],
     )
-    marker = Marker(pipe, key_number(0))
+    marker = first_version(pipe)
     with pytest.warns(MarkWarning, match="black and carries no mark"):
         made = marker.generate(batch_size=2, **QUICK)
     assert made.payloads == [marker.verify(made.images[0]).payload, None]
@@ -197,7 +199,7 @@ def test_an_image_that_the_safety_checker_withholds_has_no_payload():
 
 
 def test_an_unusual_size_is_warned_of_once():
-    marker = Marker(exact("sd"), key_number(0))
+    marker = first_version(exact("sd"))
     marker.latents(width=384, height=256)
     with warnings.catch_warnings(record=True, action="always") as caught:
         made = marker.generate(width=264, height=200, **QUICK)

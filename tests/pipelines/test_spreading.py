@@ -7,7 +7,7 @@ import torch
 from scipy import stats
 
 from gaussmarker import Marker, MarkWarning, Verifier
-from gaussmarker.pipelines import LazyPipeline, influence
+from gaussmarker.pipelines import influence
 from gaussmarker.pipelines.catching import NoiseCatcher
 from gaussmarker.pipelines.influence import BANDS, influences
 from gaussmarker.pipelines.samplers import converted
@@ -106,22 +106,22 @@ def test_a_sampler_that_adds_noise_is_kept_and_carries_the_mark(name, kind, sett
     assert torch.equal(torch.get_rng_state(), before) == (name != "flux")
 
 
-def test_a_released_key_keeps_its_sampler_only_if_it_asks():
+@pytest.mark.parametrize("kind", ["LCMScheduler", "EulerAncestralDiscreteScheduler"])
+@pytest.mark.parametrize("scheme", ["pilot", "paper"])
+def test_a_mark_that_is_read_by_inversion_is_drawn_with_the_users_sampler_too(scheme, kind):
     pipe = exact("sd")
-    pipe.scheduler = converted(pipe.scheduler, "LCMScheduler")
-    marker = Marker(pipe, key_number(0), own_sampler=True)
+    pipe.scheduler = converted(pipe.scheduler, kind)
+    marker = Marker(pipe, key_number(0, scheme=scheme), mark_version=1)
     made = marker.generate(num_inference_steps=4, generator=seeded(0))
-    reading = marker.verify(made.images[0])
-    assert (reading.payload, reading.mark_version) == (made.payloads[0], 1)
-    with pytest.raises(ValueError, match="erases the mark"):
-        Marker(pipe, key_number(0)).generate()
+    reading = marker.verify(made.images[0], fpr=1e-6)
+    assert (reading.marked, reading.mark_version) == (True, 1)
+    assert scheme == "paper" or reading.payload == made.payloads[0]
 
 
-def test_a_new_key_keeps_the_ddpms_sampler_only_where_that_draws_a_picture(pipe):
+def test_ddim_stands_in_where_the_ddpms_sampler_draws_no_picture(pipe):
     def roughness(**settings):
         [image] = Marker(pipe, KEY, **settings).generate(generator=seeded(0)).images
         return np.abs(np.diff(np.asarray(image, float), axis=0)).mean()
 
     with pytest.warns(MarkWarning, match="spoil the picture"):
         assert roughness() < roughness(own_sampler=True) / 2
-    assert not LazyPipeline.of(pipe).adapter.spoils({"num_inference_steps": 13})

@@ -38,12 +38,12 @@ def test_a_new_keys_latents_are_detected_without_their_directions(latent):
     assert not any(detect(start.latents, key_number(1, version=2)))
 
 
-def test_a_released_key_repeats_its_noise_until_version_2_is_asked_for(latent):
+def test_a_key_of_version_1_writes_version_2_unless_its_own_is_asked_for(latent):
     old = key_number(0)
+    asked = Marker(latent, old, mark_version=1).latents(generator=seeded(0))
+    assert asked.latents.equal(embed(gaussian(1, 4, 64, 64), old, mark_version=1).noise)
     start = Marker(latent, old).latents(generator=seeded(0))
-    assert start.latents.equal(embed(gaussian(1, 4, 64, 64), old, mark_version=1).noise)
-    asked = Marker(latent, old, mark_version=2).latents(generator=seeded(0))
-    assert asked.latents.equal(Marker(latent, KEY).latents(generator=seeded(0)).latents)
+    assert start.latents.equal(Marker(latent, KEY).latents(generator=seeded(0)).latents)
     assert not asked.latents.equal(start.latents)
 
 
@@ -60,9 +60,11 @@ def test_small_noise_gets_version_1_with_a_warning_unless_2_is_asked_for(latent)
 def test_generate_writes_the_version_that_is_asked_for(command, tmp_path):
     key_number(0).save(key := tmp_path / "old.key")
     options = "--model", LATENT, "--out", tmp_path, "--steps", 4, "--seed", 0, "--json"
-    made = json.loads(command(main, "generate", "--key", key, "--mark-version", 2, *options).out)
-    found = json.loads(command(main, "verify", "--key", key, "--json", made["path"]).out)
-    assert (found["payload"], found["mark_version"]) == (made["payload"], 2)
+    made = json.loads(command(main, "generate", "--key", key, "--mark-version", 1, *options).out)
+    found = json.loads(
+        command(main, "verify", "--key", key, "--model", LATENT, "--json", made["path"]).out
+    )
+    assert (found["payload"], found["mark_version"]) == (made["payload"], 1)
 
 
 def test_directions_are_worked_out_once_and_again_if_their_file_is_damaged(cache, monkeypatch):

@@ -16,7 +16,7 @@ from gaussmarker import Ledger, Marker, MarkWarning, Verifier
 from gaussmarker._common import edits
 from gaussmarker._common.images import encode_image
 from gaussmarker.cli.verdicts import VerdictTable
-from gaussmarker.generation.folders import generate_files
+from gaussmarker.generation.files import generate_files
 from gaussmarker.ledger import fingerprint
 from gaussmarker.reports.drawing import CHANGED, draw_pose
 from gaussmarker.reports.evidence import write_report

@@ -174,7 +174,7 @@ def test_a_service_records_the_images_of_its_own_call(ledger):
 
 
 def test_no_image_is_handed_out_if_its_record_cannot_be_written(ledger, monkeypatch, tmp_path):
-    from gaussmarker.generation.folders import generate_files
+    from gaussmarker.generation.files import generate_files
 
     def full(*_):
         raise LedgerError("The disk is full.")

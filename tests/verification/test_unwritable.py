@@ -10,7 +10,7 @@ import pytest
 
 from gaussmarker._common import files, jsonl
 from gaussmarker.cli import main
-from gaussmarker.generation.folders import generate_files
+from gaussmarker.generation.files import generate_files
 from gaussmarker.verification.scanning.scanner import Scanner
 from tests.linear import KEY, marked
 

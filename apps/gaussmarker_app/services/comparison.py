@@ -11,7 +11,7 @@ from PIL import Image, ImageChops, ImageStat
 from gaussmarker import Ledger, Marker, Record
 from gaussmarker._common.images import read_editable, read_image
 from gaussmarker.credentials.media import media_type
-from gaussmarker.generation.saved import suffix_of
+from gaussmarker.issuing.encoding import suffix_of
 from gaussmarker_app.services.ledger import sharing_its_mark
 from gaussmarker_app.services.mark import mark_picture
 from gaussmarker_app.services.pictures import Picture, save_picture

@@ -8,10 +8,9 @@ from typing import Any
 import torch
 from PIL import Image
 
-from gaussmarker import Key, Ledger, Marker, Record
+from gaussmarker import Ledger, Marker, Record
 from gaussmarker._common.images import read_image
-from gaussmarker.errors import ImageError
-from gaussmarker.pipelines import LazyPipeline
+from gaussmarker.errors import ModelError
 from gaussmarker.types import Size
 from gaussmarker_app.services.ledger import sharing_its_mark
 from gaussmarker_app.services.pictures import Picture, fitted, save_picture
@@ -27,12 +26,6 @@ class Pair:
     record: Record
     problem: str | None
     tied: list[str]
-
-
-def drawing_marker(source: LazyPipeline, key: Key, **settings: Any) -> Marker:
-    """A pixel model is sampled with DDIM, since in a few steps DDPM's own sampler leaves noise."""
-    own_sampler = None if source.adapter.cell_pixels > 1 else False
-    return Marker(source, key, own_sampler=own_sampler, **settings)
 
 
 def _within(picture: Image.Image, canvas: Size) -> Image.Image:
@@ -58,7 +51,7 @@ def generate_pair(
     plain = marker.generate(generator=other, mark=False, **request).images[0]
     made = marker.generate(generator=one, parent=start, **marking, **request)
     if not (record := made.records[0]):
-        raise ImageError(made.problems[0])
+        raise ModelError(made.problems[0])
     (folder / "marked.png").write_bytes(made.files[0])
     return Pair(
         Picture("marked.png", *made.images[0].size),

@@ -33,5 +33,5 @@ def mark_picture(
     )
     [carried], [problem] = made.payloads, made.problems
     if carried is None:  # An unmarked copy would pass for a marked one.
-        raise ImageError(problem)
+        raise ImageError("its mark cannot be read; use a more detailed picture", action="mark")
     return MarkedPicture(made.files[0], carried, made.records[0], problem)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from PIL.Image import Image
 
+from gaussmarker import Marker
 from gaussmarker._common import edits
 from gaussmarker._common.images import read_image
 from gaussmarker.errors import ImageError
@@ -22,7 +23,6 @@ from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.inverting import ModelDetector
 from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.results import ImageReading
-from gaussmarker_app.services.generate import drawing_marker
 from gaussmarker_app.services.pictures import fitted
 
 MOST_PIXELS = 25_000_000  # An edit holds several copies in floating point.
@@ -115,7 +115,7 @@ class StressTest:
         **options: Any,
     ) -> None:
         self._options = options
-        self._marker = drawing_marker(source, key, restorer=restorer, other_keys=other_keys)
+        self._marker = Marker(source, key, restorer=restorer, other_keys=other_keys)
         self._rates = self._marker.setup(fpr).fpr, registry.scheme(key.scheme).default_fpr
         scheme = schemes_for(key, source.adapter.noise_shape())[0]
         detectors = scheme.detectors(source, key, restorer)
@@ -137,7 +137,7 @@ class StressTest:
             )
         made = self._marker.mark([picture], again=True)
         if made.payloads[0] is None:
-            raise ImageError(made.problems[0])
+            raise ImageError("its mark cannot be read; use a more detailed picture", action="mark")
         return made.images[0]
 
     def _read(self, picture: Image) -> ImageReading:

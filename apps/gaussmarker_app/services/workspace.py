@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gaussmarker import Key, KeyFileError, Ledger
+from gaussmarker import Key, KeyFileError, Ledger, Marker
 from gaussmarker.credentials import create_test_chain
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
 from gaussmarker_app.services.backend import Backend
-from gaussmarker_app.services.generate import drawing_marker
 from gaussmarker_app.services.jobs import JobLists
 from gaussmarker_app.services.scratch import Scratch
 from gaussmarker_app.services.stress import StressTest
@@ -70,9 +69,7 @@ class Workspace(Backend):
         self.running: dict[str, threading.Event] = {}
         self.pipeline_options = {"num_inference_steps": settings.steps} if settings.steps else {}
         self.markers = {
-            key.scheme: drawing_marker(
-                self.source, key, restorer=False, ledger=self.ledger, signer=self.signer
-            )
+            key.scheme: Marker(self.source, key, ledger=self.ledger, signer=self.signer)
             for key in reversed(self.keys.values())
             if not settings.public
         }

@@ -10,6 +10,7 @@ from starlette.testclient import TestClient
 from gaussmarker import Ledger, Marker, Signer
 from gaussmarker._common.images import encode_image
 from gaussmarker.credentials import create_test_chain
+from gaussmarker.issuing.drafts import Terms
 from gaussmarker_app.server import create_api_alone
 from gaussmarker_app.services.backend import Backend
 from gaussmarker_app.settings import ServerSettings
@@ -26,10 +27,11 @@ def issued(tmp_path_factory):
     chain = create_test_chain(folder / "certs")
     pictures = [Image.fromarray(each) for each in (data.chelsea(), data.rocket()[100:, 200:])]
     with Ledger(folder / "ledger.db", create=True) as ledger:
-        issuer = Marker(None, key, ledger=ledger, signer=Signer.load(*chain[:2]))._issuer
-        drafts = [issuer.draft_of(each, PAYLOAD, FIELDS, again=True) for each in pictures]
+        issuer = Marker(None, key, ledger=ledger, signer=Signer.load(*chain[:2])).issuer
+        terms = Terms("acme/painter", FIELDS)
+        drafts = [issuer.draft_of(each, PAYLOAD, terms) for each in pictures]
         drafts = [replace(each, prompt=PROMPT, parent=None) for each in drafts]
-        made = issuer.issue(drafts, "acme/painter", FIELDS)
+        made = issuer.issue(drafts, terms)
     return SimpleNamespace(
         folder=folder,
         key=key,

@@ -10,7 +10,7 @@ import pytest
 
 from gaussmarker import Ledger, Marker, Signer
 from gaussmarker.credentials import offline
-from gaussmarker.generation.finished import mark_files
+from gaussmarker.issuing.copies import mark_files
 from gaussmarker.verification.results import ImageReading
 from gaussmarker_app.services.manifests import manifests_of
 from tests.app.http.calling import BEARER, PAYLOAD, query_for, refusal

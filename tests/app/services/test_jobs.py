@@ -4,9 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from gaussmarker import Key, Ledger, UserError
+from gaussmarker import Key, Ledger, Marker, UserError
 from gaussmarker.pipelines import LazyPipeline
-from gaussmarker_app.services.generate import drawing_marker
 from gaussmarker_app.services.jobs import MOST_JOBS, MOST_LISTS, UNEXPECTED, JobLists
 
 
@@ -63,6 +62,6 @@ def test_an_upload_of_any_name_stays_in_its_list(lists, name):
 
 def test_the_default_model_is_not_left_to_the_sampler_that_would_draw_noise(pipe, tmp_path):
     with Ledger(tmp_path / "ledger.db", create=True) as ledger:
-        marker = drawing_marker(LazyPipeline(pipe), Key.generate(), restorer=False, ledger=ledger)
+        marker = Marker(LazyPipeline(pipe), Key.generate(), restorer=False, ledger=ledger)
         [made] = marker.generate(num_inference_steps=1).records
     assert made.settings["sampler"] == "DDIMScheduler"

@@ -76,6 +76,7 @@ class PilotDetector(ModelDetector):
             self.weights_hash = loaded.weights_hash
             if not loaded.card.needs_model:
                 self.public_restorer, self.most_regions = loaded, MOST_REGIONS
+                self.needs_model = False
 
     @property
     def method(self) -> str:

@@ -64,7 +64,7 @@ def test_an_upscaled_file_is_signed_and_recorded_as_it_is_handed_out(format, mar
 
 
 def test_an_upscaled_image_of_version_1_keeps_the_size_of_its_noise(latent, ledger):
-    marker = Marker(latent, key_number(0), ledger=ledger)
+    marker = Marker(latent, key_number(0), ledger=ledger, mark_version=1)
     [image], start = drawn(marker)
     [record] = marker.record([image.resize((1024, 1024))], start).records
     assert (record.width, record.height) == (512, 512)

@@ -10,8 +10,8 @@ from PIL import Image
 
 from gaussmarker import Ledger, Marker, Signer, UserError, generate_files, mark_files
 from gaussmarker.credentials import create_test_chain
-from gaussmarker.generation import resuming
-from tests.generation.killing import killed_at
+from gaussmarker.generation.files import digest
+from tests.issuing.killing import killed_at
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import GOLDEN, key_number
 
@@ -56,10 +56,12 @@ def kills_survived(work, count, tmp_path):
     return step
 
 
+@pytest.mark.system
 def test_a_signed_generation_survives_a_kill_at_any_step(tiny, signer, tmp_path):
     assert kills_survived(lambda folder: generate(tiny, folder, 2, signer), 2, tmp_path) >= 12
 
 
+@pytest.mark.system
 def test_signed_marking_survives_a_kill_at_any_step(signer, tmp_path):
     Image.fromarray(skimage.data.astronaut()).resize((256, 256)).save(tmp_path / "a.png")
 
@@ -100,10 +102,10 @@ def test_another_request_is_not_taken_for_done(change, tiny, tmp_path):
 
 def test_a_request_counts_payloads_and_files_by_their_content(tmp_path):
     (path := tmp_path / "start.png").write_bytes(b"one")
-    before = resuming.digest({"image": path})
+    before = digest({"image": path})
     path.write_bytes(b"two")
-    assert resuming.digest({"image": path}) != before
-    assert resuming.digest({"payload": b"a"}) != resuming.digest({"payload": b"b"})
+    assert digest({"image": path}) != before
+    assert digest({"payload": b"a"}) != digest({"payload": b"b"})
 
 
 def test_a_job_needs_a_seed_and_a_damaged_note_is_named(tiny, tmp_path):

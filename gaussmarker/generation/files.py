@@ -1,0 +1,85 @@
+"""Generate into a folder."""
+
+import hashlib
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gaussmarker._common.files import check_folder
+from gaussmarker.errors import UserError
+from gaussmarker.generation.batches import counted, described
+from gaussmarker.generation.marker import Marker
+from gaussmarker.issuing import notes
+from gaussmarker.issuing.encoding import suffix_of
+from gaussmarker.issuing.folder import Folder
+from gaussmarker.issuing.results import Issued, SavedImage
+from gaussmarker.ledger.fingerprint import file_sha256
+
+
+def _by_content(item: Any) -> str:
+    if isinstance(item, os.PathLike | bytes):
+        return file_sha256(item) or os.fsdecode(item)
+    return described(item)
+
+
+def digest(*parts: Any) -> str:
+    text = json.dumps(parts, sort_keys=True, default=_by_content)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _next_names(folder: Path, suffix: str) -> Iterator[Path]:
+    taken = (re.fullmatch(r"image-(\d+)\.\w+", path.name) for path in folder.iterdir())
+    last = max((int(match[1]) for match in taken if match), default=0)
+    return (folder / f"image-{number:05}{suffix}" for number in itertools.count(last + 1))
+
+
+def generate_files(
+    marker: Marker,
+    out: str | os.PathLike[str],
+    count: int,
+    *,
+    prompt: str | Sequence[str] | None = None,
+    seed: int | None = None,
+    job: str | None = None,
+    **request: Any,
+) -> Iterator[SavedImage]:
+    """Save `count` files for each prompt, numbered on from those in the folder `out`.
+
+    They are made as the result is iterated, and none is ever replaced. Image i starts from
+    `seed + i`. Other keywords are those of `Marker.generate`.
+
+    Args:
+        job: Your name for the pipeline as it is now, which makes the work resumable. An image that
+            `out` and the ledger already hold for this name, key, seed, prompt and keywords is
+            reported, and not made again. It needs a seed and a ledger.
+    """
+    prompts = [prompt or ""] if isinstance(prompt, str | None) else prompt
+    folder, total = Folder(Path(out), marker.issuer.ledger), counted(count * len(prompts))
+    suffix = suffix_of(request.get("format", "png"))
+    if job is not None and (seed is None or folder.ledger is None):
+        raise UserError("A job resumes by its seed and its ledger; give both, or leave `job` out.")
+    check_folder(folder.path)
+    names = _next_names(folder.path, suffix)
+    work = None if job is None else digest(job, marker.key.id, request)
+
+    def task(index: int) -> notes.NumberedImage:
+        text, own_seed = prompts[index // count], None if seed is None else seed + index
+        note = folder.path / notes.FOLDER / f"{digest(work, text, own_seed)}.json"
+        return notes.NumberedImage(text, own_seed, names, note if work else None)
+
+    def make(due: list[notes.NumberedImage]) -> list[Issued]:
+        seeded = [torch.Generator().manual_seed(x.seed) for x in due if x.seed is not None]
+        drafts, terms = marker.draw([x.prompt for x in due], generator=seeded or None, **request)
+        return [marker.issuer.make(draft, terms) for draft in drafts]
+
+    # Short jobs go in smaller batches, so that their progress shows.
+    size = min(marker.batch_size(request.get("height"), request.get("width")), -(-total // 4))
+    starts = range(0, total, size)
+    batches = ([*map(task, range(i, min(total, i + size)))] for i in starts)
+    return (each for each in folder.fill(batches, make) if isinstance(each, SavedImage))

@@ -1,0 +1,115 @@
+"""What becomes of each image: the file that is issued, or its place in a folder."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from PIL.Image import Image
+
+from gaussmarker._common.images import read_editable
+from gaussmarker.verification.results import hexadecimal
+
+if TYPE_CHECKING:
+    from gaussmarker.ledger import Manifest, Record
+
+MarkIn = Literal["noise", "pixels", "both"]
+
+
+@dataclass(frozen=True)
+class Issued:
+    """One image as it is handed out.
+
+    A field is None where the image carries no mark, no text was given, or nothing was recorded.
+
+    Attributes:
+        file: The very one that was checked, signed and recorded.
+        mark_in: Whether its mark is in its "noise", its "pixels" or "both".
+        problem: A sentence if its mark is faint or missing.
+    """
+
+    file: bytes = field(repr=False)
+    payload: bytes | None
+    prompt: str | None
+    mark_in: MarkIn | None
+    problem: str | None
+    record: "Record | None" = None
+    manifest: "Manifest | None" = field(default=None, repr=False)
+
+    @cached_property
+    def image(self) -> Image:
+        return read_editable(self.file)
+
+
+class Generated(tuple[Issued, ...]):
+    """The results of a batch, one for each image. Each list is a view of one of their fields."""
+
+    @property
+    def files(self) -> list[bytes]:
+        return [each.file for each in self]
+
+    @property
+    def images(self) -> list[Image]:
+        return [each.image for each in self]
+
+    @property
+    def payloads(self) -> list[bytes | None]:
+        return [each.payload for each in self]
+
+    @property
+    def prompts(self) -> list[str | None]:
+        return [each.prompt for each in self]
+
+    @property
+    def records(self) -> "list[Record | None]":
+        return [each.record for each in self]
+
+    @property
+    def mark_in(self) -> list[MarkIn | None]:
+        return [each.mark_in for each in self]
+
+    @property
+    def problems(self) -> list[str | None]:
+        return [each.problem for each in self]
+
+
+@dataclass(frozen=True)
+class SavedImage:
+    """A file in a folder. Most fields are those of `Issued`.
+
+    Attributes:
+        resumed: Whether an earlier run made it.
+        source: The finished picture that it is a marked copy of.
+    """
+
+    path: Path
+    payload: bytes | None
+    prompt: str | None = None
+    record_id: str | None = None
+    mark_in: MarkIn | None = None
+    problem: str | None = None
+    resumed: bool = False
+    source: Path | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        given = {
+            "prompt": self.prompt,
+            "record": self.record_id,
+            "mark_in": self.mark_in,
+            "problem": self.problem,
+            "resumed": self.resumed,
+            "source": self.source and str(self.source),
+        }
+        extras = {name: value for name, value in given.items() if value}
+        return {"path": str(self.path), "payload": hexadecimal(self.payload), **extras}
+
+
+@dataclass(frozen=True)
+class Unmarked:
+    """A finished picture of which no copy was saved, and the sentence that says why."""
+
+    source: Path
+    error: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"path": None, "payload": None, "source": str(self.source), "error": self.error}
