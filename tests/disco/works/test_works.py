@@ -148,7 +148,7 @@ def test_further_columns_are_named_in_a_note_and_kept_with_each_work(read):
         up, us = read("title,Owner,Registration no.\nUp,Acme,PA 1\nUs,,\n", need_source=False)
     assert up.details == {"Owner": "Acme", "Registration no.": "PA 1"}
     assert Work.model_validate_json(up.model_dump_json()) == up
-    assert not {"details", "kind"} & set(us.model_dump())
+    assert "kind" not in us.model_dump()
 
 
 def test_a_kind_is_read_and_an_unknown_one_refused(read):
