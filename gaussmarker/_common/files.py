@@ -1,6 +1,7 @@
-"""Writes that leave either the whole file or none."""
+"""Writes that leave either the whole file or none, and a file's hash."""
 
 import errno
+import hashlib
 import os
 import re
 import secrets
@@ -78,3 +79,8 @@ def replacing(path: Path, *, private: bool = False) -> AbstractContextManager[Bi
 def replace(path: Path, data: bytes, *, private: bool = False) -> None:
     with replacing(path, private=private) as file:
         file.write(data)
+
+
+def sha256(path: str | os.PathLike[str]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,6 +5,7 @@ import os
 
 from PIL import Image
 
+from gaussmarker._common import files
 from gaussmarker.errors import LedgerError
 
 SIDE, COLOUR_SIDE = 72, 36
@@ -27,8 +28,7 @@ def file_sha256(source: str | os.PathLike[str] | bytes | Image.Image) -> str | N
     if isinstance(source, bytes):
         return hashlib.sha256(source).hexdigest()
     try:
-        with open(source, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return files.sha256(source)
     except OSError:
         return None
 

@@ -1,6 +1,5 @@
 """Evidence to hand to someone else: one HTML file that needs no network and holds no secret."""
 
-import hashlib
 import os
 import platform
 from collections.abc import Sequence
@@ -45,15 +44,13 @@ def _exhibit(result: FileResult) -> dict[str, Any]:
             "error": str(result.error).replace(result.path, name),
         }
     picture, size = preview(result.path, reading)
-    with open(result.path, "rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {
         "name": name,
         "reading": reading,
         "marks": shown_marks(reading),
         "drawn": wording.drawn(reading),
         "size": size,
-        "sha256": digest,
+        "sha256": files.sha256(result.path),
         "picture": pages.data_uri(encode_image(picture, "JPEG", quality=90), "image/jpeg"),
     }
 

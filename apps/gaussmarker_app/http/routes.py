@@ -9,6 +9,7 @@ from fastapi import APIRouter, Form, HTTPException, Path, Query, Request, Respon
 from gaussmarker._common.parsing import parse_box, parse_fields, parse_payload
 from gaussmarker.credentials.media import SIGNABLE, media_type
 from gaussmarker.verification.regions.region import checked_box
+from gaussmarker.verification.results import FileResult, hexadecimal
 from gaussmarker_app.http import errors, schemas
 from gaussmarker_app.http.access import BEARER, is_stranger
 from gaussmarker_app.http.errors import AsciiJson, documented
@@ -62,19 +63,20 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             raise HTTPException(
                 403, "A public server keeps to its own rate of false alarms; leave fpr out."
             )
+        upload = PureWindowsPath(form.file.filename or "").name[-255:] or "the image"
         search = partial(
-            service.result,
-            name=PureWindowsPath(form.file.filename or "").name[-255:] or "the image",
+            service.reading,
+            name=upload,
             public=public,
             thorough=options.thorough,
             fpr=options.fpr,
             region=None if options.region is None else checked_box(parse_box(options.region)),
         )
-        answer = told(await queue.run(request, form.file, search), public=public)
-        for name in answer.keys() & {
-            "caveat",
-            "meaning",
-        }:  # Their advice is worded for the command.
+        answer = told(
+            FileResult(upload, await queue.run(request, form.file, search)), public=public
+        )
+        # Their advice is worded for the command.
+        for name in answer.keys() & {"caveat", "meaning"}:
             answer[name] = answer[name] and answer[name].replace("--thorough", "thorough=true")
         return AsciiJson(answer)
 
@@ -102,7 +104,7 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             again=form.again,
         )
         made = await queue.run(request, form.file, work)
-        said = made.payload.hex(), made.record.id if made.record else None, made.problem
+        said = hexadecimal(made.payload), made.record.id if made.record else None, made.problem
         headers = {name: text for name, text in zip(MARK_HEADERS, said, strict=True) if text}
         return Response(made.file, headers=headers, media_type=media_type(made.file))
 

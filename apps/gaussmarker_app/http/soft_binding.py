@@ -84,9 +84,8 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             raise HTTPException(415, "The body is a form; send the picture's own bytes.")
 
         def resolve(data: bytes) -> dict[str, float | None]:
-            result = service.result(data, name="the image", public=public, thorough=thorough)
-            assert result.reading is not None
-            return dict(manifests_of(ledger, result.reading, public=public))
+            reading = service.reading(data, name="the image", public=public, thorough=thorough)
+            return dict(manifests_of(ledger, reading, public=public))
 
         with TemporaryFile() as spool:
             file = UploadFile(spool, size=0)

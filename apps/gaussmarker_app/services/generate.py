@@ -49,15 +49,15 @@ def generate_pair(
     request = request | ({"image": picture} if picture else canvas._asdict())
     one, other = (torch.Generator().manual_seed(seed) for _ in range(2))
     plain = marker.generate(generator=other, mark=False, **request).images[0]
-    made = marker.generate(generator=one, parent=start, **marking, **request)
-    if not (record := made.records[0]):
-        raise ModelError(made.problems[0])
-    (folder / "marked.png").write_bytes(made.files[0])
+    [made] = marker.generate(generator=one, parent=start, **marking, **request)
+    if not made.record:
+        raise ModelError(made.problem)
+    (folder / "marked.png").write_bytes(made.file)
     return Pair(
-        Picture("marked.png", *made.images[0].size),
+        Picture("marked.png", *made.image.size),
         save_picture(plain, folder, "plain"),
         save_picture(picture, folder, "start") if picture else None,
-        record,
-        made.problems[0],
-        sharing_its_mark(ledger, record),
+        made.record,
+        made.problem,
+        sharing_its_mark(ledger, made.record),
     )

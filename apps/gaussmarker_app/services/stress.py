@@ -23,6 +23,7 @@ from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.inverting import ModelDetector
 from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.results import ImageReading
+from gaussmarker_app.services.mark import mark_picture
 from gaussmarker_app.services.pictures import fitted
 
 MOST_PIXELS = 25_000_000  # An edit holds several copies in floating point.
@@ -135,10 +136,7 @@ class StressTest:
             raise ImageError(
                 f"it has over {MOST_PIXELS // 10**6} megapixels; shrink it first", str(path)
             )
-        made = self._marker.mark([picture], again=True)
-        if made.payloads[0] is None:
-            raise ImageError("its mark cannot be read; use a more detailed picture", action="mark")
-        return made.images[0]
+        return mark_picture(self._marker, picture, again=True).image
 
     def _read(self, picture: Image) -> ImageReading:
         return self._marker.verify(picture, fpr=self._rates[0], thorough=True)

@@ -1,11 +1,9 @@
 """Verifying uploads. A public server shows only `PublicReading`s."""
 
 import json
-import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -70,32 +68,12 @@ def by_finding(jobs: Sequence[Job[Exhibit]]) -> dict[Finding, list[Job[Exhibit]]
     return {finding: group for finding, group in groups.items() if group}
 
 
-def _named(result: FileResult) -> FileResult:
-    """The server's folders are no visitor's business."""
-    name = Path(result.path).name
-    return replace(
-        result, path=name, error=result.error and result.error.replace(result.path, name)
-    )
-
-
 def told(result: FileResult, *, public: bool) -> dict[str, Any]:
     """The fields of `verify --json`, or the few that a stranger may have."""
     if not public:
         return result.as_json()
     said = PublicReading.of(result.reading).as_json() if result.reading is not None else {}
     return {"path": result.path, "status": result.status, **said, "error": result.error}
-
-
-@contextmanager
-def _discreet(public: bool) -> Iterator[None]:
-    """A failure that is not the picture's may name the ledger or the model's folder."""
-    try:
-        yield
-    except UserError as error:
-        if not public or isinstance(error, ImageError):
-            raise
-        terminal.note(str(error))
-        raise UnavailableError from None
 
 
 class VerifyService:
@@ -105,36 +83,43 @@ class VerifyService:
         self._space, self._public = space, space.settings.public
         self.setup = space.verifier.setup()
 
-    def result(self, data: bytes, *, name: str, public: bool, **search: Any) -> FileResult:
-        """Raises `ImageError` for a file that cannot be read. `search` is for `Verifier.verify`."""
+    def reading(
+        self, source: bytes | Path, *, name: str, public: bool, **search: Any
+    ) -> ImageReading:
+        """`search` is for `Verifier.verify`. An `ImageError` gives `name`, and none of our folders."""
         try:
-            with _discreet(public):
-                return FileResult(name, self._space.verifier.verify(data, **search))
+            return self._space.verifier.verify(source, **search)
         except ImageError as error:
             raise error.of(name) from None
+        except UserError as error:
+            if not public:
+                raise
+            terminal.note(str(error))  # It may name the ledger or the model's folder.
+            raise UnavailableError from None
 
     def admit(self, address: str) -> None:
         """Count one image against a stranger's rate."""
         if self._public:
             self._space.image_limit.spend(address)
 
-    def reading(self, path: str | Path) -> ImageReading:
-        if os.path.getsize(path) > (most := self._space.settings.image_mb) * MB:
-            raise ImageError(f"it is over {most} MB; save a smaller copy", str(path))
-        with _discreet(self._public):
-            return self._space.verifier.verify(path, thorough=True)
+    def reading_of_upload(self, path: Path) -> ImageReading:
+        """By the thorough search, which is the page's."""
+        most = self._space.settings.image_mb
+        if path.stat().st_size > most * MB:
+            raise ImageError(f"it is over {most} MB; save a smaller copy", path.name)
+        return self.reading(path, name=path.name, public=self._public, thorough=True)
 
     def as_json(self, result: FileResult) -> dict[str, Any]:
         """`path` is called `name`, or gradio_client would take the answer for a file to fetch."""
         # A record's text may hold a lone surrogate, which Gradio's JSON cannot.
-        text = json.dumps(told(_named(result), public=self._public), ensure_ascii=False)
+        text = json.dumps(told(result, public=self._public), ensure_ascii=False)
         fields = json.loads(text.encode(errors="replace"))
         return {"name": fields.pop("path"), **fields}
 
     def exhibit(self, upload: Path, folder: Path) -> Exhibit:
         """A public server writes no report, so it has no further use for the upload."""
         try:
-            reading = self.reading(upload)
+            reading = self.reading_of_upload(upload)
             shown = PublicReading.of(reading) if self._public else reading
             return Exhibit(shown, save_picture(preview(str(upload), shown)[0], folder, "picture"))
         finally:

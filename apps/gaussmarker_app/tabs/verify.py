@@ -1,6 +1,7 @@
 """The Verify tab and the `/verify` endpoint."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -25,14 +26,15 @@ class Values(BaseModel):
 def _add_endpoint(space: Workspace, service: VerifyService) -> None:
     def verify(image: str, request: gr.Request) -> dict[str, Any]:
         """Look for the mark in one image file."""
+        path = Path(image or "")
         try:
             if not image:
                 raise UserError("There is no file; pass one through handle_file.")
             with space.scratch.holding([image]):
                 service.admit(request.client.host)
-                found = FileResult(image, service.reading(image))
+                found = FileResult(path.name, service.reading_of_upload(path))
         except UserError as error:
-            found = FileResult(image or "", error=str(error))
+            found = FileResult(path.name, error=str(error))
         return service.as_json(found)
 
     file, answer = gr.File(visible=False), gr.JSON(visible=False)

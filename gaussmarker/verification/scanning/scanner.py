@@ -1,10 +1,9 @@
 """A scan's files, opened: the part of it that reads images."""
 
-import hashlib
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from gaussmarker._common.files import sha256
 from gaussmarker.credentials import Trust
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.pipelines.loras import find_loras
@@ -12,11 +11,6 @@ from gaussmarker.schemes.keys import Key, chosen_restorer
 from gaussmarker.verification.results import FileResult
 from gaussmarker.verification.scanning.settings import Scan
 from gaussmarker.verification.verifier import Verifier, verify_files
-
-
-def _digest(path: str | os.PathLike[str]) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Scanner:
@@ -70,8 +64,8 @@ class Scanner:
             "restorer": verifier._weights_hashes(1),
             "restorer_2": verifier._weights_hashes(2),
             "ledger": self.setup.with_ledger,
-            "trust": sorted(map(_digest, scan.trust)),
-            "lora": [[_digest(path), strength] for path, strength in find_loras(scan.lora)],
+            "trust": sorted(map(sha256, scan.trust)),
+            "lora": [[sha256(path), strength] for path, strength in find_loras(scan.lora)],
         }
 
     def verify(self, paths: Iterable[str]) -> Iterator[FileResult]:
