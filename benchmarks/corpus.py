@@ -37,9 +37,13 @@ class Group:
     payloads: list[str | None]
 
 
-def group(pipe: Any, folder: Path, count: int, key: Key, **request: Any) -> Group:
+def group(
+    pipe: Any, folder: Path, count: int, key: Key, mark_version: int | None = None, **request: Any
+) -> Group:
     def make() -> list[dict[str, Any]]:
-        made = generate_files(Marker(pipe, key), folder, count, **request)
+        made = generate_files(
+            Marker(pipe, key, mark_version=mark_version), folder, count, **request
+        )
         return [saved.as_json() for saved in made]
 
     made = cached(folder / "made.json", make)

@@ -1,4 +1,4 @@
-"""The `pilot` scheme on the DDPM, from saved files: detection, payloads, false alarms, variety.
+"""The `pilot` scheme on the DDPM, from saved files: detection, payloads and false alarms.
 
 python -m benchmarks.pilot_images runs/pilot
 """
@@ -17,16 +17,12 @@ from benchmarks.corpus import MODEL, Corpus, Group, cached, corpus
 from gaussmarker import Key, Marker
 from gaussmarker._common import edits, terminal
 from gaussmarker._common.images import read_image
-from gaussmarker._common.sheets import Tile, contact_sheet
-from gaussmarker.bench.quality import pixel_likeness
 from gaussmarker.pipelines import load_pipeline
 from gaussmarker.verification.verifier import verify_files
 
 EDITS = {
     "clean": edits.clean(),
     "mirrored": edits.mirror(),
-    "turned 90°": edits.quarter_turn(),
-    "enlarged 8 times": edits.resize(8),
     "rotated 75°": edits.rotate(75),
     "corner crop to 75%": edits.crop(0.75, corner=True),
     "JPEG 75": edits.compress("JPEG", 75),
@@ -86,11 +82,9 @@ def false_alarms(verifier: Verifier, images: Corpus, folder: Path) -> dict[str, 
 
 
 def report_reading(verifier: Verifier, images: Corpus, folder: Path) -> None:
-    jobs = [(name, images.marked, edit) for name, edit in EDITS.items()]
-    jobs.append(("clean, own payload", images.fixed_payload, edits.clean()))
     rows = []
-    for name, groups, edit in terminal.track(jobs, "Edits", len(jobs)):
-        measure = partial(survival, verifier, groups, edit, folder / name)
+    for name, edit in terminal.track(EDITS.items(), "Edits", len(EDITS)):
+        measure = partial(survival, verifier, images.marked, edit, folder / name)
         counts = cached(folder / f"{name}.json", measure)
         rows.append([name, *map(str, counts.values())])
     terminal.print_table(["Edit", *counts], rows)
@@ -109,25 +103,10 @@ def report_reading(verifier: Verifier, images: Corpus, folder: Path) -> None:
     )
 
 
-def report_variety(images: Corpus, folder: Path) -> None:
-    sets = {"unmarked": [images.unmarked], "marked": images.marked, "fixed": images.fixed_payload}
-    rows, tiles = [], []
-    for name, groups in sets.items():
-        opened = [[read_image(path) for path in group.paths] for group in groups]
-        means = np.mean([pixel_likeness(each) for each in opened], axis=0)
-        rows.append([name, *(f"{mean:.3f}" for mean in means)])
-        tiles += [
-            Tile(image, f"{name} {n}") for n, each in enumerate(opened) for image in each[:16]
-        ]
-    terminal.print_table(["Images", "correlation", "absolute, at the best shift"], rows)
-    contact_sheet(tiles, 16, (64, 64)).save(folder / "variety.png")
-
-
 def main(folder: Path) -> None:
     terminal.quieten_libraries()
     pipe = load_pipeline(MODEL)
     images = corpus(pipe, folder)
-    report_variety(images, folder)
     print("\nWith the restorer")
     report_reading(partial(Marker, pipe), images, folder / "restorer")
     print("\nWith whitening alone")

@@ -20,7 +20,6 @@ import typer
 from PIL import Image
 
 from benchmarks.real_pictures import fit, rivals
-from benchmarks.speed import SIZE, random_pipeline, version_1_search
 from benchmarks.timing import seconds
 from gaussmarker import Key, Verifier
 from gaussmarker._common import system, terminal
@@ -76,13 +75,6 @@ def rival_times(picture: Image.Image) -> dict[str, float]:
     }
 
 
-def version_1_time(picture: Image.Image, folder: Path) -> float:
-    """One unmarked file of a known size, through Stable Diffusion 1.5 with random weights."""
-    picture.resize(SIZE).save(path := folder / "small.png")
-    search = version_1_search(random_pipeline(), Key.generate())
-    return processor_time(lambda: list(search([path])))
-
-
 def main(folder: Path) -> None:
     terminal.quieten_libraries()
     if hasattr(os, "sched_setaffinity"):
@@ -98,7 +90,6 @@ def main(folder: Path) -> None:
                 [name, f"{1e3 * median(taken):.0f}", f"{median(ratios):.1f} ({max(ratios):.1f})"]
             )
         others = rival_times(pictures[0])
-        others["version 1, at 512×512"] = version_1_time(pictures[0], Path(scratch))
     rows += [[name, f"{1e3 * taken:.0f}", ""] for name, taken in others.items()]
     terminal.print_table(
         [f"Of {len(pictures)} PNG files", "Median ms", "Times decoding (most)"], rows

@@ -22,21 +22,18 @@ import torch
 import typer
 from PIL import Image
 
-from benchmarks.timing import peak_megabytes, seconds
-from gaussmarker import Key, detect, embed
+from benchmarks.timing import seconds
+from gaussmarker import Key, embed
 from gaussmarker._common import terminal
 from gaussmarker._common.devices import best_device, best_dtype
 from gaussmarker._common.images import read_image
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker.pipelines import LazyPipeline, inversion
+from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.pilot.v1.read import find_pilot
-from gaussmarker.schemes.whiten import whiten
-from gaussmarker.types import Shape, shape_text
+from gaussmarker.types import shape_text
 from gaussmarker.verification.search import Search
 
 SHAPE, SIZE = (4, 64, 64), (512, 512)
-SEARCHED_SHAPES = SHAPE, (16, 128, 128)
 BASELINE_STEPS = 50
 FPR = 1e-6
 DEVICE = best_device()
@@ -58,11 +55,6 @@ def timed_once(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     finished(work)
     return time.perf_counter() - start
-
-
-def device_peak() -> float:
-    """The most that the device has held so far. On a CPU that is the whole process, with torch."""
-    return peak_megabytes() if ON_CPU else torch.accelerator.max_memory_allocated() / 1e6
 
 
 def random_pipeline() -> Any:
@@ -110,41 +102,12 @@ def marking_baseline(rival: Path | None) -> tuple[str, float]:
 
 
 def report_marking(key: Key, rival: Path | None) -> None:
-    def mark(key: Key) -> None:
-        embed(torch.randn(1, *SHAPE, device=DEVICE), key)
-
     name, baseline = marking_baseline(rival)
-    times = {
-        name: baseline,
-        "gaussmarker": timed(lambda: mark(key), 200),
-        "gaussmarker, a key's first": timed(lambda: mark(Key.generate()), 20),
-    }
+    ours = timed(lambda: embed(torch.randn(1, *SHAPE, device=DEVICE), key, mark_version=1), 200)
+    times = {name: baseline, "gaussmarker": ours}
     terminal.print_table(
         [f"Drawing and marking {shape_text(SHAPE)} noise", "ms", "times faster"],
         ([name, f"{1e3 * t:.2f}", f"{baseline / t:.0f}"] for name, t in times.items()),
-    )
-
-
-def search_costs(key: Key, shape: Shape) -> tuple[float, float, float]:
-    """Seconds to whiten and to search unmarked noise in every pose, and the peak in megabytes."""
-    noise = torch.randn(shape, device=DEVICE)
-    whitening = timed(partial(whiten, noise), 9)
-    return whitening, timed(partial(find_pilot, whiten(noise), key, shape, FPR), 9), device_peak()
-
-
-def report_search(costs: list[tuple[float, float, float]], call: float) -> None:
-    print(f"One denoiser call at {shape_text(SHAPE)} takes {1e3 * call:.0f} ms.")
-    memory = "peak MB of the process" if ON_CPU else "peak MB on the device"
-    terminal.print_table(
-        ["Unmarked noise", "whitening ms", "of a call", "search ms", "of a call", memory],
-        (
-            [
-                shape_text(shape),
-                *(cell for t in times for cell in (f"{1e3 * t:.1f}", f"{t / call:.3f}")),
-                f"{peak:.0f}",
-            ]
-            for shape, (*times, peak) in zip(SEARCHED_SHAPES, costs, strict=True)
-        ),
     )
 
 
@@ -154,45 +117,16 @@ def report_verifying(pipe: Any, key: Key, path: Path, steps: int, repeats: int) 
     search, adapter = version_1_search(pipe, key), adapt(pipe)
     total = timed(lambda: list(search([path])), repeats)
     pixels = to_pixels([read_image(path)])
-    clean = adapter.encode(pixels)
-    invert = partial(adapter.invert, clean, inversion.INVERSION_STEPS, inversion.INVERSION_DEPTH)
-    [noise] = invert()
     baseline = timed_once(lambda: adapter.invert(adapter.encode(pixels), steps, 1))
     cut = "" if steps == BASELINE_STEPS else f" (NOT the baseline's {BASELINE_STEPS})"
     times = {
         f"encoding and inversion in {steps} steps{cut}, unguided": baseline,
         "verifying": total,
-        "  reading the file": timed(partial(read_image, path), 9),
-        "  encoding": timed_once(partial(adapter.encode, pixels)),
-        f"  inversion in {inversion.INVERSION_STEPS} steps": timed_once(invert),
-        "  whitening": timed(partial(whiten, noise), 9),
-        "  search": timed(partial(find_pilot, whiten(noise), key, SHAPE, FPR), 9),
     }
     terminal.print_table(
         ["An unmarked 512×512 file", "ms"], ([name, f"{1e3 * t:.1f}"] for name, t in times.items())
     )
     print(f"Verifying is {baseline / total:.1f} times as fast as {steps} steps{cut}.")
-
-
-def report_accelerator(pipe: Any, key: Key, path: Path, count: int = 64) -> None:
-    if ON_CPU:
-        print("No GPU: equal verdicts on CPU and GPU, and images a second there, are unmeasured.")
-        return
-    # Random weights carry no mark through a picture, so verdicts are compared on noise.
-    turned = embed(torch.randn(count, *SHAPE), key).noise.rot90(1, (2, 3))
-    noise = torch.linspace(0, 1, count).square().view(-1, 1, 1, 1) * turned
-    noise += torch.randn_like(noise)
-    here, there = (
-        [(reading.marked, reading.payload) for reading in detect(noise.to(device), key)]
-        for device in ("cpu", DEVICE)
-    )
-    print(
-        f"CPU and GPU agree on {sum(a == b for a, b in zip(here, there, strict=True))} of {count} "
-        f"noises with marks from none to strong, {sum(marked for marked, _ in here)} of them found."
-    )
-    verify_all = partial(version_1_search(pipe, key), [path] * count)
-    rate = count / timed(lambda: list(verify_all()), 3)
-    print(f"verify_all reads {rate:.1f} unmarked 512×512 files a second.")
 
 
 @torch.no_grad()
@@ -207,21 +141,13 @@ def main(
     print(
         f"On {name} in {dtype}, with torch {torch.__version__} on {torch.get_num_threads()} threads.\n"
     )
-    # Before the networks exist, or their memory would hide the search's.
-    costs = [search_costs(key, shape) for shape in SEARCHED_SHAPES]
     report_marking(key, rival)
-    pipe = random_pipeline()
-    sample, text = (torch.randn(1, *shape).to(DEVICE, dtype) for shape in (SHAPE, (77, 768)))
-    print()
-    report_search(costs, timed(partial(pipe.unet, sample, 500, text), repeats))
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "unmarked.png"
         speckle = np.random.default_rng(0).integers(256, size=(128, 128, 3), dtype=np.uint8)
         Image.fromarray(speckle).resize(SIZE).save(path)
         print()
-        report_verifying(pipe, key, path, steps, repeats)
-        print()
-        report_accelerator(pipe, key, path)
+        report_verifying(random_pipeline(), key, path, steps, repeats)
 
 
 if __name__ == "__main__":

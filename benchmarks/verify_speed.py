@@ -30,15 +30,9 @@ def main(folder: Path) -> None:
     paths = [saved.path for saved in generate_files(Marker(pipe, key), folder, COUNT)]
     pixels, adapter = to_pixels([read_image(path) for path in paths]), adapt(pipe)
     jobs: dict[str, tuple[Callable[[], object], int, int]] = {
-        "50-step inversion, singly": (lambda: adapter.invert(pixels[:1], 50, 1), 1, 3),
-        f"50-step inversion, {COUNT} at once": (lambda: adapter.invert(pixels, 50, 1), COUNT, 1),
+        "50-step inversion": (lambda: adapter.invert(pixels[:1], 50, 1), 1, 3),
         "whitening": (partial(verify_singly, Marker(pipe, key, restorer=False), paths), COUNT, 3),
         "restorer": (partial(verify_singly, Marker(pipe, key), paths), COUNT, 20),
-        "restorer, not found": (
-            partial(verify_singly, Marker(pipe, Key.generate()), paths),
-            COUNT,
-            3,
-        ),
     }
     times = {name: seconds(job, repeats) / count for name, (job, count, repeats) in jobs.items()}
     terminal.print_table(

@@ -11,9 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from benchmarks import negatives
 from benchmarks.corpus import Group, cached, group, saved_key
-from benchmarks.pilot_images import save_all
 from benchmarks.small_latent.photographs import SETTINGS
 from gaussmarker import Marker
 from gaussmarker._common import edits, terminal
@@ -56,20 +54,13 @@ def survival(
     }
 
 
-def smallest_p_value(marker: Marker, others: list[str], folder: Path) -> dict[str, float]:
-    """Another key's images, and as many photographs, each searched at every usual size."""
-    photos = save_all(negatives.photo_patches(len(others), 300, np.random.default_rng(0)), folder)
-    p_values = [marker.verify(path).p_value for path in others + photos]
-    return {"negatives": len(p_values), "smallest p": min(p_values)}
-
-
 def main(
     folder: Path,
     model: str = "data/small-latent",
     count: int = 50,
     size: Annotated[list[str] | None, typer.Option(show_default="512x512, 768x512")] = None,
     restorer: str = "none",
-    edit: Annotated[list[str] | None, typer.Option(help="Only these, and no negatives.")] = None,
+    edit: Annotated[list[str] | None, typer.Option(help="Only these.")] = None,
 ) -> None:
     terminal.quieten_libraries()
     source, keys = LazyPipeline(model), [saved_key(folder / f"{i}.key") for i in range(KEYS)]
@@ -78,7 +69,7 @@ def main(
     for text in size or ["512x512", "768x512"]:
         request = SETTINGS | parse_size(text)._asdict()
         groups = [
-            group(source, folder / f"{text}-{index}", count // KEYS, key, **request)
+            group(source, folder / f"{text}-{index}", count // KEYS, key, mark_version=1, **request)
             for index, key in enumerate(keys)
         ]
         for name in terminal.track(edit or EDITS, text, len(edit or EDITS)):
@@ -87,13 +78,6 @@ def main(
             )
             rows.append([text, name, *map(str, counts.values())])
     terminal.print_table(["Size", "Edit", *counts], rows)
-    if not edit:
-        print(
-            cached(
-                read / "negatives.json",
-                partial(smallest_p_value, markers[0], groups[1].paths, read / "photos"),
-            )
-        )
 
 
 if __name__ == "__main__":

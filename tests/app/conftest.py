@@ -8,11 +8,12 @@ import torch
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks import negatives, transplants
+from benchmarks import negatives
 from gaussmarker import Ledger, Marker
 from gaussmarker._common import edits
 from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
+from tests import transplants
 from tests.app.servers import FIELDS, LOGIN, PATIENCE, running
 from tests.app.vlms import MODELS_FILE, served_models
 from tests.support import DDPM, LATENT, key_number, seeded

@@ -142,6 +142,7 @@ def benched(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(PixelAdapter, "invert", recording)
+        patch.setattr("gaussmarker.schemes.paper.read.DECOY_RINGS", 199)
         with pytest.raises(KeyboardInterrupt):
             run(track=interrupting)
         results, made = run(), len(inverted)

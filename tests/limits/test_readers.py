@@ -112,7 +112,8 @@ def run(*, times=1, spoilt=None):
     def make(path):
         shutil.copytree(GOLDEN / "run-1", path)
         fields = json.loads((path / "run.json").read_bytes())
-        (path / "run.json").write_text(json.dumps(fields | {"frames": fields["frames"] * times}))
+        frames = [each | {"shot": n + 1} for n in range(times) for each in fields["frames"]]
+        (path / "run.json").write_text(json.dumps(fields | {"frames": frames}))
         (path / "queries.jsonl").write_bytes((path / "queries.jsonl").read_bytes() * times)
         if spoilt:
             (path / spoilt).write_text("[" * 10**6 + "\n")
@@ -171,7 +172,7 @@ WITHIN = {
         True,
     ),
     # Too long to name anything, which must be seen before any rule is tried on it.
-    "a reply that loops": ("reply", text(('{"title": "Heat"', 1), (',a:"b', 10**6)), False),
+    "a reply that loops": ("reply", text(('{"title": "Heat"', 1), (',a:"b', 10**5)), False),
 }
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import negatives, transplants
+from benchmarks import negatives
 from gaussmarker._common.images import read_image
 from gaussmarker.cli import main
 from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
+from tests import transplants
 from tests.support import DDPM, key_number
 
 

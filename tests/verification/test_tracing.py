@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import negatives, transplants
+from benchmarks import negatives
 from benchmarks.provenance import other_records
 from gaussmarker import Ledger, LedgerError, Marker, UserError, Verifier
 from gaussmarker._common import edits
@@ -13,6 +13,7 @@ from gaussmarker.credentials import Binding
 from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.plan import plan_for
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
+from tests import transplants
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import DDPM, LATENT, key_number, seeded
 

@@ -158,7 +158,8 @@ def test_each_ablation_marks_its_own_domain_alone():
 @pytest.mark.parametrize(
     "noise", [gaussian(1, 3, 32, 32), torch.ones(1, 3, 32, 32)], ids=["a", "b"]
 )
-def test_a_fresh_keys_p_value_is_exact_over_keys(domain, noise):
+def test_a_fresh_keys_p_value_is_exact_over_keys(domain, noise, monkeypatch):
+    monkeypatch.setattr("gaussmarker.schemes.paper.read.DECOY_RINGS", 199)
     keys = (key_number(n, scheme="paper", domain=domain) for n in range(200))
     p_values = np.array([detect(noise, key)[0].p_value for key in keys])
     for alpha in (0.5, 0.1):

@@ -14,7 +14,7 @@ from gaussmarker.types import Shape, shape_text
 MIN_SIDE = 8
 MIN_VALUES = 768
 LARGE_VALUES = 4 * 64 * 64
-LARGE_BAND = 6, 16
+LARGE_BAND = 6, 16  # In cycles. Higher bands are no stronger, and have more poses to search.
 MAX_PILOT_PHASES = 1536
 SMALL_PAYLOAD_BITS = 64
 
