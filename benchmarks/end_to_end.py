@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from statistics import median
+from typing import Any
 
 import numpy as np
 import scipy.stats
@@ -24,7 +25,12 @@ from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.types import Size, shape_text
 
 MODEL, KEYS = "data/small-latent", 4
-REQUEST = {"prompt": "a cat", "num_inference_steps": 4, "guidance_scale": 1, "top_up": False}
+REQUEST: dict[str, Any] = {
+    "prompt": "a cat",
+    "num_inference_steps": 4,
+    "guidance_scale": 1,
+    "top_up": False,
+}
 # How many images each key marks. The first size's also serve to measure variety.
 SIZES = {Size(512, 512): 16, Size(768, 512): 6, Size(1024, 1024): 4}
 # The exactly known denoisers go no larger than this.

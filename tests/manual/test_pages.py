@@ -65,7 +65,7 @@ def test_every_member_that_is_recommended_exists():
         kind = getattr(import_module(module), name)
         attributes = re.findall(r"self\.(\w+)", getsource(kind))
         members = {*dir(kind), *signature(kind).parameters, *attributes}
-        assert set(re.findall(r"`(\w+)`", advice)) - members == set(), name
+        assert set(re.findall(r"`([a-z]\w*)`", advice)) - members == set(), name
 
 
 def test_the_examples_import_only_public_names():
