@@ -105,7 +105,7 @@ def train(pictures: Sequence[Picture], path: Path) -> None:
         spaces = directions_from(pictures)
         pairs = [(each.image, project(each.noise, spaces[each.space])) for each in pictures]
         context = TrainContext(path.with_suffix(".work"), terminal.track, terminal.note)
-        train_field_restorer(pairs, SOURCE, FieldTrainConfig(), context).save(path)
+        train_field_restorer(pairs, SOURCE, path, FieldTrainConfig(), context)
 
 
 def main(folder: Path, out: Path) -> None:

@@ -7,6 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+# One step of 8 bits.
+LEVEL = 1 / 127.5
+
 
 def to_pixels(images: Sequence[Image.Image]) -> Tensor:
     """RGB images of one size as (B, 3, h, w) in [-1, 1]."""

@@ -40,7 +40,7 @@ def fit(
     *,
     steps: int,
     rate_at: Callable[[int], float],
-    batch_at: Callable[[int], Sequence[Tensor]],
+    batch_at: Callable[[int], Sequence[Any]],
     loss: Callable[[Tensor, Tensor], Tensor],
     validate: Callable[[], str],
     recipe: dict[str, Any],

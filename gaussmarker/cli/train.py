@@ -28,6 +28,13 @@ def train(
             metavar="PATH", help="Learn from ComfyUI's PNG files instead. May be repeated."
         ),
     ] = None,
+    pictures: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Train an embedder and its restorer on any pictures."),
+    ] = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --pictures: a pair to go on from.")
+    ] = None,
     mark_version: options.MarkVersionOption = None,
     key: Annotated[
         Path | None, typer.Option(metavar="KEYFILE", help="Needed for the paper scheme.")
@@ -54,11 +61,13 @@ def train(
     inversion_steps: Annotated[int | None, _setting("When verifying.", PAPER)] = None,
     published: Annotated[bool | None, _setting("The paper's recipe: needs a GPU.", PAPER)] = None,
 ) -> None:
-    """Train a noise restorer. Run it again to resume."""
+    """Train a restorer, or an embedder with its restorer. Run it again to resume."""
     given = {name: value for name, value in locals().items() if value is not None}
     settings = {name: given[name] for name in given.keys() - NOT_SETTINGS}
     if prompts:
         settings["prompts"] = read_prompts(prompts)
+    if pictures:
+        settings["device"] = device
     loaded = Key.load(key) if key else None
     path = out or (restorer_beside(key) if key else None)
     if path is None:
@@ -69,7 +78,8 @@ def train(
 
     pipeline = model and LazyPipeline(model, device=device, dtype=dtype, offload=offload, lora=lora)
     train(pipeline, path, key=loaded, track=terminal.track, report=terminal.note, **settings)
-    use = (
-        f"Give it to `verify` as --restorer {path}." if out else "`verify` finds it beside the key."
-    )
+    use = "It is found beside the key."
+    if out:
+        commands = "`mark`, `generate` and `verify`" if pictures else "`verify`"
+        use = f"Give it to {commands} as --restorer {path}."
     print(f"Wrote {path}. {use} {path}.work can now be deleted.")

@@ -62,24 +62,20 @@ def check(image: Image, mark: Mark | None, terms: Terms, key: Key, verifier: Ver
     scheme = registry.scheme(key.scheme, mark.version)
     if not isinstance(scheme, PixelScheme):
         return first
-    assert mark.serial
-    own = key, mark.payload, mark.serial
 
     def is_read(file: Checked) -> bool:
-        reading = verifier.glance(file.shown, mark.version)
-        return reading is not None and reading.serial == mark.serial
+        return scheme.reads(file.shown, key, mark)
 
-    def is_sound(file: Checked) -> bool:
-        return scheme.meets_margin(file.shown, *own) and is_read(file)
-
-    if mark.in_noise and is_sound(first):
+    if mark.in_noise and scheme.meets_margin(first.shown, key, mark):
         return first
     unfit = why_unfit(image) if terms.top_up else "top-ups are off; turn them on"
     last = None
-    for stronger in () if unfit else scheme.top_ups(image, *own, mark.in_noise):
-        last = encoded(stronger, "both" if mark.in_noise else "pixels")
-        if is_sound(last):
-            return last
+    for change in () if unfit else scheme.changes([image], key, [mark])[0]:
+        last = encoded(change.applied(image), "both" if mark.in_noise else "pixels")
+        if is_read(last):
+            if change.meets_margin or scheme.meets_margin(last.shown, key, mark):
+                return last
+            break
     cause = unfit or WOULD_BE_SEEN
     for file in last, first:
         if file and is_read(file):

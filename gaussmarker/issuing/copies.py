@@ -170,7 +170,7 @@ class _Copy:
         if record:
             folder.release(record)
         scheme = required_pixel_scheme(key)
-        is_sound = scheme.meets_margin(read_image(path), key, mark.payload, mark.serial)
+        is_sound = scheme.meets_margin(read_image(path), key, mark)
         problem = None if is_sound else FAINT.format(WOULD_BE_SEEN)
         record_id = record.id if record else None
         return SavedImage(path, mark.payload, None, record_id, "pixels", problem, True, self.source)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gaussmarker._common.discovery import find_images
 from gaussmarker._common.progress import Track, untracked
 from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.errors import UserError
@@ -115,6 +116,7 @@ def train(
     *,
     key: Key | None = None,
     images: Sequence[str | os.PathLike[str]] = (),
+    pictures: Sequence[str | os.PathLike[str]] = (),
     mark_version: int | None = None,
     track: Track = untracked,
     report: Callable[[str], None] = lambda _: None,
@@ -129,18 +131,25 @@ def train(
 
     Args:
         images: ComfyUI's PNG files, or folders of them, to learn from where `model` is None.
-        mark_version: The version that it is to read. By default that is 2 for images, and else the
+        pictures: Any pictures, or folders of them, to train an embedder and its restorer on instead.
+        mark_version: The version that it is to read. By default that is 2 for files, and else the
             one that the key would mark this model with, or 1 without a key.
     """
     path = Path(out)
     context = TrainContext(path.with_name(f"{path.name}.work"), track, report)
-    if (model is None) == (not images):
-        raise UserError("Training takes a model or ComfyUI's images; give one of the two.")
-    pipeline, name = None if images else LazyPipeline.of(model), key.scheme if key else "pilot"
-    if images:
-        settings["images"] = [images] if isinstance(images, str | os.PathLike) else images
+    files = {kind: each for kind, each in {"images": images, "pictures": pictures}.items() if each}
+    if len(files) + (model is not None) != 1:
+        raise UserError(
+            "Training takes a model, ComfyUI's images or pictures; give one of the three."
+        )
+    pipeline, name = None if files else LazyPipeline.of(model), key.scheme if key else "pilot"
+    if files:
+        [(kind, paths)] = files.items()
+        settings[kind] = list(
+            find_images([paths] if isinstance(paths, str | os.PathLike) else paths)
+        )
         if (name, mark_version or 2) != ("pilot", 2):
-            raise UserError("Only version 2 of the pilot mark learns from images; give a model.")
+            raise UserError(f"Only version 2 of the pilot mark learns from {kind}; give a model.")
         mark_version = 2
     elif pipeline and key and not settings.get("inversion"):
         shape = pipeline.adapter.noise_shape()

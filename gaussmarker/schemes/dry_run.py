@@ -13,7 +13,8 @@ from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.pilot.v2.noise.directions import named_directions
 from gaussmarker.schemes.pilot.v2.noise.rebuilding import Rebuilt, layout_of, rebuild
 from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
-from gaussmarker.schemes.pilot.v2.scheme import SCHEME, restorer_for
+from gaussmarker.schemes.pilot.v2.reading.restorer import restorers_for
+from gaussmarker.schemes.pilot.v2.scheme import SCHEME
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def original_of(rebuilt: Rebuilt, restorer: RestorerChoice = None, variant: int 
     """Its random choices follow from the noise's seed and the variant, so a dry run repeats."""
     key, layout, payload = layout_of(rebuilt, np.random.default_rng([rebuilt.seed, variant]))
     tried = rebuilt.tried * len(catalogue.versions(SCHEME.name))  # `verify` counts every version.
-    detector = FieldDetector(key, restorer_for(restorer), layout=layout, tried=tried)
+    detector = FieldDetector(key, restorers_for(restorer), layout=layout, tried=tried)
     return Original(
         rebuilt.picture, rebuilt.space if rebuilt.is_visible else None, payload, detector
     )

@@ -1,9 +1,10 @@
 """The scheme: one version of one way to write a mark and to find it again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+import torch
 from PIL.Image import Image
 from torch import Tensor
 
@@ -11,6 +12,7 @@ from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
 from gaussmarker.pipelines.sizes import Sizes
+from gaussmarker.schemes.change import Change, Mark
 from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
@@ -81,10 +83,30 @@ class PixelScheme(Scheme, Protocol):
     def new_payload(self, key: Key, payload: bytes | None, request: bytes) -> tuple[bytes, bytes]:
         """The payload and the serial for a picture that has no marked noise."""
 
-    def meets_margin(self, shown: Image, key: Key, payload: bytes, serial: bytes) -> bool:
-        """Whether a picture shows this mark strongly enough to be handed out."""
+    def finds_mark(
+        self, shown: Image, key: Key, restorer: RestorerChoice = None
+    ) -> Evidence | None:
+        """A cheap look for a mark of the key in a whole picture, at any size, mirror or quarter turn."""
 
-    def top_ups(
-        self, picture: Image, key: Key, payload: bytes, serial: bytes, in_noise: bool
-    ) -> Iterator[Image]:
-        """Copies of a picture that show this mark ever more strongly."""
+    def reads(self, shown: Image, key: Key, mark: Mark, restorer: RestorerChoice = None) -> bool:
+        """Whether verifying would give this very mark."""
+
+    def meets_margin(
+        self, shown: Image, key: Key, mark: Mark, restorer: RestorerChoice = None
+    ) -> bool:
+        """Whether it would, and the mark is strong enough to be handed out."""
+
+    def changes(
+        self,
+        pictures: Sequence[Image],
+        key: Key,
+        marks: Sequence[Mark],
+        *,
+        strength: float = 1,
+        device: str | torch.device | None = None,
+        restorer: RestorerChoice = None,
+    ) -> list[Iterator[Change]]:
+        """For each picture, the least change that meets the margin, and then stronger ones.
+
+        None of them can be seen. Pictures are 8-bit sRGB, in L, LA, RGB or RGBA.
+        """

@@ -58,9 +58,11 @@ def test_another_seed_finds_nothing(command, tmp_path, monkeypatch):
     assert "1 of 1" not in outcome.out
 
 
-def test_a_quarter_of_a_picture_is_found_by_the_thorough_search(command, tmp_path):
+def test_a_turned_quarter_of_a_picture_is_found_by_the_thorough_search(command, tmp_path):
     path = comfyui_file(tmp_path / "a.png")
-    copy = copy_of(path, tmp_path / "b.png", lambda picture: picture.crop((40, 200, 296, 456)))
+    copy = copy_of(
+        path, tmp_path / "b.png", lambda picture: picture.rotate(30).crop((100, 140, 356, 396))
+    )
     words = "check", "--images", path, "--copies", copy
     assert [command(main, *words, *more).code for more in ([], ["--thorough"])] == [1, 0]
 

@@ -117,7 +117,7 @@ def test_with_top_ups_off_a_lost_mark_is_told_and_the_pixels_stay(marker):
 
 
 def test_a_top_up_that_fails_is_told(marker, monkeypatch):
-    monkeypatch.setattr(type(pixel_scheme(KEY)), "top_ups", lambda _, image, *__: iter([image]))
+    monkeypatch.setattr(type(pixel_scheme(KEY)), "changes", lambda *_, **__: [iter([])])
     with pytest.warns(MarkWarning, match="cannot be read: a stronger top-up would be seen"):
         generated = marker.record([photo()], drawn(marker)[1])
     assert "cannot be read" in generated.problems[0]

@@ -1,4 +1,4 @@
-"""Steer every estimate that needs no key at once: away from a picture's mark, or towards another's."""
+"""The steering attack: move every estimate that needs no key away from a mark, or towards another's."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
@@ -8,16 +8,20 @@ import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common.pixels import to_images, to_pixels
+from gaussmarker._common.pixels import LEVEL, to_pixels
 from gaussmarker.bench.attacks.averaging import aligned_mean
 from gaussmarker.bench.attacks.spectral import scaled_to
+from gaussmarker.schemes.change import applied
 from gaussmarker.schemes.detector import Scaling
 from gaussmarker.schemes.spectra import cycles
 from gaussmarker.types import Size
 
 STEPS, MOMENTUM, FIRST_STEP = 24, 0.6, 0.35
 # The format is public, so the attacker spends most on the frequencies where the pilot is densest.
-BANDS = {(6, 24): 1.0, (24, 34): 0.15, (34, 96): 0.3}
+BANDS = {(6, 24): 1.0, (24, 34): 0.3, (34, 64): 0.6}
+# A mark is about this faint. Longer steps would jump over it and write it again inverted, so
+# removal spends the rest of a larger allowance on noise in the same bands.
+MARK_PSNR = 44
 
 
 @runtime_checkable
@@ -34,55 +38,76 @@ def _scaled(detector: Steerable, picture: Image) -> Tensor:
     return to_pixels([scaling.fit(picture)])[0]
 
 
-def _cosines(estimates: Tensor, aim: Tensor) -> Tensor:
-    """Of each estimate (V, C, H, W) with an aim (C, H, W), in each band: (V, bands)."""
-    radius, spectra = cycles(*aim.shape[1:]), torch.fft.rfft2(torch.cat([aim[None], estimates]))
-    bands = (spectra[..., (radius >= low) & (radius < high)] for low, high in BANDS)
-    rows = (torch.view_as_real(band).flatten(1) for band in bands)
-    return torch.stack([F.cosine_similarity(each[1:], each[:1]) for each in rows], dim=1)
+def _changed(picture: Image, change: Tensor) -> Image:
+    return applied(picture, (change[0].detach() / LEVEL).permute(1, 2, 0).contiguous().numpy())
+
+
+def _cosines(estimates: Tensor, aims: Tensor) -> Tensor:
+    """Of estimates (V, C, H, W) with aims (A, C, H, W), in each plane and band: (C, V, A, bands).
+
+    The detector weighs each plane and band by itself, so one must not make up for another.
+    """
+    radius, spectra = cycles(*aims.shape[2:]), torch.fft.rfft2(torch.cat([aims, estimates]))
+    found = []
+    for low, high in BANDS:
+        band = torch.view_as_real(spectra[..., (radius >= low) & (radius < high)]).flatten(2)
+        rows = F.normalize(band, dim=2).transpose(0, 1)
+        found.append(rows[:, len(aims) :] @ rows[:, : len(aims)].mT)
+    return torch.stack(found, dim=-1)
+
+
+def _jamming(shape: torch.Size, psnr: float) -> Tensor:
+    """Noise (1, 3, h, w) in the mark's bands, with most of its power where the pilot is."""
+    noise = torch.randn(1, *shape, generator=torch.Generator().manual_seed(0))
+    radius, (low, _), (_, high) = cycles(*shape[1:]), min(BANDS), max(BANDS)
+    gains = ((radius >= low) & (radius < high)) * radius.clamp(min=low) ** -0.5
+    return scaled_to(torch.fft.irfft2(torch.fft.rfft2(noise) * gains, shape[1:]), psnr)
 
 
 def _steered(
     detector: Steerable,
     picture: Image,
-    aim: Tensor,
+    aims: Tensor,
     loss: Callable[[Tensor], Tensor],
-    psnr: float,
+    psnrs: tuple[float, float],
     steps: int,
 ) -> Image:
-    """Projected gradient descent on the scaled picture, whose change is then enlarged."""
+    """Projected gradient descent, measured on the real picture after each step.
+
+    Args:
+        psnrs: What the whole change may cost, and what its steered part should. Noise fills the rest.
+    """
     pixels, weights = _scaled(detector, picture), torch.tensor([*BANDS.values()])
+    allowed, steered = psnrs
     # At the picture itself its correlation is at its peak, and has no slope.
-    draws = torch.Generator().manual_seed(0)
-    change = scaled_to(torch.randn(1, *pixels.shape, generator=draws), psnr + 20)
-    most, heading = scaled_to(change, psnr).norm(), torch.zeros_like(change)
+    change = _jamming(pixels.shape, allowed + (20 if allowed >= steered else 0))
+    most, heading = scaled_to(change, allowed).norm(), torch.zeros_like(change)
     for step in range(steps):
+        real = _scaled(detector, _changed(picture, change))
         with torch.enable_grad():
-            estimates = detector.public_estimates(
-                (pixels + change.requires_grad_()[0]).clamp(-1, 1)
-            )
-            [slope] = torch.autograd.grad((loss(_cosines(estimates, aim)) * weights).sum(), change)
-        heading = MOMENTUM * heading + scaled_to(slope, psnr)
-        change = change.detach() - scaled_to(heading, psnr) * FIRST_STEP * (1 - step / steps)
+            modelled = (pixels + change.requires_grad_()[0]).clamp(-1, 1)
+            estimates = detector.public_estimates(real + (modelled - modelled.detach()))
+            [slope] = torch.autograd.grad((loss(_cosines(estimates, aims)) * weights).sum(), change)
+        heading = MOMENTUM * heading + scaled_to(slope, steered)
+        change = change.detach() - scaled_to(heading, steered) * FIRST_STEP * (1 - step / steps)
         change = change * (most / change.norm()).clamp(max=1)
-    enlarged = F.interpolate(change, picture.size[::-1], mode="bicubic")
-    return to_images(to_pixels([picture]) + enlarged)[0]
+    return _changed(picture, change)
 
 
 def remove(detector: Steerable, picture: Image, psnr: float, steps: int = STEPS) -> Image:
-    """Bring each estimate's correlation with the best one of the untouched picture towards 0."""
-    aim = detector.public_estimates(_scaled(detector, picture))[0]
-    return _steered(detector, picture, aim, torch.square, psnr, steps)
+    """Bring each estimate's correlation with every estimate of the untouched picture towards 0."""
+    aims = detector.public_estimates(_scaled(detector, picture))
+    return _steered(detector, picture, aims, torch.square, (psnr, max(psnr, MARK_PSNR)), steps)
 
 
 def shared_by(detector: Steerable, marked: Sequence[Image]) -> Tensor:
-    """The aligned average of these pictures' best estimates."""
-    best = [detector.public_estimates(_scaled(detector, each))[0] for each in marked]
-    return aligned_mean(torch.stack(best))
+    """The aligned average of these pictures' estimates."""
+    every = torch.stack([detector.public_estimates(_scaled(detector, each)) for each in marked])
+    return aligned_mean(F.normalize(every.flatten(2), dim=2).view_as(every).sum(1))
 
 
 def forge(
     detector: Steerable, cover: Image, shared: Tensor, psnr: float, steps: int = STEPS
 ) -> Image:
     """Raise each of a cover's estimates' correlation with what marked pictures share."""
-    return _steered(detector, cover, shared, torch.negative, psnr, steps)
+    return _steered(detector, cover, shared[None], torch.negative, (psnr, psnr), steps)

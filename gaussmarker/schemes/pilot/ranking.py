@@ -5,24 +5,25 @@ import math
 import torch
 from torch import Tensor
 
-# Values per chunk. A CPU wants chunks that fit its cache, and an accelerator wants few of them.
-CPU_CHUNK, DEVICE_CHUNK = 1 << 18, 1 << 25
+# Bytes per chunk. A CPU wants chunks that fit its cache, and an accelerator wants few of them.
+CPU_CHUNK, DEVICE_CHUNK = 1 << 20, 1 << 27
 
 
 def peak_heights(spectra: Tensor, places: Tensor, pilots: Tensor, shifts: float) -> Tensor:
     """The highest |z| (P, T), up to a common factor, of each pose with each pilot.
 
     Args:
-        spectra: (R, 2 * C) a table of cells: each channel's real and imaginary part.
+        spectra: (R, 2 * C) a table of cells: each channel's real and imaginary part. The
+            work is done in its precision.
         places: (K, P, 2) the rows that hold each pose's cells (ky, kx) and (-ky, kx), for ky and
             kx from 0 to the pilots' reach. Where there is no pilot, the row is to be empty.
         pilots: (T, C, 2 * Ky + 1, Kx + 1).
         shifts: How many to try per cycle of the band's top frequency, each way.
     """
     reaches = pilots.shape[2] // 2, pilots.shape[3] - 1
-    mix = _mix(pilots)
-    down, across = (_waves(reach, shifts, places.device) for reach in reaches)
-    budget = CPU_CHUNK if places.is_cpu else DEVICE_CHUNK
+    mix = _mix(pilots).to(spectra.dtype)
+    down, across = (_waves(reach, shifts, places.device).to(spectra.dtype) for reach in reaches)
+    budget = (CPU_CHUNK if places.is_cpu else DEVICE_CHUNK) // spectra.element_size()
     per_pose = max(4 * len(pilots) * down.shape[1] * across.shape[1], mix[:, 0].numel())
     chunk = 16 * math.ceil(budget / per_pose / 16)
     heights = []
@@ -35,7 +36,7 @@ def peak_heights(spectra: Tensor, places: Tensor, pilots: Tensor, shifts: float)
         lines = torch.cat([even + odd, even - odd]).view(2 * len(even), 2, reaches[1] + 1, -1)
         even, odd = (across @ lines).abs_().unbind(1)
         highest = (even + odd).flatten(0, 1).amax(0)
-        power = cells.square_().sum(0).sum(1).clamp(min=1e-12)
+        power = cells.square_().sum(0).float().sum(1).clamp(min=1e-12)
         heights.append(highest.view(len(pilots), -1) * power.rsqrt())
     return torch.cat(heights, dim=1).T
 

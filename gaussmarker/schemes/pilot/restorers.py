@@ -5,6 +5,7 @@ from pathlib import Path
 from gaussmarker._common import weights
 
 VERSION_1_KIND, VERSION_2_KIND = "pilot restorer", "pilot restorer for version 2"
+PAIR_KIND = "pilot embedder and restorer"
 SHIPPED = {"google/ddpm-cifar10-32": "ddpm-cifar10-32.safetensors"}
 
 

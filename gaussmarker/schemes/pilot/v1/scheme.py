@@ -15,7 +15,7 @@ from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.payload import Message, code_of
-from gaussmarker.schemes.pilot.restorers import SHIPPED, VERSION_2_KIND
+from gaussmarker.schemes.pilot.restorers import PAIR_KIND, SHIPPED, VERSION_2_KIND
 from gaussmarker.schemes.pilot.signs import write_signs
 from gaussmarker.schemes.pilot.v1.detector import PilotDetector
 from gaussmarker.schemes.pilot.v1.inject import inject, write_pilot
@@ -40,7 +40,7 @@ class Pilot(Scheme):
         self, pipeline: LazyPipeline | None, key: Key, restorer: RestorerChoice
     ) -> list[Detector]:
         """Without a model, it reads with the given restorer if that needs none, or else the DDPM's."""
-        if restorer and weights.kind_of(Path(restorer)) == VERSION_2_KIND:
+        if restorer and weights.kind_of(Path(restorer)) in (VERSION_2_KIND, PAIR_KIND):
             restorer = None
         if pipeline:
             return [PilotDetector(pipeline, key, restorer)]

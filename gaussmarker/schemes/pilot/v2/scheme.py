@@ -1,7 +1,6 @@
 """Version 2 of the `pilot` scheme."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +9,16 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common import weights
-from gaussmarker._common.discovery import find_images
-from gaussmarker._common.train_loop import TrainContext, changed, refuse_unknown
+from gaussmarker._common.devices import chosen_device
+from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
+from gaussmarker.schemes.change import Change, Mark, checked_strength
 from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import MAX_VERSION_2_BITS, Key
 from gaussmarker.schemes.pilot.payload import Message, code_of, compose
-from gaussmarker.schemes.pilot.restorers import VERSION_1_KIND, VERSION_2_KIND, shipped
+from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.signs import write_signs
 from gaussmarker.schemes.pilot.v2.layout import (
     MIN_CELLS,
@@ -33,29 +32,13 @@ from gaussmarker.schemes.pilot.v2.noise.detect import read_noise
 from gaussmarker.schemes.pilot.v2.noise.directions import directions_of, named_directions
 from gaussmarker.schemes.pilot.v2.noise.inject import inject, write_pilot
 from gaussmarker.schemes.pilot.v2.noise.second_look import AutoencoderDetector
-from gaussmarker.schemes.pilot.v2.pixels.margin import Margin
-from gaussmarker.schemes.pilot.v2.pixels.top_up import top_ups
-from gaussmarker.schemes.pilot.v2.reading import restorer as restorers
 from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
-from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer
+from gaussmarker.schemes.pilot.v2.reading.restorer import restorers_for
 from gaussmarker.schemes.scheme import PixelScheme
 from gaussmarker.types import MarkedNoise, Shape, shape_text
 
-
-@cache
-def _shipped_restorer() -> FieldRestorer:
-    return FieldRestorer.load(weights.shipped(restorers.SHIPPED))
-
-
-def restorer_for(choice: RestorerChoice, *, with_model: bool = False) -> FieldRestorer | None:
-    """A file that holds another version's restorer leaves this version the one that ships."""
-    if choice is False:
-        return None
-    if choice is None or (kind := weights.kind_of(Path(choice))) == VERSION_1_KIND:
-        return _shipped_restorer()
-    if with_model and kind != VERSION_2_KIND:
-        return None  # Version 1 says what is wrong with it.
-    return FieldRestorer.load(Path(choice))
+# A glance must be as sure as `verify` is by default, which divides its rate among regions and versions.
+GLANCE_RATE = 1e-7
 
 
 class FieldPilot(PixelScheme):
@@ -96,7 +79,7 @@ class FieldPilot(PixelScheme):
     def detectors(
         self, pipeline: LazyPipeline | None, key: Key, restorer: RestorerChoice
     ) -> list[Detector]:
-        chosen = restorer_for(restorer, with_model=bool(pipeline))
+        chosen = restorers_for(restorer, with_model=bool(pipeline))
         first = FieldDetector(key, chosen, is_alone=pipeline is None)
         # The models that a version 1 restorer ships for have no VAE, and need never load.
         if pipeline is None or shipped(pipeline.name):
@@ -113,13 +96,40 @@ class FieldPilot(PixelScheme):
         message = compose(key, plan_for(key), payload, np.zeros(0, np.uint8), request)
         return message.payload, message.serial
 
-    def meets_margin(self, shown: Image, key: Key, payload: bytes, serial: bytes) -> bool:
-        return Margin(key, Message.of(key, payload, serial)).is_met(shown)
+    def finds_mark(
+        self, shown: Image, key: Key, restorer: RestorerChoice = None
+    ) -> Evidence | None:
+        detector = FieldDetector(key, restorers_for(restorer or None, with_model=True))
+        return detector.glance(shown, GLANCE_RATE)
 
-    def top_ups(
-        self, picture: Image, key: Key, payload: bytes, serial: bytes, in_noise: bool
-    ) -> Iterator[Image]:
-        return top_ups(picture, Margin(key, Message.of(key, payload, serial), in_noise))
+    def reads(self, shown: Image, key: Key, mark: Mark, restorer: RestorerChoice = None) -> bool:
+        found = self.finds_mark(shown, key, restorer)
+        return found is not None and found.serial == mark.serial
+
+    def meets_margin(
+        self, shown: Image, key: Key, mark: Mark, restorer: RestorerChoice = None
+    ) -> bool:
+        from gaussmarker.schemes.pilot.v2.pixels import marking  # OpenCV is slow to import.
+
+        is_strong = marking.meets_margin(shown, key, mark, marking.pair_for(restorer))
+        return is_strong and self.reads(shown, key, mark, restorer)
+
+    def changes(
+        self,
+        pictures: Sequence[Image],
+        key: Key,
+        marks: Sequence[Mark],
+        *,
+        strength: float = 1,
+        device: str | torch.device | None = None,
+        restorer: RestorerChoice = None,
+    ) -> list[Iterator[Change]]:
+        from gaussmarker.schemes.pilot.v2.pixels import marking
+
+        pair = marking.pair_for(restorer)
+        return marking.changes(
+            pictures, key, marks, checked_strength(strength), chosen_device(device), pair
+        )
 
     def stages(self, noise: Tensor, key: Key) -> tuple[Tensor, Tensor, Tensor]:
         layout, draws = layout_for(key), np.random.default_rng()
@@ -138,28 +148,16 @@ class FieldPilot(PixelScheme):
         /,
         **settings: Any,
     ) -> None:
-        from gaussmarker.schemes.pilot.v2.noise import (
-            training,  # Verifying need not wait for kornia.
-        )
+        # Verifying need not wait for these to load.
+        from gaussmarker.schemes.pilot.v2.noise.training import train_for_noise
+        from gaussmarker.schemes.pilot.v2.pixels.training import train_pair
 
-        images = settings.pop("images", None)
-        refuse_unknown(settings, training.FieldTrainConfig)
         if out.exists():
             raise RestorerError(f"{out} already exists; delete it, or choose another name.")
-        config = changed(training.FieldTrainConfig(), settings)
-        if pipeline:
-            source, pairs = (
-                pipeline.name,
-                training.generated_pairs(pipeline.adapter, config, context),
-            )
-        elif unused := settings.keys() & {"pairs", "prompts"}:
-            raise UserError(f"Training on images generates none; leave {min(unused)} out.")
+        if "pictures" in settings:
+            train_pair(settings.pop("pictures"), out, context, settings)
         else:
-            source, pairs = (
-                "ComfyUI's pictures",
-                training.rebuilt_pairs(list(find_images(images)), context),
-            )
-        training.train_field_restorer(pairs, source, config, context).save(out)
+            train_for_noise(pipeline or settings.pop("images"), out, context, settings)
 
 
 SCHEME = FieldPilot()

@@ -8,7 +8,7 @@ from torch import Tensor
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES, Layout
 from gaussmarker.schemes.pilot.v2.noise.projection import on_grid
-from gaussmarker.schemes.pilot.v2.reading.evidence import FieldEvidence, read
+from gaussmarker.schemes.pilot.v2.reading.evidence import FieldEvidence, Pass, read
 from gaussmarker.schemes.pilot.v2.reading.search import Peak
 from gaussmarker.schemes.pilot.v2.reading.spectrum import Spectrum
 from gaussmarker.types import Size
@@ -34,4 +34,6 @@ def read_noise(noise: Tensor, key: Key, layout: Layout, fpr: float) -> FieldEvid
     planes = torch.einsum("cp,chw->phw", whitening.T @ z[..., index], channels)
     shift = torch.tensor(divmod(int(index), GRID)) / GRID
     peak = Peak(math.sqrt(x), log_p, torch.eye(2), shift, Spectrum(planes))
-    return next(read([[peak]], key, layout, Size(noise.shape[2], noise.shape[1]), fpr, 1))
+    return next(
+        read([Pass(lambda: [peak], 1)], key, layout, Size(noise.shape[2], noise.shape[1]), fpr)
+    )

@@ -1,8 +1,9 @@
-"""Train version 2's restorer on pictures whose noise is known."""
+"""The training of version 2's restorer for the noise, on pictures whose noise is known."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,20 +12,22 @@ from PIL.Image import Image, fromarray
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from gaussmarker._common import edits
+from gaussmarker._common import edits, weights
 from gaussmarker._common.devices import best_device
 from gaussmarker._common.pixels import to_images, to_pixels
-from gaussmarker._common.train_loop import TrainContext, fit
+from gaussmarker._common.train_loop import TrainContext, changed, fit, refuse_unknown
 from gaussmarker.errors import UserError
-from gaussmarker.pipelines import PipelineAdapter
+from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
 from gaussmarker.pipelines.comfyui import NoNoiseError
 from gaussmarker.schemes.augmentation import damage, move
 from gaussmarker.schemes.pilot.pairs import SHARD_PAIRS, load_shard
+from gaussmarker.schemes.pilot.restorers import VERSION_2_KIND
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES
 from gaussmarker.schemes.pilot.v2.noise.directions import directions_of
 from gaussmarker.schemes.pilot.v2.noise.projection import project
 from gaussmarker.schemes.pilot.v2.noise.rebuilding import rebuild
-from gaussmarker.schemes.pilot.v2.reading.restorer import FieldCard, FieldRestorer
+from gaussmarker.schemes.pilot.v2.reading.networks import NoiseNetwork
+from gaussmarker.schemes.pilot.v2.reading.restorer import FieldCard
 from gaussmarker.schemes.pilot.v2.reading.views import COLOURS, lowpass, observe, scaled_for_reading
 
 Pair = tuple[Image, Tensor]  # A picture, and its field (3, 128, 128).
@@ -99,8 +102,12 @@ def _example(picture: Image, field: Tensor, draws: np.random.Generator) -> Tenso
 
 
 def train_field_restorer(
-    pairs: Iterable[Pair], trained_on: str, config: FieldTrainConfig, context: TrainContext
-) -> FieldRestorer:
+    pairs: Iterable[Pair],
+    trained_on: str,
+    out: Path,
+    config: FieldTrainConfig,
+    context: TrainContext,
+) -> None:
     """Hold a sixteenth of the pairs out for validation, and train on patches of the rest."""
     small = [(picture.resize((SIDE, SIDE), reducing_gap=2), field) for picture, field in pairs]
     if len(small) < 2:
@@ -113,8 +120,7 @@ def train_field_restorer(
     checks = [(observe(scaled_for_reading(picture)), field) for picture, field in small[:held]]
     copies = small[held:] * max(1, EXAMPLES // len(small))
     examples = [_example(*pair, draws) for pair in context.track(copies, "Editing", len(copies))]
-    card = FieldCard(width=config.width, trained_on=trained_on)
-    network = card.build(config.seed).to(device)
+    network = weights.initialised(lambda: NoiseNetwork(config.width), config.seed).to(device)
 
     def batch_at(step: int) -> Sequence[Tensor]:
         draws, patches = np.random.default_rng([config.seed, step]), []
@@ -146,4 +152,21 @@ def train_field_restorer(
         recipe={"pictures": digest.hexdigest(), **config.model_dump(mode="json")},
         context=context,
     )
-    return FieldRestorer(card, network.cpu())
+    halved = {name: tensor.half() for name, tensor in network.state_dict().items()}
+    weights.save(out, VERSION_2_KIND, FieldCard(width=config.width, trained_on=trained_on), halved)
+
+
+def train_for_noise(
+    source: LazyPipeline | Sequence[str], out: Path, context: TrainContext, settings: dict[str, Any]
+) -> None:
+    """Train on a model's own pictures, or on ComfyUI's files."""
+    refuse_unknown(settings, FieldTrainConfig)
+    config = changed(FieldTrainConfig(), settings)
+    unused = settings.keys() & {"pairs", "prompts"}
+    if isinstance(source, LazyPipeline):
+        name, pairs = source.name, generated_pairs(source.adapter, config, context)
+    elif unused:
+        raise UserError(f"Training on images generates none; leave {min(unused)} out.")
+    else:
+        name, pairs = "ComfyUI's pictures", rebuilt_pairs(source, context)
+    train_field_restorer(pairs, name, out, config, context)

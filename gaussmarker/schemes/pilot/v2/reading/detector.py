@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from typing import Self
 
 import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker._common.pixels import to_pixels
 from gaussmarker.schemes.detector import MOST_REGIONS, Detector, Scaling
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
@@ -21,13 +23,18 @@ from gaussmarker.schemes.pilot.v2.layout import (
     layout_for,
 )
 from gaussmarker.schemes.pilot.v2.reading import views
-from gaussmarker.schemes.pilot.v2.reading.evidence import read, template_for
-from gaussmarker.schemes.pilot.v2.reading.poses import grids_for, small_crops_for
-from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer
+from gaussmarker.schemes.pilot.v2.reading.evidence import Pass, read, template_for
+from gaussmarker.schemes.pilot.v2.reading.poses import (
+    PoseGrid,
+    grids_for,
+    small_crops_for,
+    with_small_crops,
+)
+from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer, Restorers
 from gaussmarker.schemes.pilot.v2.reading.search import (
     POSED_SHARE,
+    SWEEP_KEPT,
     THOROUGH_KEPT,
-    Peak,
     Template,
     View,
 )
@@ -36,6 +43,9 @@ from gaussmarker.types import Size
 
 # Up to this area a mark is faint. Under this side, a latent model's noise got version 1.
 SMALL_AREA, SMALL_SIDE = 512 * 768, 8 * MIN_SIDE
+
+LazyView = Callable[[], View]
+Grids = Callable[[Size], list[PoseGrid]]
 
 
 @dataclass(frozen=True)
@@ -46,14 +56,17 @@ class Views:
         keen: From cheap to dear. They raise faint detail, so a faint change can blind them.
         gentle: At most one, which rests on the picture's strong shapes instead. It sees less of
             the mark, but an attacker must alter those shapes to blind it.
+        pixels: Those of the restorers for a mark in the pixels.
     """
 
-    keen: Sequence[Callable[[], View]]
-    gentle: Sequence[Callable[[], View]] = ()
+    keen: Sequence[LazyView]
+    gentle: Sequence[LazyView] = ()
+    pixels: Sequence[LazyView] = ()
 
-
-# One pass of a search, and the part of one estimate's false-positive rate that its bounds use.
-Pass = tuple[Callable[[], list[Peak]], float]
+    @property
+    def in_order(self) -> list[LazyView]:
+        """The order in which they are tried on a whole picture, but for the gentle one."""
+        return [self.keen[0], *self.pixels, *self.keen[1:]]
 
 
 class FieldDetector(Detector):
@@ -70,21 +83,20 @@ class FieldDetector(Detector):
     def __init__(
         self,
         key: Key,
-        restorer: FieldRestorer | None,
+        restorers: Restorers,
         *,
         layout: Layout | None = None,
         tried: int = 1,
         is_alone: bool = True,
     ) -> None:
         super().__init__(key)
-        self._restorer, self._is_alone = restorer, is_alone
+        self._restorers, self._is_alone = restorers, is_alone
         self._layout, self._tried = layout, tried
-        if restorer:
-            self.weights_hash = restorer.weights_hash
+        self.weights_hash = restorers.weights_hash
 
     @property
     def method(self) -> str:
-        return f"version 2 from the pixels, by whitening{' and a learned restorer' * bool(self._restorer)}"
+        return f"version 2 from the pixels, by whitening{' and learned restorers' * bool(self.weights_hash)}"
 
     def scalings(self, picture: Size) -> list[Scaling]:
         return [views.scaling_for(picture)] if min(picture) >= MIN_SIDE else []
@@ -104,42 +116,58 @@ class FieldDetector(Detector):
         return None
 
     def estimate(self, pictures: Sequence[Image]) -> list[Views]:
-        return [self._views(views.observe(picture)) for picture in pictures]
+        return [self._views(to_pixels([picture])[0]) for picture in pictures]
 
-    def _views(self, observed: Tensor) -> Views:
-        keen: list[Callable[[], View]] = [cache(partial(View, observed[PLANES:]))]
-        if restorer := self._restorer:
-            keen.append(cache(lambda: View(restorer.network(observed[None])[0])))
-        return Views(keen, [cache(lambda: View(whiten_gently(observed[:PLANES])))])
+    def _views(self, pixels: Tensor) -> Views:
+        observed, restorers = views.observed_in(pixels), self._restorers
+
+        def restored(restorer: FieldRestorer) -> LazyView:
+            return cache(lambda: View(restorer(observed, pixels)))
+
+        keen: list[LazyView] = [cache(partial(View, observed[PLANES:]))]
+        if restorers.noise:
+            keen.append(restored(restorers.noise))
+        gentle = cache(lambda: View(whiten_gently(observed[:PLANES])))
+        return Views(keen, [gentle], [restored(each) for each in restorers.pixels])
 
     def public_estimates(self, pixels: Tensor) -> Tensor:
-        """All its estimates (V, 3, H, W) of scaled pixels (3, h, w), best first, with gradients."""
-        planes = views.planes_of(pixels)
-        made = self._views(torch.cat([planes, views.whitened(planes)]))
-        return torch.stack([view().estimate for view in (*made.keen[::-1], *made.gentle)])
+        """All its estimates (V, 3, H, W) of scaled pixels (3, h, w), with gradients. Whitening is first."""
+        made = self._views(pixels)
+        return torch.stack([view().estimate for view in (*made.in_order, *made.gentle)])
 
     def search(
         self, estimate: Views, picture: Image, canvas: Size, fpr: float
     ) -> Iterator[Evidence]:
         layout = self._layout or layout_for(self.key)
-        passes, shares = zip(*self._passes(estimate, template_for(layout), canvas), strict=True)
-        peaks = (each() for each in passes)
-        return read(peaks, self.key, layout, canvas, fpr, sum(shares) * self._tried)
+        passes = self._passes(estimate, template_for(layout), canvas)
+        return read(passes, self.key, layout, canvas, fpr, self._tried)
+
+    def glance(self, picture: Image, fpr: float) -> Evidence | None:
+        """The mark that the search's first and cheapest passes find, which try the whole picture alone."""
+        if min(picture.size) < MIN_SIDE:
+            return None
+        scaled = views.scaled_for_reading(picture)
+        [estimate] = self.estimate([scaled])
+        passes = self.search(estimate, scaled, Size(*picture.size), fpr)
+        *_, found = islice(passes, 1 + len(estimate.pixels))
+        return found if found.p_value <= fpr else None
 
     def _passes(self, estimate: Views, template: Template, canvas: Size) -> list[Pass]:
-        """Whole pictures go first, with the cheap estimate first. Then the best is tried in every pose."""
+        """Whole pictures go first, with the cheap estimate first. Then the best are tried in every pose."""
 
-        def whole(view: Callable[[], View]) -> Pass:
-            return lambda: [view().whole(template)], 1 - POSED_SHARE
+        def whole(view: LazyView) -> Pass:
+            return Pass(lambda: [view().whole(template)], 1 - POSED_SHARE)
 
-        def posed(view: Callable[[], View]) -> Pass:
-            return lambda: view().posed(template, grids_for(canvas)), POSED_SHARE
-
-        def small(view: Callable[[], View]) -> Pass:
-            return lambda: view().posed(
-                template, small_crops_for(canvas), THOROUGH_KEPT
-            ), POSED_SHARE
+        def posed(view: LazyView, grids: Grids, kept: int = SWEEP_KEPT) -> Pass:
+            return Pass(lambda: view().posed(template, grids(canvas), kept), POSED_SHARE)
 
         if self._small_crops:
-            return [*map(small, estimate.keen[::-1]), *map(posed, estimate.gentle)]
-        return [*map(whole, estimate.keen), posed(estimate.keen[-1]), *map(whole, estimate.gentle)]
+            keenest = [*estimate.pixels, *estimate.keen[::-1]]
+            small = [posed(each, small_crops_for, THOROUGH_KEPT) for each in keenest]
+            return [*small, *(posed(each, grids_for) for each in estimate.gentle)]
+        return [
+            *map(whole, estimate.in_order),
+            *(posed(each, with_small_crops) for each in estimate.pixels),
+            posed(estimate.keen[-1], grids_for),
+            *map(whole, estimate.gentle),
+        ]

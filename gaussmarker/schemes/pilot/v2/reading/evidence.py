@@ -1,10 +1,10 @@
 """From peaks of the pilot to a payload, and to evidence."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -18,7 +18,6 @@ from gaussmarker.schemes.pilot.v2.reading.search import MIDDLE_REACH, Peak, Temp
 from gaussmarker.schemes.pilot.v2.reading.spectrum import centred, waves
 from gaussmarker.types import Size
 
-MOST_ATTEMPTS = 4
 # The share of the false-positive rate that goes to a pilot and a valid tag together.
 TAG_SHARE = 0.2
 # Each plane's survival is measured out to these frequencies in turn.
@@ -56,9 +55,9 @@ def soft_bits(peak: Peak, layout: Layout) -> Tensor:
     return gather_bits(torch.fft.ifft2(spectrum).real, layout)
 
 
-def tag_log_p(layout: Layout) -> float:
+def tag_log_p(layout: Layout, attempts: int) -> float:
     """The chance that any tag of an unrelated image holds. It is independent of the pilot."""
-    return math.log(MOST_ATTEMPTS * sum(LIST_SIZES) / 256**layout.plan.tag_bytes)
+    return math.log(attempts * sum(LIST_SIZES) / 256**layout.plan.tag_bytes)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -73,17 +72,29 @@ class FieldEvidence(PilotEvidence[Peak]):
         return replace(self, outline=outline, pose=poses.described(pose, self.picture))
 
 
+class Pass(NamedTuple):
+    """One pass of a search.
+
+    Attributes:
+        peaks: Makes the pass, and gives its peaks from coarse to fine.
+        share: The part of one estimate's false-positive rate that their own bounds assume.
+    """
+
+    peaks: Callable[[], list[Peak]]
+    share: float
+
+
 def read(
-    passes: Iterable[list[Peak]], key: Key, layout: Layout, picture: Size, fpr: float, count: float
+    passes: Sequence[Pass], key: Key, layout: Layout, picture: Size, fpr: float, layouts: int = 1
 ) -> Iterator[FieldEvidence]:
     """Yield the evidence so far after each pass of a search, until the payload is read.
 
-    Args:
-        passes: At most `MOST_ATTEMPTS`, each with its peaks from coarse to fine.
-        count: The sum of the shares that the peaks' own bounds assume, times the layouts tried.
+    Every pass is counted, made or not, and so is each of the `layouts` that this one was chosen from.
     """
     found, pilot_log_p = None, math.inf
-    for peaks in passes:
+    count = layouts * sum(each.share for each in passes)
+    for each in passes:
+        peaks = each.peaks()
         best = min(peaks, key=lambda peak: peak.log_p)
         log_p = best.log_p + math.log(count)
         if found is None:
@@ -93,7 +104,7 @@ def read(
         elif log_p < pilot_log_p:
             found = replace(found, peak=best)
         pilot_log_p = min(pilot_log_p, log_p)
-        with_tag = pilot_log_p + tag_log_p(layout) - math.log(TAG_SHARE)
+        with_tag = pilot_log_p + tag_log_p(layout, len(passes)) - math.log(TAG_SHARE)
         if log_p < 0 and with_tag <= math.log(fpr):
             found = found.with_bits(peaks[-1], soft_bits(peaks[-1], layout))
         log_p = with_tag if found.payload else pilot_log_p - math.log(1 - TAG_SHARE)

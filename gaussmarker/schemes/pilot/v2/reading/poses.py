@@ -21,6 +21,8 @@ STEP = 0.04
 LEAST_AREA = 0.5
 # The same in a thorough search, whose steps are shorter since so small a part has little to spare.
 SMALLEST_AREA, FINE_STEP = 0.24, 0.025
+# The step among such crops in the usual search of a mark in the pixels.
+SMALL_STEP = 0.033
 # How much longer than the image a side may be, by bars or a border.
 MOST_BORDER = 1.3
 # Longer pictures are searched with their sides upright, since the angles grow with the aspect.
@@ -126,14 +128,25 @@ def grids_for(picture: Size) -> list[PoseGrid]:
     return _crops() + (_turns(log_aspect) if abs(log_aspect) <= math.log(MOST_ASPECT) else [])
 
 
-def small_crops_for(picture: Size) -> list[PoseGrid]:
-    """Crops under `LEAST_AREA`: upright at any aspect, or turned."""
-    shares = torch.arange(1, SMALLEST_AREA, -FINE_STEP)
+@cache
+def _small_crops(step: float) -> PoseGrid:
+    """Upright crops under `LEAST_AREA`, at any aspect."""
+    shares = torch.arange(1, SMALLEST_AREA, -step)
     points = torch.cartesian_prod(shares, shares)
     areas = points.prod(1)
-    kept = _evenly(FINE_STEP, points[(areas >= SMALLEST_AREA - FINE_STEP) & (areas <= LEAST_AREA)])
+    kept = points[(areas >= SMALLEST_AREA - FINE_STEP) & (areas <= LEAST_AREA)]
+    return PoseGrid(torch.diag_embed, *_evenly(step, kept))
+
+
+def with_small_crops(picture: Size) -> list[PoseGrid]:
+    """For a mark in the pixels, whose restorer sees enough of it in a small crop or a trimmed logo."""
+    return [*grids_for(picture), _small_crops(SMALL_STEP)]
+
+
+def small_crops_for(picture: Size) -> list[PoseGrid]:
+    """Crops under `LEAST_AREA`: upright at any aspect, or turned."""
     log_aspect = math.log(picture.width / picture.height)
-    grids = [PoseGrid(torch.diag_embed, *kept)]
+    grids = [_small_crops(FINE_STEP)]
     if abs(log_aspect) <= math.log(MOST_ASPECT):
         grids.append(_turned_crops(log_aspect, LEAST_AREA, SMALLEST_AREA, FINE_STEP))
     return grids

@@ -1,84 +1,94 @@
-"""A small network that improves on whitening. It sees no key and no model, so one serves all."""
+"""Version 2's restorers, and their files. They see no key and no model, so each serves all."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Self
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
 from gaussmarker._common import weights
-from gaussmarker._common.weights import initialised
-from gaussmarker.schemes.pilot.features import features
-from gaussmarker.schemes.pilot.restorers import VERSION_2_KIND
-from gaussmarker.schemes.pilot.v2.layout import PLANES
+from gaussmarker.schemes.detector import RestorerChoice
+from gaussmarker.schemes.pilot.restorers import PAIR_KIND, VERSION_1_KIND, VERSION_2_KIND
+from gaussmarker.schemes.pilot.v2.reading.networks import NoiseNetwork, PixelNetwork
 
-SHIPPED = "pilot-2.safetensors"
-
-
-class FieldNetwork(nn.Module):
-    """From `observe`'s planes and whitening (B, 6, h, w) to the field (B, 3, h, w).
-
-    It filters the whitening, remixes its planes at each place, and adds to it. Untrained, it passes
-    the whitening on as it is, so a few dozen pictures are enough to learn from.
-    """
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.enter = nn.Conv2d(4 * PLANES + 2, width, 3, padding=1)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.ReLU(),
-                nn.Conv2d(width, width, 3, padding=step, dilation=step),
-                nn.ReLU(),
-                nn.Conv2d(width, width, 3, padding=1),
-            )
-            for step in (1, 2, 4)
-        )
-        self.leave = nn.Conv2d(width, PLANES + PLANES**2, 3, padding=1)
-        self.filter = nn.Conv2d(PLANES, PLANES, 7, padding=3)
-        for values in *self.leave.parameters(), *self.filter.parameters():
-            nn.init.zeros_(values)
-
-    # In bfloat16 on a CPU, the gradient of a dilated convolution's weights can come out as NaN.
-    @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
-    def forward(self, observed: Tensor) -> Tensor:
-        planes, white = observed.split(PLANES, dim=1)
-        inputs = torch.cat([features(planes), white], dim=1)
-        hidden = self.enter(inputs.contiguous(memory_format=torch.channels_last))
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        added, mixes = self.leave(hidden).split([PLANES, PLANES**2], dim=1)
-        white = white + self.filter(white)
-        return white + added + (mixes.unflatten(1, (PLANES, PLANES)) * white[:, None]).sum(2)
+SHIPPED, SHIPPED_PAIR = "pilot-2.safetensors", "pilot-2-pixels.safetensors"
 
 
 class FieldCard(BaseModel, frozen=True):
-    width: int
+    width: int = Field(ge=1)
     trained_on: str
 
-    def build(self, seed: int = 0) -> FieldNetwork:
-        return initialised(lambda: FieldNetwork(self.width), seed)
+
+def loaded(network: nn.Module, tensors: dict[str, Tensor]) -> None:
+    """Give a network its weights, and ready it for use."""
+    network.load_state_dict(tensors)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.eval().requires_grad_(False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FieldRestorer:
-    card: FieldCard
-    network: FieldNetwork
+    """A trained network that improves on whitening."""
+
+    network: NoiseNetwork | PixelNetwork
 
     @cached_property
     def weights_hash(self) -> str:
         return weights.checksum("", self.network.state_dict())
 
-    def save(self, path: Path) -> None:
-        halved = {name: tensor.half() for name, tensor in self.network.state_dict().items()}
-        weights.save(path, VERSION_2_KIND, self.card, halved)
+    def __call__(self, observed: Tensor, pixels: Tensor) -> Tensor:
+        """The field (3, h, w) of scaled pixels (3, H, W), given what `observe` made of them."""
+        return self.network(observed[None], pixels[None])[0]
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        card, tensors = weights.load(path, VERSION_2_KIND, FieldCard)
-        network = card.build()
-        network.load_state_dict(tensors)
-        return cls(card, network.eval().requires_grad_(False))
+
+def load_for_noise(path: Path) -> FieldRestorer:
+    card, tensors = weights.load(path, VERSION_2_KIND, FieldCard)
+    network = weights.initialised(lambda: NoiseNetwork(card.width), 0)
+    loaded(network, tensors)
+    return FieldRestorer(network)
+
+
+@lru_cache(maxsize=4)
+def load_for_pixels(path: Path) -> FieldRestorer:
+    """From the file that also holds its embedder."""
+    card, tensors = weights.load(path, PAIR_KIND, FieldCard)
+    network = weights.initialised(lambda: PixelNetwork(card.width), 0)
+    loaded(network, weights.under("restorer", tensors))
+    return FieldRestorer(network)
+
+
+@dataclass(frozen=True)
+class Restorers:
+    """What a detector reads with besides whitening. Of those for the pixels, the user's is first."""
+
+    pixels: tuple[FieldRestorer, ...] = ()
+    noise: FieldRestorer | None = None
+
+    @property
+    def weights_hash(self) -> str:
+        """The pair that ships is left out, since every detector that has a restorer has it."""
+        return "".join(each.weights_hash for each in (*self.pixels[:-1], self.noise) if each)
+
+
+@cache
+def shipped_restorers() -> Restorers:
+    pixels = load_for_pixels(weights.shipped(SHIPPED_PAIR))
+    return Restorers((pixels,), load_for_noise(weights.shipped(SHIPPED)))
+
+
+def restorers_for(choice: RestorerChoice, *, with_model: bool = False) -> Restorers:
+    """Those that ship, and the user's. One for the pixels is never withdrawn: marks rely on it."""
+    if choice is False:
+        return Restorers()
+    usual = shipped_restorers()
+    if choice is None:
+        return usual
+    path = Path(choice)
+    kind = weights.kind_of(path)
+    if kind == PAIR_KIND:
+        return Restorers((load_for_pixels(path), *usual.pixels), usual.noise)
+    if kind == VERSION_1_KIND or (with_model and kind != VERSION_2_KIND):
+        return usual  # Version 1 reads the file, and says what is wrong with it.
+    return Restorers(usual.pixels, load_for_noise(path))

@@ -13,6 +13,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from gaussmarker._common.devices import best_dtype
 from gaussmarker.schemes.pilot.evidence import log_p_value
 from gaussmarker.schemes.pilot.ranking import peak_heights
 from gaussmarker.schemes.pilot.v2.layout import GRID, INNER_BAND, PLANES, Layout
@@ -165,6 +166,11 @@ class View:
     def _fine(self) -> Spectrum:
         return Spectrum(self.estimate, FINENESS)
 
+    @cached_property
+    def _ranking_rows(self) -> Tensor:
+        """Ranking needs little precision, and is a third faster in bfloat16 where a CPU has it."""
+        return self._fine.rows.to(best_dtype(self.estimate.device))
+
     def whole(self, template: Template) -> Peak:
         """Try a whole picture, at any size and stretch, in each quarter turn and mirror."""
         surfaces, peaks = template.surfaces(self._plain, WHOLE), []
@@ -207,7 +213,7 @@ class View:
         paired = torch.stack([poses, FLIPS[3] @ poses], dim=1).flatten(0, 1)  # For ky and -ky.
         places = self._fine.places(*(cells.float() @ paired[:, :, axis].T for axis in (0, 1)))
         places = places.view(len(cells), len(poses), 2)
-        heights = peak_heights(self._fine.rows, places, template.flipped, SWEEP_SHIFTS)
+        heights = peak_heights(self._ranking_rows, places, template.flipped, SWEEP_SHIFTS)
         every, leaders = [(grid, row) for grid in grids for row in range(len(grid.points))], []
         for index in heights.flatten().topk(kept).indices.tolist():
             (grid, row), flip = every[index // len(FLIPS)], FLIPS[index % len(FLIPS)]

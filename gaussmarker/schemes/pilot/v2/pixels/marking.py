@@ -1,0 +1,131 @@
+"""The choice of a picture's change: the least that meets the margin, and never one that is seen."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from gaussmarker._common import weights
+from gaussmarker._common.pixels import LEVEL
+from gaussmarker.schemes.change import Change, Mark, applied
+from gaussmarker.schemes.detector import RestorerChoice
+from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.pilot.payload import Message
+from gaussmarker.schemes.pilot.restorers import PAIR_KIND
+from gaussmarker.schemes.pilot.v2.pixels import margin
+from gaussmarker.schemes.pilot.v2.pixels.embedder import load_embedder
+from gaussmarker.schemes.pilot.v2.pixels.host import LEVEL_COST, Host, as_seen, laid_over
+from gaussmarker.schemes.pilot.v2.pixels.margin import Trials
+from gaussmarker.schemes.pilot.v2.pixels.meter import Meter
+from gaussmarker.schemes.pilot.v2.reading.restorer import SHIPPED_PAIR, load_for_pixels
+
+# In the eye's units: the change that is measured, and the most that an aim may call for.
+TRIAL_VISIBILITY, AIM_VISIBILITY = 0.62, 0.9
+# The hard limits, which no strength passes. The second is a root mean square, of about 41 dB.
+MOST_VISIBILITY, MOST_LEVELS = 0.95, 2.2
+# The least share of the measured change that is used. Rounding and codecs eat a fainter one.
+LEAST_SHARE = 0.3
+# An aim, or a part of the margin, is given up if it would take more than this many times its limit.
+AIM_REACH, MARGIN_REACH = 1.15, 2
+# Scores are foretold from one measurement, so the margin is overshot by this much.
+SPARE = 1.1
+# If the file's own codec takes too much, the next change is this much stronger.
+RAISE = 1.3
+# How much of a parent's pilot is written inverted, beside the new mark.
+CANCELLING = 1.0
+
+
+def pair_for(choice: RestorerChoice) -> Path:
+    """The user's file if it holds an embedder, and else the one that ships."""
+    if choice and weights.kind_of(Path(choice)) == PAIR_KIND:
+        return Path(choice)
+    return weights.shipped(SHIPPED_PAIR)
+
+
+def meter_for(key: Key, mark: Mark) -> Meter:
+    assert mark.serial
+    return Meter(key, Message.of(key, mark.payload, mark.serial))
+
+
+def meets_margin(shown: Image, key: Key, mark: Mark, pair: Path) -> bool:
+    """A mark in the noise must do so by whitening, since the restorer for the pixels is dearer."""
+    restorer = None if mark.in_noise else load_for_pixels(pair)
+    return Trials(as_seen(shown), meter_for(key, mark), restorer).meets_margin()
+
+
+class _Picture:
+    """One picture on its way to being marked."""
+
+    def __init__(self, picture: Image, key: Key, mark: Mark, pair: Path) -> None:
+        self._seen, self._meter = as_seen(picture), meter_for(key, mark)
+        self._restorer, self._in_noise = load_for_pixels(pair), mark.in_noise
+        self._before = Trials(laid_over(self._seen), self._meter, self._restorer)
+        self.host = Host.of(self._seen)
+
+    def wanted_field(self) -> Tensor:
+        if self._before.has_rival:
+            return self._meter.field - CANCELLING * self._before.rival().field
+        return self._meter.field
+
+    def _gain(self, change: Tensor, visibility: float, level_cost: float) -> float:
+        """What scales a change to a visibility. That is nearly in proportion, so two steps are enough."""
+        gain = 1.0
+        for _ in range(2):
+            gain *= visibility / float(self.host.cost(gain * change, level_cost))
+        return gain
+
+    def _change(self, change: Tensor, meets_margin: bool) -> Change:
+        kept = self.host.kept(change)
+        part = kept.abs().frac()  # Rounding adds the variance of a coin with this bias.
+        power = float(self.host.mean(kept.square() + part * (1 - part)))
+        psnr = 10 * math.log10(255**2 / max(power, 1e-6))
+        levels = (change[0] / LEVEL).permute(1, 2, 0).contiguous().numpy()
+        return Change(levels, psnr, meets_margin)
+
+    def changes(self, pattern: Tensor, strength: float) -> Iterator[Change]:
+        """Measure one change, and scale it to what the margin and the aims need."""
+        trial = pattern * self._gain(pattern, TRIAL_VISIBILITY, LEVEL_COST)
+        marked = laid_over(applied(self._seen, self._change(trial, False).levels))
+        wanted, needed = self._shares(Trials(marked, self._meter, self._restorer), strength)
+        most = self._gain(trial, MOST_VISIBILITY, MOST_VISIBILITY / MOST_LEVELS)
+        within_reach = [SPARE * each for each in needed if each <= MARGIN_REACH * most]
+        share = strength * max([wanted, *within_reach])
+        for each in share, RAISE * share, most:
+            yield self._change(min(each, most) * trial, min(each, most) >= SPARE * max(needed))
+            if each >= most:
+                return
+
+    def _shares(self, after: Trials, strength: float) -> tuple[float, list[float]]:
+        """The multiple of the measured change that the aims call for, and those for the margin."""
+        before = self._before if self._in_noise else None
+        wanted, most = LEAST_SHARE, AIM_VISIBILITY / TRIAL_VISIBILITY
+        for aim in margin.AIMS:
+            share = margin.share_for(aim, before, after, wanted)
+            if share <= AIM_REACH * most:
+                wanted = max(wanted, min(share, most))
+        enough = min(wanted, strength * wanted)
+        needed = [margin.share_for(need, before, after, enough) for need in margin.MARGIN]
+        if self._before.has_rival:
+            needed.append(margin.share_to_reach(margin.LEAD, self._before.lead, after.lead))
+        return wanted, needed
+
+
+def changes(
+    pictures: Sequence[Image],
+    key: Key,
+    marks: Sequence[Mark],
+    strength: float,
+    device: torch.device,
+    pair: Path,
+) -> list[Iterator[Change]]:
+    """The embedder runs once for them all, on the device. Measuring is light, and stays on the CPU."""
+    drafts = [_Picture(each, key, mark, pair) for each, mark in zip(pictures, marks, strict=True)]
+    if not drafts:
+        return []
+    hosts = Host.batch([each.host for each in drafts], device)
+    fields = torch.stack([each.wanted_field() for each in drafts]).to(device)
+    patterns = load_embedder(pair, device)(hosts, fields).cpu().split(1)
+    return [each.changes(pattern, strength) for each, pattern in zip(drafts, patterns, strict=True)]

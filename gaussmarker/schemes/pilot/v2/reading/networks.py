@@ -1,0 +1,102 @@
+"""Version 2's two restoring networks: one for a mark in the noise, and one for a mark in the pixels."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gaussmarker._common.pixels import LEVEL
+from gaussmarker.schemes.pilot.features import features
+from gaussmarker.schemes.pilot.v2.layout import PLANES
+from gaussmarker.schemes.pilot.v2.reading.views import in_planes, lowpass
+
+DETAIL_SIGMA = 1.5
+
+
+@lru_cache(maxsize=32)
+def _smoothing(size: int, device: torch.device) -> Tensor:
+    """(size, size): a Gaussian blur that repeats the values at each end."""
+    reach = int(3 * DETAIL_SIGMA)
+    offsets = torch.arange(-reach, reach + 1)
+    kernel = (-((offsets / DETAIL_SIGMA) ** 2) / 2).softmax(0)
+    sources = (torch.arange(size)[:, None] + offsets).clamp(0, size - 1)
+    return torch.zeros(size, size).scatter_add_(1, sources, kernel.expand(size, -1)).to(device)
+
+
+def _blurred(values: Tensor) -> Tensor:
+    down, across = (_smoothing(side, values.device) for side in values.shape[-2:])
+    return down @ (values.contiguous() @ across.T)
+
+
+def detail(planes: Tensor) -> tuple[Tensor, Tensor]:
+    """The fine detail of planes (B, 3, h, w) at an even contrast, and the log of its own contrast."""
+    fine = planes - _blurred(planes)
+    contrast = (_blurred(fine.square().mean(1, keepdim=True)) + (LEVEL / 2) ** 2).sqrt()
+    return fine / contrast, (contrast / LEVEL).log() / 2
+
+
+class Remixer(nn.Module):
+    """A residual network that remixes three planes at each place, and adds to them.
+
+    Untrained, it passes them on as they are, so a few dozen pictures are enough to learn from.
+    """
+
+    def __init__(self, inputs: int, width: int, dilations: Sequence[int]) -> None:
+        super().__init__()
+        self.enter = nn.Conv2d(inputs, width, 3, padding=1)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.ReLU(),
+                nn.Conv2d(width, width, 3, padding=step, dilation=step),
+                nn.ReLU(inplace=True),
+                nn.Conv2d(width, width, 3, padding=1),
+            )
+            for step in dilations
+        )
+        self.leave = nn.Conv2d(width, PLANES + PLANES**2, 3, padding=1)
+        for values in self.leave.parameters():
+            nn.init.zeros_(values)
+
+    def remixed(self, planes: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        """Planes (B, 3, h, w), changed as the inputs (B, C, h, w) suggest."""
+        hidden = self.enter(torch.cat([*inputs], 1).contiguous(memory_format=torch.channels_last))
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        added, mixes = self.leave(hidden).contiguous().split([PLANES, PLANES**2], dim=1)
+        return planes + added + (mixes.unflatten(1, (PLANES, PLANES)) * planes[:, None]).sum(2)
+
+
+class NoiseNetwork(Remixer):
+    """The network from `observe`'s planes and whitening (B, 6, h, w) to the noise's field."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(4 * PLANES + 2, width, (1, 2, 4))
+        self.filter = nn.Conv2d(PLANES, PLANES, 7, padding=3)
+        for values in self.filter.parameters():
+            nn.init.zeros_(values)
+
+    # In bfloat16 on a CPU, the gradient of a dilated convolution's weights can come out as NaN.
+    @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
+    def forward(self, observed: Tensor, pixels: Tensor | None = None) -> Tensor:
+        planes, white = observed.split(PLANES, dim=1)
+        return self.remixed(white + self.filter(white), [features(planes), white])
+
+
+class PixelNetwork(Remixer):
+    """The network from the same, and the scaled pixels, to the field that the embedder wrote."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(7 * PLANES + 2, width, (1, 2, 4, 1))
+        self.filter = nn.Conv2d(PLANES, PLANES, 7, padding=3, bias=False)
+        nn.init.zeros_(self.filter.weight)
+
+    def forward(self, observed: Tensor, pixels: Tensor) -> Tensor:
+        planes, white = observed.split(PLANES, dim=1)
+        height, width = planes.shape[2:]
+        fine, contrast = detail(in_planes(lowpass(pixels, 2 * height, 2 * width)))
+        finer = F.pixel_unshuffle(fine, 2), F.avg_pool2d(contrast, 2)
+        return self.remixed(
+            white + self.filter(white), [white, planes / 2, *detail(planes), *finer]
+        )
