@@ -52,7 +52,7 @@ LOCAL = {
 # The options that are added to a long job.
 SMALLER = {
     r"gaussmarker train --images": "--steps 2 --width 4",
-    r"gaussmarker train --model": "--steps 2 --width 4 --pairs 16",
+    r"gaussmarker train --model": "--steps 2 --width 4 --pairs 32",
     r"gaussmarker train --key paper": "--steps 2 --width 2 --examples 10 --negatives 100",
     r"gaussmarker bench": "--tiny --autoencoder vae --autoencoder vae",
     r"stabilityai/": "--steps 2",
