@@ -20,7 +20,7 @@ from gaussmarker._common.images import read_image
 from gaussmarker.generation.files import generate_files
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes.pilot.payload import Message, code_of
-from gaussmarker.schemes.pilot.v1.plan import Plan, plan_for
+from gaussmarker.schemes.pilot.v1.layout import Plan, plan_for
 from gaussmarker.verification.verifier import verify_files
 
 IMAGES, RECORDS = 100, 1000

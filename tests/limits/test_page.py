@@ -16,10 +16,10 @@ ROWS = {
     "Text or a colour profile in a PNG": ["PIL.PngImagePlugin:MAX_TEXT_CHUNK"],
     "A key file": ["gaussmarker.schemes.keys:MAX_FILE_BYTES"],
     "Your own bits in a payload": ["gaussmarker.schemes.keys:MAX_PAYLOAD_BITS"],
-    "Your own bits, in small noise": ["gaussmarker.schemes.pilot.v1.plan:SMALL_PAYLOAD_BITS"],
+    "Your own bits, in small noise": ["gaussmarker.schemes.pilot.v1.layout:SMALL_PAYLOAD_BITS"],
     "Noise for a `pilot` mark": [
-        "gaussmarker.schemes.pilot.v1.plan:MIN_VALUES",
-        "gaussmarker.schemes.pilot.v1.plan:MIN_SIDE",
+        "gaussmarker.schemes.pilot.v1.layout:MIN_VALUES",
+        "gaussmarker.schemes.pilot.v1.layout:MIN_SIDE",
     ],
     "Noise for a `paper` mark": ["gaussmarker.schemes.paper.material:MIN_SIDE"],
     "An imported ring pattern": ["gaussmarker.schemes.paper.importing:MAX_VALUES"],

@@ -7,7 +7,7 @@ from diffusers import EulerAncestralDiscreteScheduler
 from gaussmarker import Ledger, Marker, Verifier, detect, embed
 from gaussmarker.pipelines import load_pipeline
 from gaussmarker.schemes.dispatch import train
-from gaussmarker.schemes.paper.fuser import Fuser
+from gaussmarker.schemes.paper.trained import Fuser
 from tests.linear import plain
 from tests.mps import simulated_mps
 from tests.pipelines.exact import exact

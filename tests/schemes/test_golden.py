@@ -76,5 +76,5 @@ def test_a_golden_paper_restorer_scores_as_ever():
         restorer_beside(GOLDEN / "paper-1/fresh.key"), key, torch.device("cpu")
     )
     vectors = load_file(GOLDEN / "paper-1/vectors.safetensors")
-    reading = read_paper(vectors["fresh"][0], key, 0.5, stored.classifier)
+    reading = read_paper(vectors["fresh"][0], key, 0.5, stored)
     assert [reading.score, reading.p_value] == pytest.approx(vectors["reading"].tolist(), rel=1e-3)

@@ -11,7 +11,7 @@ from gaussmarker._common import edits
 from gaussmarker._common.images import encode_image
 from gaussmarker.credentials import Binding
 from gaussmarker.schemes.pilot.restorers import shipped
-from gaussmarker.schemes.pilot.v1.plan import plan_for
+from gaussmarker.schemes.pilot.v1.layout import plan_for
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests import transplants
 from tests.schemes.tiny import tiny_pipeline

@@ -15,12 +15,11 @@ from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.pipelines import PipelineAdapter, inversion
 from gaussmarker.schemes.augmentation import damage
 from gaussmarker.schemes.keys import Key
-from gaussmarker.schemes.paper.fuser import Fuser
 from gaussmarker.schemes.paper.inject import inject
 from gaussmarker.schemes.paper.inpainting import inpainted
 from gaussmarker.schemes.paper.material import material_for
-from gaussmarker.schemes.paper.read import Classifier, domain_scores
-from gaussmarker.schemes.paper.trained import PaperRestorer
+from gaussmarker.schemes.paper.read import domain_scores
+from gaussmarker.schemes.paper.trained import Fuser, PaperRestorer
 
 KIND = "shard of inverted noise"
 SHARD = 10
@@ -117,6 +116,6 @@ def calibrate(
         )
 
     fuser = Fuser.fit(scores("marked"), scores("unmarked"))
-    classifier = Classifier(restorer.network, fuser, fuser(scores("negative")))
     fitted_to = {"model": adapter.name, "inversion_steps": settings.inversion_steps}
-    return PaperRestorer(restorer.card.model_copy(update=fitted_to), restorer.network, classifier)
+    card = restorer.card.model_copy(update=fitted_to)
+    return PaperRestorer(card, restorer.network, fuser, fuser(scores("negative")))

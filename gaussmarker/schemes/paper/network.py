@@ -26,7 +26,6 @@ class SignRestorer(nn.Module):
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.width = width
         levels = [width << level for level in range(DEPTH)]
         self.enter = _convolutions(channels, width)
         self.down = nn.ModuleList(_convolutions(each, 2 * each) for each in levels)

@@ -1,7 +1,5 @@
 """From inverted noise to evidence."""
 
-from dataclasses import dataclass
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,7 +7,6 @@ from torch import Tensor
 from gaussmarker.errors import UserError
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
-from gaussmarker.schemes.paper.fuser import Fuser, rank_p_value
 from gaussmarker.schemes.paper.inject import shifted_spectrum
 from gaussmarker.schemes.paper.material import (
     RADIUS,
@@ -20,18 +17,10 @@ from gaussmarker.schemes.paper.material import (
     ring_patterns,
 )
 from gaussmarker.schemes.paper.network import GatedRestorer, SignRestorer
+from gaussmarker.schemes.paper.trained import PaperRestorer
 from gaussmarker.types import SMALLEST_P
 
 DECOY_RINGS = 9999
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """What training adds to a key. `negatives` holds the fused scores (N,) of unmarked images."""
-
-    restorer: SignRestorer
-    fuser: Fuser
-    negatives: Tensor
 
 
 def bit_accuracy(signs: Tensor, material: Material) -> Tensor:
@@ -67,35 +56,42 @@ def domain_scores(noise: Tensor, material: Material, restorer: SignRestorer | No
     return torch.stack(scores, dim=1)
 
 
-def smallest_rate(key: Key, material: Material, classifier: Classifier | None) -> tuple[float, str]:
+def rank_p_value(score: float, negatives: Tensor) -> float:
+    """The chance that one more score like the negatives' (N,) is this high: at least 1 / (N + 1)."""
+    return (1 + int((negatives >= score).sum())) / (1 + len(negatives))
+
+
+def smallest_rate(key: Key, material: Material, trained: PaperRestorer | None) -> tuple[float, str]:
     """The lowest false-positive rate that a reading can support, and what sets it."""
-    if classifier:
-        count = len(classifier.negatives)
+    if trained:
+        count = len(trained.negatives)
         return 1 / (count + 1), f"was calibrated on {count} negatives"
     if key.domain == "frequency":
         return 1 / (DECOY_RINGS + 1), f"is ranked among {DECOY_RINGS} other rings"
     return 0.5 ** material.message.numel(), f"has {material.message.numel()} message bits"
 
 
-def read(noise: Tensor, key: Key, fpr: float, classifier: Classifier | None = None) -> Evidence:
+def read(noise: Tensor, key: Key, fpr: float, trained: PaperRestorer | None = None) -> Evidence:
     """Read one float32 row (C, H, W) of inverted noise.
 
-    With a classifier, the p-value holds for images like its negatives. Without one it is exact for
-    any image unrelated to the key: the message and the ring are then independent of what is read.
+    With a calibrated restorer, the p-value holds for images like its negatives. Without one it is
+    exact for any image unrelated to the key: the message and the ring are then independent of what
+    is read.
     """
     channels, height, width = noise.shape
     material = material_for(key, (channels, height, width), noise.device)
-    floor, reason = smallest_rate(key, material, classifier)
+    floor, reason = smallest_rate(key, material, trained)
     if fpr < floor:
         raise UserError(
             f"This key {reason}, which cannot support a false-positive rate of {fpr:g}; "
             f"ask for {floor * 1.05:.2g} or more, or use a pilot key."
         )
-    scores = domain_scores(noise[None], material, classifier.restorer if classifier else None)
+    scores = domain_scores(noise[None], material, trained.network if trained else None)
     accuracy, ring = scores[0, :2].tolist()
-    if classifier:
-        score = float(classifier.fuser(scores))
-        p_value = rank_p_value(score, classifier.negatives)
+    if trained:
+        assert trained.fuser
+        score = float(trained.fuser(scores))
+        p_value = rank_p_value(score, trained.negatives)
     elif key.domain == "frequency":
         stream = key.stream("paper/1/decoys", 8 * RADIUS * DECOY_RINGS)
         patterns = torch.cat(

@@ -35,22 +35,23 @@ class PaperDetector(ModelDetector):
     def __init__(self, pipeline: LazyPipeline, key: Key, restorer: RestorerChoice) -> None:
         super().__init__(pipeline, key)
         material = material_for(key, pipeline.adapter.noise_shape(), pipeline.device)
-        self._classifier, self._inpaints = None, False
+        self._trained, self._inpaints = None, False
         if restorer:
             loaded = PaperRestorer.load(Path(restorer), key, pipeline.device)
             self.check_made_for(Path(restorer), loaded.card.model, loaded.card.shape)
-            self._classifier, self._inpaints = loaded.classifier, loaded.is_gated
-            self.is_trained = bool(loaded.classifier)
+            self._inpaints = loaded.is_gated
+            if loaded.fuser:
+                self._trained, self.is_trained = loaded, True
             self.full_inversion_steps = loaded.card.inversion_steps or self.full_inversion_steps
-        negatives = {"negatives": self._classifier.negatives} if self._classifier else {}
+        negatives = {"negatives": self._trained.negatives} if self._trained else {}
         self.weights_hash = weights.checksum("", negatives)
-        self.smallest_rate = smallest_rate(key, material, self._classifier)[0]
+        self.smallest_rate = smallest_rate(key, material, self._trained)[0]
 
     @property
     def method(self) -> str:
-        if not self._classifier:
+        if not self._trained:
             return super().method
-        steps, width = self.full_inversion_steps, self._classifier.restorer.width
+        steps, width = self.full_inversion_steps, self._trained.card.width
         return f"{steps}-step inversion, a restorer of width {width} and the fuser"
 
     def scalings_to(self, picture: Size, canvases: Sequence[Size]) -> list[Scaling]:
@@ -61,16 +62,16 @@ class PaperDetector(ModelDetector):
         return to_images(inpainted(to_pixels([picture])))[0] if self._inpaints else picture
 
     def restored(self, picture: Image, inverted: Tensor) -> Tensor | None:
-        if not self._classifier:
+        if not self._trained:
             return None
-        restorer = self._classifier.restorer
-        return restorer(restorer.prepared(inverted[None]))[0].sigmoid()
+        network = self._trained.network
+        return network(network.prepared(inverted[None]))[0].sigmoid()
 
     def search(
         self, estimate: Tensor, picture: Image, canvas: Size, fpr: float
     ) -> Iterator[Evidence]:
-        classifier = self._classifier if canvas == self.sizes.own else None
-        yield replace(read(estimate, self.key, fpr, classifier), canvas=canvas)
+        trained = self._trained if canvas == self.sizes.own else None
+        yield replace(read(estimate, self.key, fpr, trained), canvas=canvas)
 
 
 class _Recipe(BaseModel):

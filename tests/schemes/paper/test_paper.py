@@ -12,12 +12,12 @@ from sklearn.preprocessing import StandardScaler
 
 from gaussmarker import Key, KeyFileError, UserError, detect, embed, import_key
 from gaussmarker.schemes.keys import restorer_beside
-from gaussmarker.schemes.paper.fuser import Fuser, rank_p_value
 from gaussmarker.schemes.paper.importing import read_key
 from gaussmarker.schemes.paper.inject import write_ring, write_signs
 from gaussmarker.schemes.paper.material import disc, material_for
 from gaussmarker.schemes.paper.network import SignRestorer
-from gaussmarker.schemes.paper.trained import PaperRestorer
+from gaussmarker.schemes.paper.read import rank_p_value
+from gaussmarker.schemes.paper.trained import Fuser, PaperRestorer
 from tests.schemes.paper.authors import authors_fields
 from tests.support import gaussian, key_number, shared
 

@@ -24,15 +24,13 @@ from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.read import NoiseEvidence, find_pilot
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from gaussmarker.schemes.pilot.v1.search import MAX_ZOOM
-from gaussmarker.schemes.placement import outline_of, rectified
+from gaussmarker.schemes.pilot.v1.warp import outline_of, rectified
 from gaussmarker.schemes.whiten import whiten
 from gaussmarker.types import Size
 
 # A VAE's cells are off centre, so the shift that it shows in a turned picture is slightly wrong. The
 # first look, being upright, shows by how much.
 LOOKS_AGAIN = 2
-
-
 # A smaller piece of a canvas holds too little of the pilot to be worth a search.
 SMALLEST_PIECE = 1 / 10
 # Crops of a quarter to half of the area lie within the search's own range of this zoom.

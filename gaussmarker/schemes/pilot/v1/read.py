@@ -12,8 +12,7 @@ from gaussmarker.schemes.pilot.evidence import PilotEvidence, p_value_of
 from gaussmarker.schemes.pilot.signs import gather_bits
 from gaussmarker.schemes.pilot.v1.layout import Layout, band_window, layout_for
 from gaussmarker.schemes.pilot.v1.search import Peak, Search, correlate
-from gaussmarker.schemes.pilot.v1.warp import unwarp
-from gaussmarker.schemes.placement import outline_of
+from gaussmarker.schemes.pilot.v1.warp import outline_of, unwarp
 from gaussmarker.types import Pose, Shape, Size
 
 
@@ -36,9 +35,8 @@ def _soft_bits(estimate: Tensor, layout: Layout, peak: Peak) -> Tensor:
 def _gathered(aligned: Tensor, layout: Layout, shift: tuple[int, int], sign: float) -> Tensor:
     spectrum = torch.fft.rfft2(aligned.roll((-shift[0], -shift[1]), dims=(1, 2)))
     spectrum[band_window(layout.plan, aligned.device)] *= layout.pilot == 0
-    return gather_bits(torch.fft.irfft2(spectrum, s=aligned.shape[1:]), layout) * math.copysign(
-        1, sign
-    )
+    cells = torch.fft.irfft2(spectrum, s=aligned.shape[1:])
+    return math.copysign(1, sign) * gather_bits(cells, layout)
 
 
 def _pose(peak: Peak) -> Pose:

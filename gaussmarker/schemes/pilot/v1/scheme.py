@@ -19,8 +19,7 @@ from gaussmarker.schemes.pilot.restorers import PAIR_KIND, SHIPPED, VERSION_2_KI
 from gaussmarker.schemes.pilot.signs import write_signs
 from gaussmarker.schemes.pilot.v1.detector import PilotDetector
 from gaussmarker.schemes.pilot.v1.inject import inject, write_pilot
-from gaussmarker.schemes.pilot.v1.layout import layout_for
-from gaussmarker.schemes.pilot.v1.plan import SMALL_PAYLOAD_BITS, plan_for
+from gaussmarker.schemes.pilot.v1.layout import SMALL_PAYLOAD_BITS, layout_for, plan_for
 from gaussmarker.schemes.pilot.v1.read import find_pilot
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from gaussmarker.schemes.scheme import Scheme

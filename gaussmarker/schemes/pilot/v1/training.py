@@ -13,7 +13,7 @@ from gaussmarker._common.train_loop import TrainContext, fit
 from gaussmarker.pipelines import PipelineAdapter, inversion
 from gaussmarker.schemes.augmentation import damage
 from gaussmarker.schemes.pilot.pairs import SHARD_PAIRS, load_shard
-from gaussmarker.schemes.pilot.v1.plan import plan_for
+from gaussmarker.schemes.pilot.v1.layout import plan_for
 from gaussmarker.schemes.pilot.v1.restorer import Card, Restorer
 from gaussmarker.schemes.spectra import cycles
 
