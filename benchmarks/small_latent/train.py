@@ -21,7 +21,7 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 from benchmarks.small_latent.photographs import view
 from gaussmarker._common import terminal
 from gaussmarker._common.pixels import to_pixels
-from gaussmarker._common.train_loop import TrainContext, fit
+from gaussmarker._common.train_loop import Schedule, TrainContext, fit
 from gaussmarker._common.weights import initialised
 
 TEXT_WIDTH = 32
@@ -49,8 +49,7 @@ def minimise(networks: list[nn.Module], loss: Loss, steps: int, folder: Path) ->
     objective = Objective(networks, loss, steps)
     fit(
         objective,
-        steps=steps,
-        rate_at=lambda step: 1.5e-3 * min((step + 1) / 100, 1, 2 * (1 - step / steps)),
+        Schedule(steps, 1.5e-3, warm_up=100, cooling=0.5),
         batch_at=lambda step: [torch.tensor(step)] * 2,
         loss=lambda value, _: value,
         validate=lambda: f"loss {objective(torch.tensor(steps + 1)):.4f}",

@@ -35,11 +35,26 @@ class TrainContext:
     report: Callable[[str], None] = lambda _: None
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """A learning rate that rises for `warm_up` steps, and falls to 0 over the last `cooling` share."""
+
+    steps: int
+    learning_rate: float
+    warm_up: float
+    cooling: float
+
+    def rate_at(self, step: int) -> float:
+        share = min(1, (step + 1) / self.warm_up)
+        if self.cooling:
+            share = min(share, (1 - step / self.steps) / self.cooling)
+        return share * self.learning_rate
+
+
 def fit(
     network: nn.Module,
+    schedule: Schedule,
     *,
-    steps: int,
-    rate_at: Callable[[int], float],
     batch_at: Callable[[int], Sequence[Any]],
     loss: Callable[[Tensor, Tensor], Tensor],
     validate: Callable[[], str],
@@ -51,14 +66,14 @@ def fit(
     `batch_at` must draw its inputs and targets from the step's number alone, so that a resumed
     training is the same as an unbroken one. A checkpoint must have the same `recipe`.
     """
-    path = context.folder / CHECKPOINT
+    path, steps = context.folder / CHECKPOINT, schedule.steps
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(network.parameters())
     first = _resume(path, network, optimiser, recipe) if path.exists() else 0
     device = next(network.parameters()).device
     for step in context.track(range(first, steps), "Training", steps - first):
         network.train()
-        optimiser.param_groups[0]["lr"] = rate_at(step)
+        optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
         inputs, targets = batch_at(step)
         with torch.autocast(device.type, torch.bfloat16, best_dtype(device) == torch.bfloat16):
             outputs = network(inputs)

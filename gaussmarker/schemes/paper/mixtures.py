@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gaussmarker._common import weights
-from gaussmarker._common.train_loop import TrainContext, fit
+from gaussmarker._common.train_loop import Schedule, TrainContext, fit
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.paper.contrast import TINY, blurred, detail, normalised
 from gaussmarker.schemes.paper.inject import write_ring
@@ -28,7 +28,6 @@ DEFAULTS = SignTrainConfig(width=16, steps=6000, learning_rate=4e-3, angle=90, e
 STRENGTHS, HEAD_START = (0.1, 0.4), 5
 # How much worse it is to mend another map into the key's than to leave the key's as it is.
 FALSE_MENDING_COST = 8
-WARM_UP_STEPS = 30
 
 
 def _uniform(low: float, high: float, count: int, generator: torch.Generator) -> Tensor:
@@ -153,24 +152,15 @@ def train_gated_restorer(
         own, other = accuracy[half].mean(), accuracy[~half].mean()
         return f"bit accuracy {own:.3f} on the key's faint maps, {other:.3f} on other keys'"
 
-    def rate_at(step: int) -> float:
-        warming, cooling = (step + 1) / WARM_UP_STEPS, 2 * (1 - step / config.steps)
-        return config.learning_rate * min(1, warming, cooling)
-
     seen = weights.checksum("", {"noise": unmarked})
+    recipe = {"key": key.id, "shape": list(card.shape), "inversions": seen}
     fit(
         _Lessons(network, mended),
-        steps=config.steps,
-        rate_at=rate_at,
+        Schedule(config.steps, config.learning_rate, warm_up=30, cooling=0.5),
         batch_at=batch_at,
         loss=loss,
         validate=validate,
-        recipe={
-            "key": key.id,
-            "shape": list(card.shape),
-            "inversions": seen,
-            **config.model_dump(),
-        },
+        recipe=recipe | config.model_dump(),
         context=context,
     )
     return PaperRestorer(card, network)

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from gaussmarker._common.train_loop import TrainContext, fit
+from gaussmarker._common.train_loop import Schedule, TrainContext, fit
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.paper.material import material_for
 from gaussmarker.schemes.paper.read import bit_accuracy
@@ -79,15 +79,11 @@ def train_sign_restorer(
         )
         return f"bit accuracy {ours:.3f} on the key's damaged maps, {random:.3f} on random ones"
 
-    def rate_at(step: int) -> float:
-        """Constant, as published. An eased training also cools over its last fifth."""
-        cooling = min(1.0, 5 * (1 - step / config.steps)) if config.easing else 1
-        return config.learning_rate * cooling
-
+    # The rate is constant, as published. An eased training also cools over its last fifth.
+    cooling = 0.2 if config.easing else 0
     fit(
         network,
-        steps=config.steps,
-        rate_at=rate_at,
+        Schedule(config.steps, config.learning_rate, warm_up=1, cooling=cooling),
         batch_at=batch_at,
         loss=F.binary_cross_entropy_with_logits,
         validate=validate,

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from gaussmarker._common.train_loop import TrainContext, fit
+from gaussmarker._common.train_loop import Schedule, TrainContext, fit
 from gaussmarker.pipelines import PipelineAdapter, inversion
 from gaussmarker.schemes.augmentation import damage
 from gaussmarker.schemes.pilot.pairs import SHARD_PAIRS, load_shard
@@ -135,14 +135,9 @@ def train_restorer(
         inside, outside = (torch.cat(parts).mean() for parts in zip(*scores, strict=True))
         return f"held-out correlation {inside:.3f} in the pilot's band, {outside:.3f} outside it"
 
-    def rate_at(step: int) -> float:
-        """Warm up, hold, then fall to nothing over the second half."""
-        return config.learning_rate * min((step + 1) / 100, 1, 2 * (1 - step / config.steps))
-
     fit(
         network,
-        steps=config.steps,
-        rate_at=rate_at,
+        Schedule(config.steps, config.learning_rate, warm_up=100, cooling=0.5),
         batch_at=batch_at,
         loss=_loss,
         validate=validate,

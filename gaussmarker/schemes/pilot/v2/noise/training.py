@@ -15,7 +15,7 @@ from torch import Tensor
 from gaussmarker._common import edits, weights
 from gaussmarker._common.devices import best_device
 from gaussmarker._common.pixels import to_images, to_pixels
-from gaussmarker._common.train_loop import TrainContext, changed, fit, refuse_unknown
+from gaussmarker._common.train_loop import Schedule, TrainContext, changed, fit, refuse_unknown
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
 from gaussmarker.pipelines.comfyui import NoNoiseError
@@ -142,10 +142,7 @@ def train_field_restorer(
     digest = hashlib.sha256(b"".join(picture.tobytes()[::97] for picture, _ in small))
     fit(
         network,
-        steps=config.steps,
-        rate_at=lambda step: (
-            config.learning_rate * min((step + 1) / 100, 1, 1.5 * (1 - step / config.steps))
-        ),
+        Schedule(config.steps, config.learning_rate, warm_up=100, cooling=2 / 3),
         batch_at=batch_at,
         loss=lambda estimate, field: F.mse_loss(SCALE * estimate, field),
         validate=validate,

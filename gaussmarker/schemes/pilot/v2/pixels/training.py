@@ -17,7 +17,7 @@ from gaussmarker._common import weights
 from gaussmarker._common.devices import chosen_device
 from gaussmarker._common.images import read_image
 from gaussmarker._common.pixels import LEVEL, to_pixels
-from gaussmarker._common.train_loop import TrainContext, changed, fit, refuse_unknown
+from gaussmarker._common.train_loop import Schedule, TrainContext, changed, fit, refuse_unknown
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.schemes.change import applied
 from gaussmarker.schemes.pilot.restorers import PAIR_KIND
@@ -160,10 +160,7 @@ def train_pair(
     warm_up = min(200, config.steps / 10)
     fit(
         pair.to(device),
-        steps=config.steps,
-        rate_at=lambda step: (
-            config.learning_rate * min((step + 1) / warm_up, 1, 1.5 * (1 - step / config.steps))
-        ),
+        Schedule(config.steps, config.learning_rate, warm_up=warm_up, cooling=2 / 3),
         batch_at=lambda step: _batch(
             rest, config.batch, np.random.default_rng([config.seed, 1, step]), device
         ),
