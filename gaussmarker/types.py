@@ -1,8 +1,10 @@
 """What marking and reading return, whatever the scheme."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from statistics import median
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -106,6 +108,15 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """What was read from one edited image. `payload` is whether it gave its own."""
+
+    found: bool
+    payload: bool
+    p_value: float
+
+
+@dataclass(frozen=True)
 class Trial:
     """Counts under one edit. A margin is how many powers of ten a p-value lies under the rate."""
 
@@ -115,3 +126,10 @@ class Trial:
     payloads: int
     least_margin: float
     median_margin: float
+
+    @classmethod
+    def of(cls, edit: str, outcomes: Sequence[Outcome], fpr: float) -> Self:
+        found = sum(each.found for each in outcomes)
+        payloads = sum(each.payload for each in outcomes)
+        margins = [math.log10(fpr) - math.log10(each.p_value) for each in outcomes]
+        return cls(edit, len(outcomes), found, payloads, min(margins), median(margins))

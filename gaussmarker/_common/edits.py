@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import kornia
 import numpy as np
@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
 from gaussmarker._common.images import encode_image
+from gaussmarker.types import Box
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
 
@@ -21,16 +22,26 @@ def _on_pixels(image: Image.Image, change: Callable[[Tensor], Tensor]) -> Image.
     return Image.fromarray((pixels[0].clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy())
 
 
+def _placed(
+    image: Image.Image, size: Sequence[int], draws: np.random.Generator, *, corner: bool = False
+) -> Box:
+    """A box of this width and height, at a random place or in a random corner."""
+    spare = np.subtract(image.size, size)
+    place = draws.integers(2, size=2) * spare if corner else draws.integers(spare + 1)
+    left, top = place.tolist()
+    return left, top, left + size[0], top + size[1]
+
+
+def _scaled(image: Image.Image, factor: float) -> list[int]:
+    return [round(factor * side) for side in image.size]
+
+
 def clean() -> Edit:
     return lambda image, _: image
 
 
 def mirror() -> Edit:
     return lambda image, _: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-
-
-def quarter_turn() -> Edit:
-    return lambda image, _: image.transpose(Image.Transpose.ROTATE_90)
 
 
 def grey() -> Edit:
@@ -53,9 +64,7 @@ def rotate_at_random() -> Edit:
 
 
 def resize(factor: float) -> Edit:
-    return lambda image, _: image.resize(
-        (round(image.width * factor), round(image.height * factor)), Image.Resampling.BICUBIC
-    )
+    return lambda image, _: image.resize(_scaled(image, factor), Image.Resampling.BICUBIC)
 
 
 def rotate(degrees: float) -> Edit:
@@ -68,12 +77,7 @@ def crop(area: float, *, corner: bool = False) -> Edit:
     """Keep a share of the area, from a random place or a random corner, and scale it back up."""
 
     def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
-        width, height = (round(side * math.sqrt(area)) for side in image.size)
-        left, top = (
-            int(draws.choice([0, spare]) if corner else draws.integers(spare + 1))
-            for spare in (image.width - width, image.height - height)
-        )
-        kept = image.crop((left, top, left + width, top + height))
+        kept = image.crop(_placed(image, _scaled(image, math.sqrt(area)), draws, corner=corner))
         return _on_pixels(kept, lambda x: kornia.geometry.resize(x, (image.height, image.width)))
 
     return edit
@@ -81,15 +85,8 @@ def crop(area: float, *, corner: bool = False) -> Edit:
 
 def corner(area: float) -> Edit:
     """Keep a share of the area in a random corner, without rescaling."""
-
-    def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
-        width, height = (round(side * math.sqrt(area)) for side in image.size)
-        left, top = (
-            draws.integers(2, size=2) * [image.width - width, image.height - height]
-        ).tolist()
-        return image.crop((left, top, left + width, top + height))
-
-    return edit
+    side = math.sqrt(area)
+    return lambda image, draws: image.crop(_placed(image, _scaled(image, side), draws, corner=True))
 
 
 def cut(aspect: float) -> Edit:
@@ -98,8 +95,7 @@ def cut(aspect: float) -> Edit:
     def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
         width = min(image.width, round(image.height * aspect))
         height = min(image.height, round(width / aspect))
-        left, top = draws.integers([image.width - width + 1, image.height - height + 1]).tolist()
-        return image.crop((left, top, left + width, top + height))
+        return image.crop(_placed(image, (width, height), draws))
 
     return edit
 
@@ -153,10 +149,8 @@ def drop(side: float) -> Edit:
     """Blacken a square, of this share of each side, at a random place."""
 
     def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
-        width, height = (round(extent * side) for extent in image.size)
-        left, top = draws.integers([image.width - width + 1, image.height - height + 1]).tolist()
         covered = image.copy()
-        covered.paste("black", (left, top, left + width, top + height))
+        covered.paste("black", _placed(image, _scaled(image, side), draws))
         return covered
 
     return edit

@@ -1,11 +1,9 @@
 """What a mark would survive on a user's own model, from pictures that it has already made."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -18,7 +16,7 @@ from gaussmarker.errors import UserError
 from gaussmarker.pipelines.comfyui import NoNoiseError
 from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dry_run import Original, read_original
-from gaussmarker.types import Size, Trial
+from gaussmarker.types import Outcome, Size, Trial
 from gaussmarker.verification.results import FileResult, ImageReading
 from gaussmarker.verification.search import Search
 from gaussmarker.verification.verifier import verify_files
@@ -42,13 +40,6 @@ Paths = Iterable[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    found: bool
-    payload: bool
-    p_value: float
-
-
-@dataclass(frozen=True)
 class TriedImage:
     """One picture under each edit. `space` is the latent space whose noise shows in it, if any."""
 
@@ -69,16 +60,11 @@ class DryRun:
     @property
     def trials(self) -> list[Trial]:
         """Counts under each edit, beginning with the untouched pictures."""
-        trials = []
-        for edit in self.images[0].outcomes if self.images else ():
-            found, payloads, p_values = zip(
-                *(astuple(each.outcomes[edit]) for each in self.images), strict=True
-            )
-            margins = [math.log10(self.fpr) - math.log10(each) for each in p_values]
-            trials.append(
-                Trial(edit, len(found), sum(found), sum(payloads), min(margins), median(margins))
-            )
-        return trials
+        names = self.images[0].outcomes if self.images else ()
+        return [
+            Trial.of(edit, [each.outcomes[edit] for each in self.images], self.fpr)
+            for edit in names
+        ]
 
     @property
     def works(self) -> bool:
@@ -90,12 +76,11 @@ class DryRun:
         passed_over = [
             {"path": path, "reason": reason} for path, reason in self.passed_over.items()
         ]
-        trials = [asdict(each) for each in self.trials]
         return {
             "dry_run": True,
             "fpr": self.fpr,
             "works": self.works,
-            "trials": trials,
+            "trials": [asdict(each) for each in self.trials],
             "images": images,
             "passed_over": passed_over,
         }

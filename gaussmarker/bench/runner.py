@@ -42,10 +42,8 @@ def _baselines(
     key = Key.load(keyfile) if keyfile else _own_key(folder, "paper")
     if key.scheme != "paper" or key.domain:
         raise UserError(f"{keyfile} is not a paper key of both domains; give one, or leave it out.")
-    paper, restorer = (
-        registry.scheme("paper"),
-        chosen_restorer(None, keyfile or folder / "paper.key"),
-    )
+    paper = registry.scheme("paper")
+    restorer = chosen_restorer(None, keyfile or folder / "paper.key")
     methods = [Method.of("paper", paper, pipeline, key, restorer)]
     for domain in "spatial", "frequency":
         ablation = key.model_copy(update={"domain": domain})

@@ -1,6 +1,5 @@
 """A quick trial of the mark on the user's own model and settings."""
 
-import math
 import time
 from dataclasses import dataclass
 from statistics import median
@@ -12,7 +11,7 @@ from gaussmarker._common import edits
 from gaussmarker._common.progress import Track, untracked
 from gaussmarker.generation.batches import counted
 from gaussmarker.generation.marker import Marker
-from gaussmarker.types import Size, Trial
+from gaussmarker.types import Outcome, Size, Trial
 from gaussmarker.verification.decide import false_positive_rate
 
 EDITS = {
@@ -61,13 +60,12 @@ def check(
     size = Size(*made[0].images[0].size)
     draws, trials, times = np.random.default_rng(0), [], []
     for name, edit in track(EDITS.items(), "Editing and verifying", len(EDITS)):
-        margins, found, payloads = [], 0, 0
+        outcomes = []
         for each in made:
             edited, start = edit(each.images[0], draws), time.perf_counter()
             reading = marker.verify(edited, fpr=rate, sizes=[size])
             times.append(time.perf_counter() - start)
-            margins.append(math.log10(rate) - math.log10(reading.p_value))
-            found += reading.marked
-            payloads += reading.basis == "score" or reading.payload == each.payloads[0]
-        trials.append(Trial(name, count, found, payloads, min(margins), median(margins)))
+            is_whole = reading.basis == "score" or reading.payload == each.payloads[0]
+            outcomes.append(Outcome(reading.marked, is_whole, reading.p_value))
+        trials.append(Trial.of(name, outcomes, rate))
     return Checkup(rate, size, median(times[:count]), trials)

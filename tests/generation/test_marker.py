@@ -19,7 +19,7 @@ from tests.support import DDPM, gaussian, key_number, seeded
         (edits.clean(), 0, 1, False),
         (edits.resize(8), 0, 1, False),
         (edits.mirror(), 0, 1, True),
-        (edits.quarter_turn(), 90, 1, False),
+        (lambda image, _: image.rotate(90), 90, 1, False),
         (edits.rotate(75), 75, 1, False),
         (edits.crop(0.75, corner=True), 0, 1.14, False),
         (edits.compress("JPEG", 75), 0, 1, False),

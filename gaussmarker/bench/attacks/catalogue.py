@@ -88,7 +88,7 @@ def attacks(
 
     for index, name in enumerate([*autoencoders, None, None][: max(2, len(autoencoders))]):
         found = compressor(index, name, to_pixels(unmarked), counts.compressor_steps, context.store)
-        yield removal(found.name, found.apply)
+        yield removal(*found)
     for depth in REGENERATION_DEPTHS:
         yield removal(f"regeneration from {depth:.0%} of the schedule", partial(regenerate, depth))
     optimise = partial(spectral.decorrelate, steps=counts.attack_steps)

@@ -1,7 +1,6 @@
 """Removal by a learned compressor: published autoencoders, or small stand-ins trained on the spot."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -14,12 +13,6 @@ from gaussmarker.errors import ModelError
 PUBLISHED = ("stabilityai/sd-vae-ft-mse", "madebyollin/taesd")
 STAND_IN_CHANNELS = (12, 4)
 PATCH = 16
-
-
-@dataclass(frozen=True)
-class Compressor:
-    name: str
-    apply: Callable[[Tensor], Tensor]
 
 
 class StandIn(nn.Module):
@@ -62,13 +55,13 @@ def train_stand_in(channels: int, pictures: Tensor, steps: int) -> StandIn:
 
 def compressor(
     index: int, name: str | None, unmarked: Tensor, steps: int, store: Store
-) -> Compressor:
-    """The autoencoder of this name; without one, a published one if it downloads, or a stand-in."""
+) -> tuple[str, Callable[[Tensor], Tensor]]:
+    """A label, and the named autoencoder; or else a published one that downloads, or a stand-in."""
     from gaussmarker.pipelines.autoencoders import load_autoencoder
 
     try:
         chosen = name or PUBLISHED[index]
-        return Compressor(f"autoencoder {chosen}", load_autoencoder(chosen))
+        return f"autoencoder {chosen}", load_autoencoder(chosen)
     except ModelError:
         if name:
             raise
@@ -79,6 +72,4 @@ def compressor(
     )
     network = initialised(lambda: StandIn(channels), 0)
     network.load_state_dict(state)
-    return Compressor(
-        f"stand-in compressor, 1/{48 // channels} the values", network.requires_grad_(False)
-    )
+    return f"stand-in compressor, 1/{48 // channels} the values", network.requires_grad_(False)
