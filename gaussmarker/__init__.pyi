@@ -27,8 +27,11 @@ from .schemes.keys import Key as Key
 from .schemes.paper.importing import import_key as import_key
 from .types import Pose as Pose, Reading as Reading
 from .verification.decide import detect as detect
-from .verification.results import FileResult as FileResult, ImageReading as ImageReading
+from .verification.results import (
+    FileResult as FileResult,
+    ImageReading as ImageReading,
+    Summary as Summary,
+)
 from .verification.scanning.running import run_scan as run_scan
 from .verification.scanning.settings import Scan as Scan
-from .verification.scanning.summary import Summary as Summary
 from .verification.verifier import Verifier as Verifier

@@ -1,6 +1,5 @@
 """python -m disco.films OUT --seed N --seconds S"""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +9,7 @@ import typer
 
 from disco import films
 from gaussmarker._common import terminal
-from gaussmarker.errors import UserError
+from gaussmarker._common.parsing import parse_size
 
 app = terminal.new_app("Render a made-up film.")
 
@@ -26,15 +25,8 @@ def render(
     json: terminal.JsonOption = False,
 ) -> None:
     """Render a made-up film and print its title; with --json, its shots, fades and credits too."""
-    if not (sides := re.fullmatch(r"(\d+)[x×](\d+)", size)):
-        raise UserError(f"Cannot read the size {size!r}; write it like 320x180.")
     film = films.render_film(
-        out,
-        seed=seed,
-        seconds=seconds,
-        size=(int(sides[1]), int(sides[2])),
-        fps=fps,
-        scene_seconds=scene_seconds,
+        out, seed=seed, seconds=seconds, size=parse_size(size), fps=fps, scene_seconds=scene_seconds
     )
     if json:
         terminal.print_json(asdict(film))

@@ -49,12 +49,6 @@ class Film:
     def scenes(self) -> int:
         return self.shots[-1].scene
 
-    @property
-    def cuts(self) -> list[float]:
-        """The hard cuts between shots."""
-        starts = (shot.span.start for shot in self.shots[1:])
-        return [time for time in starts if self.light_at(time) == 1]
-
     def shot_at(self, time: float) -> Shot | None:
         """The shot on screen, or None during the credits."""
         shot = self.shots[bisect_right(self.shots, time, key=lambda shot: shot.span.start) - 1]

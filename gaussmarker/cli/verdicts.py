@@ -2,8 +2,7 @@
 
 from gaussmarker._common import terminal
 from gaussmarker.reports.wording import counted, in_pixels, in_words
-from gaussmarker.verification.results import FileResult, ImageReading
-from gaussmarker.verification.scanning.summary import Summary
+from gaussmarker.verification.results import FileResult, ImageReading, Summary
 
 PAGE_ROWS = 50
 NAMED_TIES = 10

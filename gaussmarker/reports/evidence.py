@@ -14,8 +14,7 @@ from gaussmarker._common import files, pages
 from gaussmarker._common.images import encode_image
 from gaussmarker.errors import UserError
 from gaussmarker.reports import wording
-from gaussmarker.reports.drawing import for_display
-from gaussmarker.reports.previews import preview, shown_marks
+from gaussmarker.reports.previews import for_display, preview, shown_marks
 from gaussmarker.verification.results import MAX_REPORT_IMAGES, FileResult, Setup
 
 PACKAGES = ("gaussmarker", "torch", "diffusers", "pillow", "c2pa-python")

@@ -1,15 +1,22 @@
-"""A verified file as a page shows it, read again at no more than the size that the page needs."""
+"""A verified file as a page shows it: its marks, numbered and drawn on its picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PIL.Image import Image
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from gaussmarker._common.images import read_preview
 from gaussmarker.ledger import fingerprint
-from gaussmarker.reports.drawing import SIDE, draw_pose, draw_regions
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import Statement, in_words
+from gaussmarker.types import Box
 from gaussmarker.verification.results import ImageReading
+
+SIDE = 640
+INK = 255, 196, 0
+CHANGED = 230, 20, 40
+BACKDROP = 226, 229, 234
+RIM = 14
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,7 @@ class ShownMark:
     number: int | None
     reading: ImageReading
     statement: Statement
-    recorded: Image | None
+    recorded: Image.Image | None
 
 
 def shown_marks(reading: ImageReading) -> list[ShownMark]:
@@ -34,9 +41,97 @@ def shown_marks(reading: ImageReading) -> list[ShownMark]:
     ]
 
 
-def preview(path: str, reading: ImageReading | PublicReading) -> tuple[Image, tuple[int, int]]:
-    """The picture with the reading drawn on it, and the file's own size."""
+def for_display(picture: Image.Image, side: int = SIDE) -> Image.Image:
+    """Fit within a square. Tiny pictures keep their pixels sharp."""
+    tiny = 2 * max(picture.size) <= side
+    resampling = Image.Resampling.NEAREST if tiny else Image.Resampling.LANCZOS
+    scale = side / max(picture.size)
+    return picture.resize([max(1, round(scale * extent)) for extent in picture.size], resampling)
+
+
+class _Sheet:
+    """A file's picture, with margins that hold `points`, which are in shares of its sides."""
+
+    def __init__(
+        self, picture: Image.Image, size: tuple[int, int], points: Sequence[tuple[float, float]]
+    ) -> None:
+        xs, ys = zip((0, 0), (1, 1), *points, strict=True)
+        span = max((max(xs) - min(xs)) * picture.width, (max(ys) - min(ys)) * picture.height)
+        shown = for_display(picture, round(SIDE * max(picture.size) / span))
+        beyond = -min(xs), -min(ys), max(xs) - 1, max(ys) - 1
+        left, top, right, bottom = (
+            RIM + round(share * extent)
+            for share, extent in zip(beyond, shown.size * 2, strict=True)
+        )
+        self.image = ImageOps.expand(shown, (left, top, right, bottom), BACKDROP)
+        self._pen = ImageDraw.Draw(self.image)
+        self._origin, self._shown, self._size = (left, top), shown.size, size
+
+    def _at(self, x: float, y: float) -> tuple[float, float]:
+        return self._origin[0] + x * self._shown[0], self._origin[1] + y * self._shown[1]
+
+    def _corners(self, box: Box) -> list[tuple[float, float]]:
+        return [self._at(x / self._size[0], y / self._size[1]) for x, y in (box[:2], box[2:])]
+
+    def outline(self, points: Sequence[tuple[float, float]]) -> None:
+        corners = [self._at(*each) for each in points]
+        for colour, extra in ("black", 2), (INK, 0):
+            self._pen.line([*corners, corners[0]], colour, 2 + extra, "curve")
+            self._pen.line(corners[:2], colour, 7 + extra)
+            self._pen.circle(corners[0], 9 + extra / 2, colour)
+
+    def box(self, box: Box, colour: tuple[int, int, int], edge: str) -> None:
+        self._pen.rectangle(self._corners(box), outline=edge, width=5)
+        self._pen.rectangle(self._corners(box), outline=colour, width=3)
+
+    def number(self, regions: Sequence[Box | None]) -> None:
+        """Each in its top right corner, if there are several."""
+        for number, region in enumerate(regions if len(regions) > 1 else (), 1):
+            if region:
+                (_, top), (right, _) = self._corners(region)
+                middle = right - 16, top + 16
+                self._pen.circle(middle, 18, INK, "black", 2)
+                self._pen.text(middle, str(number), "black", ImageFont.load_default(26), "mm")
+
+
+def draw_pose(
+    picture: Image.Image, reading: ImageReading, size: tuple[int, int] | None = None
+) -> Image.Image:
+    """Outline each marked picture, and box its changed parts in red.
+
+    An outline's top edge is heavy, and a dot marks its top left corner.
+
+    Args:
+        size: The file's, if `picture` is a smaller copy of it.
+    """
+    if not (points := [point for each in reading.marks for point in each.outline or ()]):
+        return for_display(picture)
+    sheet = _Sheet(picture, size or picture.size, points)
+    for each in reading.marks:
+        if each.outline:
+            sheet.outline(each.outline)
+        for box in each.changed or ():
+            sheet.box(box, CHANGED, "white")
+    sheet.number([each.region for each in reading.marks])
+    return sheet.image
+
+
+def preview(
+    path: str, reading: ImageReading | PublicReading
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The picture with the reading drawn on it, and the file's own size.
+
+    The file is read again at no more than the size that a page needs. The public is shown upright
+    boxes alone, which give away no pose.
+    """
     picture, size = read_preview(path, SIDE)
-    if isinstance(reading, PublicReading):
-        return draw_regions(picture, [each.region for each in reading.marks], size), size
-    return draw_pose(picture, reading, size), size
+    if isinstance(reading, ImageReading):
+        return draw_pose(picture, reading, size), size
+    regions = [each.region for each in reading.marks]
+    if not any(regions):
+        return for_display(picture), size
+    sheet = _Sheet(picture, size, ())
+    for region in filter(None, regions):
+        sheet.box(region, INK, "black")
+    sheet.number(regions)
+    return sheet.image, size

@@ -48,7 +48,7 @@ def decide(
     p_value, guess = min(1.0, evidence.p_value * searches), None
     has_serials = registry.scheme(evidence.key.scheme).has_serials
     if trace and has_serials and p_value <= max(fpr, FUSION_GATE):
-        guess = None if evidence.payload else trace.identify(evidence)
+        guess = None if evidence.payload else evidence.identify(trace.codes)
         together = fused(p_value, guess[1] if guess else 1)
         p_value = min(1.0, p_value / (1 - FUSION_SHARE), together / FUSION_SHARE)
     score = evidence.score_among(searches)

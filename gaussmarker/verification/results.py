@@ -1,8 +1,9 @@
-"""What verifying an image returns."""
+"""What verifying returns, for an image, a file and a scan."""
 
 import os
+from collections import Counter
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from gaussmarker.types import Box, Outline, Reading
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from gaussmarker.ledger import Record
 
 Match = Literal["exact", "edited", "different_content"]
+Kind = Literal["error", "not_found", "different_content", "pilot_alone", "marked"]
 
 MAX_REPORT_IMAGES = 1000
 
@@ -149,3 +151,46 @@ class Setup:
     methods: tuple[str, ...]
     fpr: float
     with_ledger: bool
+
+
+def kind_of(line: dict[str, Any]) -> Kind:
+    """Sort a result by its JSON, which is all that is left of an earlier run's."""
+    if line["status"] != "marked":
+        return "not_found" if line["status"] == "not_found" else "error"
+    records = (each["record"] for each in [line, *line.get("others", [])])
+    if any(each and each["match"] == "different_content" for each in records):
+        return "different_content"
+    return "pilot_alone" if line["basis"] == "pilot" else "marked"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a scan came to: counts over all the files named, whichever run verified them.
+
+    Attributes:
+        pilot_alone, different_content: How many of the marked.
+        resumed: How many had a result already.
+    """
+
+    marked: int
+    not_found: int
+    errors: int
+    pilot_alone: int
+    different_content: int
+    resumed: int
+    setup: Setup
+
+    @classmethod
+    def of(cls, kinds: Counter[Kind], resumed: int, setup: Setup) -> Self:
+        weak = kinds["pilot_alone"], kinds["different_content"]
+        marked = kinds["marked"] + sum(weak)
+        return cls(marked, kinds["not_found"], kinds["error"], *weak, resumed, setup)
+
+    @property
+    def expected_false_alarms(self) -> float:
+        """A bound on the mean. Expectations add, so it holds even among copies of one picture."""
+        return (self.marked + self.not_found) * self.setup.fpr
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.errors else int(bool(self.not_found or self.different_content))

@@ -51,9 +51,6 @@ class Trace:
     to_file: Callable[[Outline], Box]
     surroundings: Surroundings | None = None
 
-    def identify(self, evidence: Evidence) -> tuple[Evidence, float] | None:
-        return evidence.identify(self.codes)
-
     def exact(self, key: Key) -> Traced:
         """The newest of the key's records of this very file, or else of its pixels."""
         records = self.ledger.with_pixels(self.pixels_sha256, None)

@@ -18,8 +18,8 @@ from gaussmarker._common.images import encode_image
 from gaussmarker.cli.verdicts import VerdictTable
 from gaussmarker.generation.files import generate_files
 from gaussmarker.ledger import fingerprint
-from gaussmarker.reports.drawing import CHANGED, draw_pose
 from gaussmarker.reports.evidence import write_report
+from gaussmarker.reports.previews import CHANGED, draw_pose
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import in_pixels, in_words
 from gaussmarker.verification.comparing.alignment import CORNERS, Placed

@@ -8,9 +8,8 @@ from PIL import Image
 
 from gaussmarker import Verifier
 from gaussmarker._common.images import read_image, read_preview
-from gaussmarker.reports.drawing import CHANGED, RIM, SIDE
 from gaussmarker.reports.evidence import write_report
-from gaussmarker.reports.previews import preview
+from gaussmarker.reports.previews import CHANGED, RIM, SIDE, preview
 from gaussmarker.verification.results import FileResult, ImageReading
 from tests.linear import KEY
 

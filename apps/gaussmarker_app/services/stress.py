@@ -15,7 +15,7 @@ from gaussmarker._common import edits
 from gaussmarker._common.images import read_image
 from gaussmarker.errors import ImageError
 from gaussmarker.pipelines import LazyPipeline
-from gaussmarker.reports.drawing import draw_pose
+from gaussmarker.reports.previews import draw_pose
 from gaussmarker.reports.stages import draw_noise
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.detector import RestorerChoice

@@ -107,9 +107,7 @@ class Placed:
         return self._moved(np.eye(3) + np.append(step, 0).reshape(3, 3))
 
     def _moved(self, step: NDArray[np.floating]) -> Self:
-        if (
-            not np.abs(cv2.perspectiveTransform(CORNERS[None], step) - CORNERS).max()
-            < MOST_CORRECTION
-        ):
+        furthest = np.abs(cv2.perspectiveTransform(CORNERS[None], step) - CORNERS).max()
+        if not furthest < MOST_CORRECTION:
             return self
         return type(self)(self.pixels, (self.homography @ step).astype(np.float32))

@@ -94,12 +94,9 @@ def _scored(grey: Values) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         [upright[left[x], y], upright[right[x], y], level[top[y], x], level[bottom[y], x]]
     )
     boxes = np.stack([columns[left[x]], rows[top[y]], columns[right[x]], rows[bottom[y]]], 1)
-    through = np.maximum(
-        (upright[:, y] * ((columns[:, None] > boxes[:, 0]) & (columns[:, None] < boxes[:, 2]))).max(
-            0
-        ),
-        (level[:, x] * ((rows[:, None] > boxes[:, 1]) & (rows[:, None] < boxes[:, 3]))).max(0),
-    )
+    inner_columns = (columns[:, None] > boxes[:, 0]) & (columns[:, None] < boxes[:, 2])
+    inner_rows = (rows[:, None] > boxes[:, 1]) & (rows[:, None] < boxes[:, 3])
+    through = np.maximum((upright[:, y] * inner_columns).max(0), (level[:, x] * inner_rows).max(0))
     inner = boxes.T[[0, 2, 1, 3]] != [[0], [grey.shape[1]], [0], [grey.shape[0]]]
     support = (sides * inner).sum(0) / inner.sum(0).clip(1)
     detail = _detail(grey, boxes)
@@ -145,8 +142,7 @@ def rectangles(file: Image, most: int) -> list[Box]:
             (np.minimum(found[:, 2:], box[2:]) - np.maximum(found[:, :2], box[:2])).clip(0).prod(1)
         )
         scores -= OVERLAP_COST * common / np.minimum(areas, areas[best])
-        scores[common > 0.9 * np.maximum(areas, areas[best])] = (
-            0  # The search of poses covers these.
-        )
+        # The search of poses covers these.
+        scores[common > 0.9 * np.maximum(areas, areas[best])] = 0
     boxes = (np.minimum(each * factor, file.size * 2).tolist() for each in chosen)
     return [_refined(file, box, factor + 1) for box in boxes]

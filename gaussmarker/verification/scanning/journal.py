@@ -11,8 +11,7 @@ from typing import Any, BinaryIO
 
 from gaussmarker._common import files, jsonl
 from gaussmarker.errors import UserError
-from gaussmarker.verification.results import FileResult, stamp_of
-from gaussmarker.verification.scanning.summary import Kind, kind_of
+from gaussmarker.verification.results import FileResult, Kind, kind_of, stamp_of
 
 FORMAT = "gaussmarker-scan"
 VERSION = 2

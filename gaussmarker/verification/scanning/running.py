@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gaussmarker._common.progress import ignore
-from gaussmarker.verification.results import FileResult
+from gaussmarker.verification.results import FileResult, Kind, Summary, kind_of
 from gaussmarker.verification.scanning.journal import Journal
 from gaussmarker.verification.scanning.settings import Location, Scan
-from gaussmarker.verification.scanning.summary import Kind, Summary, kind_of
 
 if TYPE_CHECKING:
     from distributed import Client

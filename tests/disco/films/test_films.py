@@ -36,8 +36,9 @@ def test_an_outside_detector_finds_the_stated_cuts_and_no_others(rendered):
     found = [start.seconds for start, _ in scenes[1:]]
     changes = [*film.fades, *film.credits]
     hard = [t for t in found if not any(a - 0.2 <= t <= b + 0.2 for a, b in changes)]
-    assert len(film.cuts) > 10
-    assert hard == pytest.approx(film.cuts, abs=1 / 8)
+    cuts = [shot.span.start for shot in film.shots[1:] if film.light_at(shot.span.start) == 1]
+    assert len(cuts) > 10
+    assert hard == pytest.approx(cuts, abs=1 / 8)
 
 
 def test_each_fade_passes_through_black(rendered):
