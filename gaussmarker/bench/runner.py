@@ -26,25 +26,18 @@ from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import marking_scheme
-from gaussmarker.schemes.keys import Key, SchemeName, chosen_restorer
-
-
-def _own_key(folder: Path, scheme: SchemeName) -> Key:
-    path = folder / f"{scheme}.key"
-    if not path.exists():
-        Key.generate(scheme).save(path)
-    return Key.load(path)
+from gaussmarker.schemes.keys import Key, chosen_restorer, default_keyfile
 
 
 def _baselines(
     pipeline: LazyPipeline, folder: Path, keyfile: str | os.PathLike[str] | None
 ) -> list[Method]:
-    key = Key.load(keyfile) if keyfile else _own_key(folder, "paper")
+    keyfile = keyfile or default_keyfile(folder, "paper")
+    key = Key.load(keyfile)
     if key.scheme != "paper" or key.domain:
         raise UserError(f"{keyfile} is not a paper key of both domains; give one, or leave it out.")
     paper = registry.scheme("paper")
-    restorer = chosen_restorer(None, keyfile or folder / "paper.key")
-    methods = [Method.of("paper", paper, pipeline, key, restorer)]
+    methods = [Method.of("paper", paper, pipeline, key, chosen_restorer(None, keyfile))]
     for domain in "spatial", "frequency":
         ablation = key.model_copy(update={"domain": domain})
         methods.append(Method.of(f"{domain} only", paper, pipeline, ablation, None))
@@ -104,7 +97,7 @@ def run_bench(
         raise UserError("A bench of the pilot scheme alone takes no paper key; leave one out.")
     folder, pipeline, counts = Path(out), LazyPipeline.of(model), COUNTS[size]
     adapter = pipeline.adapter
-    key = _own_key(folder, "pilot")
+    key = Key.load(default_keyfile(folder, "pilot"))
     scheme = marking_scheme(key, adapter.noise_shape(), adapter)
     pilot = Method.of("pilot", scheme, pipeline, key, restorer)
     baselines = [] if pilot_only else _baselines(pipeline, folder, paper_key)

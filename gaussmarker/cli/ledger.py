@@ -12,6 +12,7 @@ from gaussmarker._common import terminal
 from gaussmarker._common.parsing import parse_fields, parse_payload
 from gaussmarker.cli.options import LedgerOption
 from gaussmarker.errors import UserError
+from gaussmarker.reports.wording import counted
 
 if TYPE_CHECKING:
     from gaussmarker.ledger.store import Filters
@@ -73,10 +74,6 @@ def _print_table(records: "list[ledgers.Record]") -> None:
     terminal.print_table(headers, map(_row, records))
 
 
-def _records(count: int) -> str:
-    return f"{count:,} record{'' if count == 1 else 's'}"
-
-
 @app.command("list")
 def list_(
     location: Location, limit: Limit = 50, offset: Offset = 0, as_json: terminal.JsonOption = False
@@ -126,9 +123,13 @@ def search(
     elif found:
         _print_table(found)
     if (seen := offset + len(found)) < total:
-        terminal.note(f"{len(found):,} of {_records(total)}; the next are at --offset {seen}.")
+        terminal.note(
+            f"{len(found):,} of {counted(total, 'record')}; the next are at --offset {seen}."
+        )
     elif not as_json:
-        terminal.note(f"{len(found):,} of {_records(total)}." if total else "No records found.")
+        terminal.note(
+            f"{len(found):,} of {counted(total, 'record')}." if total else "No records found."
+        )
 
 
 @app.command()
@@ -154,7 +155,7 @@ def export(
     if as_json:
         terminal.print_json({"path": str(out), "records": count})
     else:
-        print(terminal.plain(f"Wrote {_records(count)} to {out}."))
+        print(terminal.plain(f"Wrote {counted(count, 'record')} to {out}."))
 
 
 @app.command()
@@ -174,12 +175,12 @@ def delete(
             if as_json or not sys.stdin.isatty():
                 raise UserError("Deleting cannot be undone; add --yes to go ahead.")
             _print_table(list(found.values()))
-            typer.confirm(f"Delete {_records(len(found))} for good?", abort=True)
+            typer.confirm(f"Delete {counted(len(found), 'record')} for good?", abort=True)
         count = ledger.delete(found, scrub=scrub)
     if as_json:
         terminal.print_json({"deleted": list(found)})
     else:
-        print(f"Deleted {_records(count)}.")
+        print(f"Deleted {counted(count, 'record')}.")
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 import sqlalchemy as sa
 
 from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import schema, versioning
+from gaussmarker.ledger import schema
 from gaussmarker.ledger.databases import locate
 from gaussmarker.ledger.record import Manifest, Record
 from gaussmarker.types import Size
@@ -22,6 +22,7 @@ PAGE = 500
 
 _TABLE = schema.records
 _COLUMN = _TABLE.c
+_STORED_VERSION = sa.table(schema.VERSION_TABLE, sa.column("version_num")).select()
 
 
 class Filters(TypedDict, total=False):
@@ -67,7 +68,7 @@ class Ledger:
         self._database = locate(location, create, timeout)
         try:
             with self._database.transaction() as connection:
-                version = versioning.stored_version(self._database, connection)
+                version = self._version(connection)
             if version is None:
                 if not create:
                     raise self._database.failure("foreign")
@@ -95,7 +96,7 @@ class Ledger:
     def upgrade(self) -> None:
         """Bring it to this release's version now, rather than with its next new record."""
         with self._database.transaction(write=True) as connection:
-            versioning.upgrade(self._database, connection)
+            self._upgrade(connection)
 
     def add(
         self, records: Iterable[Record], manifests: Mapping[str, Manifest] | None = None
@@ -108,7 +109,7 @@ class Ledger:
         rows = [_row(record, manifests or {}) for record in records]
         if rows:
             with self._database.transaction(write=True) as connection:
-                versioning.upgrade(self._database, connection)
+                self._upgrade(connection)
                 connection.execute(_TABLE.insert(), rows)
 
     def delete(self, ids: Iterable[str], *, scrub: bool = True) -> int:
@@ -259,6 +260,27 @@ class Ledger:
             yield from page
             last = page[-1]
 
+    def _version(self, connection: sa.Connection) -> str | None:
+        """The ledger's version, or None if there is no ledger. A later release's is refused."""
+        if not sa.inspect(connection).has_table(schema.VERSION_TABLE):
+            return None
+        version = connection.scalar(_STORED_VERSION)
+        if version is not None and version not in schema.VERSIONS:
+            raise self._database.failure("newer", version)
+        return version
+
+    def _upgrade(self, connection: sa.Connection) -> None:
+        """Bring the tables to this release's version, within the caller's write transaction."""
+        if self._version(connection) == schema.VERSION:
+            return
+        from gaussmarker.ledger import migrations  # Alembic is slow to import, and seldom needed.
+
+        self._database.lock_schema(connection)
+        # It is read again, since another process may have been quicker.
+        if self._version(connection) is None and not self._database.is_vacant():
+            raise self._database.failure("foreign")
+        migrations.upgrade(connection)
+
     def _conditions(self, text: str | None, filters: Filters) -> list[Any]:
         if unknown := filters.keys() - Filters.__annotations__.keys():
             raise TypeError(f"A search has no filter {min(unknown)!r}.")
@@ -286,7 +308,7 @@ class Ledger:
         query = sa.select(column).where(_COLUMN.manifest_id.is_not(None), *conditions)
         query = query.order_by(_COLUMN.created.desc(), _COLUMN.id.desc()).limit(limit)
         with self._database.transaction() as connection:
-            if versioning.stored_version(self._database, connection) in schema.BEFORE_MANIFESTS:
+            if self._version(connection) in schema.BEFORE_MANIFESTS:
                 return []
             return list(connection.scalars(query))
 

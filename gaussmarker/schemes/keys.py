@@ -5,6 +5,7 @@ import hmac
 import json
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -206,3 +207,12 @@ class Key(BaseModel):
                 "check the path, or make a key with `gaussmarker keygen`."
             ) from None
         return cls.from_bytes(data, name=str(path))
+
+
+def default_keyfile(folder: Path, scheme: str) -> Path:
+    """The file of a folder's own key of a scheme. It is made if there is none."""
+    path = folder / f"{scheme}.key"
+    if not path.exists():
+        with suppress(KeyFileError):  # Another process made it first.
+            Key.generate(scheme).save(path)
+    return path

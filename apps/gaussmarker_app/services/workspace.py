@@ -2,15 +2,14 @@
 
 import threading
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from gaussmarker import Key, KeyFileError, Ledger, Marker
+from gaussmarker import Key, Ledger, Marker
 from gaussmarker.credentials import create_test_chain
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
+from gaussmarker.schemes.keys import default_keyfile
 from gaussmarker_app.services.backend import Backend
 from gaussmarker_app.services.jobs import JobLists
 from gaussmarker_app.services.scratch import Scratch
@@ -18,14 +17,6 @@ from gaussmarker_app.services.stress import StressTest
 from gaussmarker_app.settings import AppSettings
 
 SCHEMES = {"pilot": "Ours (pilot)", "paper": "GaussMarker as published"}
-
-
-def _default_key(folder: Path, scheme: str) -> Path:
-    path = folder / f"{scheme}.key"
-    if not path.exists():
-        with suppress(KeyFileError):  # Another server made it first.
-            Key.generate(scheme).save(path)
-    return path
 
 
 def _with_defaults(settings: AppSettings) -> AppSettings:
@@ -38,7 +29,7 @@ def _with_defaults(settings: AppSettings) -> AppSettings:
         settings = replace(settings, ledger=str(data / "ledger.db"))
     if settings.keys:
         return settings
-    settings = replace(settings, keys=[_default_key(data, scheme) for scheme in SCHEMES])
+    settings = replace(settings, keys=[default_keyfile(data, scheme) for scheme in SCHEMES])
     if settings.certificate or settings.signing_key:
         return settings
     folder = data / "certificate"
