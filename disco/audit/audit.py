@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from disco.runs.log import QueryLog
 from disco.runs.manifest import NAME, RunManifest, Settings, StagedFrame
 from disco.runs.record import RunRecord, image_path, locked
 from disco.runs.run import Run
-from disco.scoring.rules import USUAL_SCENES
+from disco.scoring.rules import MIN_SCENES, USUAL_SCENES
 from disco.works import Work
 from gaussmarker._common.progress import Track, ignore, untracked
 from gaussmarker.errors import ModelError, UserError
@@ -131,6 +132,13 @@ class Audit:
             staged=stored.frames,
             track=track,
         )
+
+    @property
+    def too_short(self) -> list[Work]:
+        """The works with too few scenes for any verdict."""
+        places = {(frame.work, frame.scene) for frame in self.plan.frames}
+        scenes = Counter(work for work, _ in places)
+        return [work for work in self.plan.works if scenes[work.id] < MIN_SCENES]
 
     def count(self) -> QueryCount:
         """How many queries `run` would make."""

@@ -3,7 +3,6 @@
 import signal
 import sys
 import threading
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
@@ -26,7 +25,7 @@ from disco.probes.settings import (
     SMALLEST_SIDE,
     ExtraProbe,
 )
-from disco.scoring.rules import MIN_SCENES, USUAL_SCENES
+from disco.scoring.rules import USUAL_SCENES
 from disco.works import LONGEST_SIDE, KindName
 from gaussmarker._common import system, terminal
 from gaussmarker._common.cluster.connecting import SchedulerOption, WorkersOption, connected
@@ -268,11 +267,8 @@ def run(
     group = disco.AuditGroup(
         listed, opened, out, probes=probes, scenes=scenes, cutoff=day(cutoff), track=terminal.track
     )
-    places = {(frame.work, frame.scene) for frame in group.audits[0].plan.frames}
-    counts = Counter(work for work, _ in places)
-    for work in listed:
-        if counts[work.id] < MIN_SCENES:
-            terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
+    for work in group.audits[0].too_short:
+        terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
     estimates = group.estimate()
     if dry_run and as_json:
         terminal.print_json(money.plan_json(group, estimates))

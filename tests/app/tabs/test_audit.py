@@ -114,7 +114,8 @@ def test_works_and_a_control_are_priced_asked_of_two_models_ruled_on_and_reporte
     page.goto((tmp_path / "report.html").as_uri())
     for words in MARKUP, "The harbour case", "It ends on ours.":
         expect(page.locator("body")).to_contain_text(words)
-    assert all(not check_run(run.folder).problems for run in Runs.open(folder).runs)
+    checks = [check_run(each.parent) for each in folder.glob("*/run.json")]
+    assert [len(each.problems) for each in checks] == [0, 0]
 
 
 def test_a_run_outlives_a_reload_a_second_start_and_a_hang_and_keeps_its_own_model(
