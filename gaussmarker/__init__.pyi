@@ -18,7 +18,7 @@ from .generation.checkup import check as check
 from .generation.files import generate_files as generate_files
 from .generation.marker import Marker as Marker
 from .issuing.copies import mark_files as mark_files
-from .issuing.results import SavedImage as SavedImage, Unmarked as Unmarked
+from .issuing.results import MarkError as MarkError, SavedImage as SavedImage, Unmarked as Unmarked
 from .ledger import Ledger as Ledger, Record as Record
 from .pipelines.packing import register_latents as register_latents
 from .reports.evidence import write_report as write_report

@@ -24,7 +24,7 @@ from gaussmarker import Key, Ledger, Marker, Verifier, find_images
 from gaussmarker._common import edits, system, terminal
 from gaussmarker._common.images import encode_image, read_image
 from gaussmarker.bench import dry_run
-from gaussmarker.issuing.checking import check
+from gaussmarker.issuing.checking import Checker
 from gaussmarker.issuing.drafts import Mark, Terms
 
 KEYS = [Key(secret=bytes([number]) * 32, version=2) for number in range(tallies.KEYS)]
@@ -78,13 +78,8 @@ def seconds(each: Marked) -> tuple[float, float, float]:
     assert made.files
     times.append(process_time())
     payload = made.payloads[0] or b""
-    check(
-        made.images[0],
-        Mark(payload, payload, b"", 2),
-        Terms(None, {}),
-        each.key,
-        Verifier(each.key),
-    )
+    checker = Checker(each.key, Verifier(each.key), None, Terms(None, {}))
+    checker.meets_margin(read_image(made.files[0]), Mark(payload, payload, b"", 2))
     decoding, marking, checking = np.diff([*times, process_time()]).tolist()
     return decoding, marking, checking
 

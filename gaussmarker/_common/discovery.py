@@ -3,18 +3,24 @@
 import os
 import re
 import sqlite3
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from io import BufferedIOBase
 
 from gaussmarker._common.progress import ignore
 from gaussmarker.errors import UserError
 
 # Formats that we cannot read are found too, so that they are reported and not passed over.
-SUFFIX = re.compile(r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|hif|jxl)$", re.I)
+SUFFIX = re.compile(
+    r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|hif|jxl|jp2|j2k)$", re.I
+)
 MAX_PATH_BYTES = 65_536
 # A disk's or a file server's own folders. They are closed to users, or hold previews and rubbish.
 _SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "#recycle", "@eaDir"}
+_SYSTEM |= {"Thumbs.db", "desktop.ini"}
+
+_Filter = Callable[[os.DirEntry[str]], bool]
 
 
 def is_visible(name: str) -> bool:
@@ -34,11 +40,36 @@ def find_images(
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError("find_images takes several paths; pass a list.")
+
+    def is_wanted(entry: os.DirEntry[str]) -> bool:
+        if not is_visible(entry.name):
+            return False
+        if SUFFIX.search(entry.name) and _is_file(entry):
+            return True
+        passed_over(entry.path)
+        return False
+
     for path in (os.fspath(each) for each in paths):
-        yield from _walk(path, passed_over) if os.path.isdir(path) else [path]
+        yield from _walk(path, is_wanted) if os.path.isdir(path) else [path]
 
 
-def _walk(top: str, passed_over: Callable[[str], object]) -> Iterator[str]:
+def find_everything(folder: str | os.PathLike[str]) -> Iterator[str]:
+    """Yield all of a folder's files, whatever their names, and each folder that is not searched.
+
+    Of what is hidden, only files that are named as images count, and folders that hold such files.
+    """
+
+    def is_wanted(entry: os.DirEntry[str]) -> bool:
+        if is_visible(entry.name):
+            return True
+        if entry.name in _SYSTEM or entry.name.startswith("._"):
+            return False
+        return any(SUFFIX.search(path) for path in find_images([entry.path]))
+
+    return _walk(os.fspath(folder), is_wanted)
+
+
+def _walk(top: str, is_wanted: _Filter) -> Iterator[str]:
     """One folder may hold millions of names, so a temporary database sorts them, on disk if need be."""
     with closing(sqlite3.connect("", check_same_thread=False)) as queue:
         # A place joins names with bytes that sort before any name's: 0 for a file, 1 for a folder.
@@ -49,7 +80,7 @@ def _walk(top: str, passed_over: Callable[[str], object]) -> Iterator[str]:
             queue.execute("DELETE FROM todo WHERE place = ?", [place])
             try:
                 if is_folder:
-                    entries = _entries(place, path, passed_over)
+                    entries = _entries(place, path, is_wanted)
                     queue.executemany("INSERT OR IGNORE INTO todo VALUES (?, ?, ?)", entries)
                     continue
             except OSError:
@@ -57,19 +88,13 @@ def _walk(top: str, passed_over: Callable[[str], object]) -> Iterator[str]:
             yield path
 
 
-def _entries(
-    place: bytes, folder: str, passed_over: Callable[[str], object]
-) -> Iterator[tuple[bytes, bytes, bool]]:
+def _entries(place: bytes, folder: str, is_wanted: _Filter) -> Iterator[tuple[bytes, bytes, bool]]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            if not is_visible(entry.name):
-                continue
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if is_folder or (SUFFIX.search(entry.name) and _is_file(entry)):
+            is_folder = is_visible(entry.name) and entry.is_dir(follow_symlinks=False)
+            if is_folder or is_wanted(entry):
                 below = place + bytes([is_folder]) + os.fsencode(entry.name)
                 yield below, os.fsencode(entry.path), is_folder
-            else:
-                passed_over(entry.path)
 
 
 def _is_file(entry: os.DirEntry[str]) -> bool:
@@ -77,6 +102,12 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
     return (
         entry.is_file(follow_symlinks=False) or os.path.isfile(entry) or not os.path.exists(entry)
     )
+
+
+def read_listing(name: str, null: bool) -> Iterator[str]:
+    """Yield the paths that a file lists, or that standard input does if its name is "-"."""
+    with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
+        yield from listed_files(file, null=null)  # type: ignore[arg-type]
 
 
 def listed_files(listing: BufferedIOBase, *, null: bool = False) -> Iterator[str]:

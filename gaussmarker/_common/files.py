@@ -58,9 +58,10 @@ def _add(staged: Path, path: Path) -> None:
     try:
         os.link(staged, path)
     except OSError as error:
-        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL):
             raise
-        # exFAT and mounted buckets have no hard links. There a kill can leave an empty file.
+        # exFAT and mounted buckets have no hard links, and Windows says EINVAL.
+        # There a kill can leave an empty file.
         path.touch(0o600, exist_ok=False)
         os.replace(staged, path)
 

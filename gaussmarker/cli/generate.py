@@ -63,7 +63,10 @@ def generate(
     lora: options.LoraOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
-    """Generate marked images. With --seed and --ledger, a second run resumes the first."""
+    """Generate marked images. With --seed and --ledger, a second run resumes the first.
+
+    Exits 2 if an image is left out because its mark cannot be read.
+    """
     if prompt is not None and prompts is not None:
         raise UserError("Both --prompt and --prompts are given; leave one of the two out.")
     if guidance is not None and not math.isfinite(guidance):
@@ -87,7 +90,7 @@ def generate(
         certificate, signing_key, provider=provider, time_stamp_url=time_stamp_url
     )
 
-    from gaussmarker.generation.files import generate_files
+    from gaussmarker.generation.files import outcomes_of
     from gaussmarker.generation.marker import Marker
     from gaussmarker.pipelines import LazyPipeline
 
@@ -107,8 +110,9 @@ def generate(
             weights = [pipeline.name, pipeline.adapter.weights_hash, model_version, dtype]
             signing = signer and [signer.provider, time_stamp_url is not None]
             job = json.dumps([weights, mark_version, keep_prompts, signing])
-        made = generate_files(marker, out, count, prompt=texts, seed=seed, job=job, **request)
-        report(terminal.track(made, "Generating", count * len(texts)), as_json=as_json)
+        made = outcomes_of(marker, out, count, prompt=texts, seed=seed, job=job, **request)
+        code = report(terminal.track(made, "Generating", count * len(texts)), as_json=as_json)
+    raise typer.Exit(2 if code == 2 else 0)
 
 
 def _edit(image: Path | None, mask: Path | None, strength: float | None) -> dict[str, Any]:

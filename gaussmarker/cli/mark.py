@@ -1,18 +1,20 @@
 """`gaussmarker mark`."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import nullcontext
+from functools import partial
+from itertools import chain
 from typing import Annotated, TypeVar
 
 import typer
 
-from gaussmarker import credentials
-from gaussmarker._common import terminal
+from gaussmarker._common import system, terminal
+from gaussmarker._common.cluster.connecting import SchedulerOption, WorkersOption, connected
+from gaussmarker._common.discovery import read_listing
 from gaussmarker._common.parsing import parse_fields, parse_payload
 from gaussmarker.cli import options
 from gaussmarker.cli.saved import report
 from gaussmarker.errors import UserError
-from gaussmarker.schemes.keys import Key
 
 T = TypeVar("T")
 
@@ -20,14 +22,30 @@ T = TypeVar("T")
 @terminal.plain_warnings()
 def mark(
     key: options.KeyOption,
-    paths: Annotated[list[Path], typer.Argument(help="Image files, and folders to search.")],
     out: options.OutOption,
-    format: options.FormatOption = "png",
+    paths: Annotated[
+        list[str] | None, typer.Argument(help="Image files, and folders to search.")
+    ] = None,
+    format: Annotated[
+        str,
+        typer.Option(metavar="same|png|jpeg|webp|avif|tiff", help="What the copies are saved as."),
+    ] = "same",
+    quality: Annotated[
+        int | None,
+        typer.Option(min=1, max=100, help="Of a lossy copy. By default its source's, or 95."),
+    ] = None,
+    metadata: Annotated[
+        str, typer.Option(metavar="rights|all|none", help="What the copies keep of it.")
+    ] = "rights",
+    strength: Annotated[
+        float,
+        typer.Option(help="Scales the change, from 0.25 to 4, though never until it is seen."),
+    ] = 1,
     payload: options.PayloadOption = None,
     made_by: Annotated[
         str | None,
         typer.Option(
-            metavar="MODEL", help="The model that made them. Only then do credentials say one did."
+            metavar="MODEL", help="The model that made them. Only then do the copies say one did."
         ),
     ] = None,
     model_version: options.ModelVersionOption = None,
@@ -40,45 +58,63 @@ def mark(
     signing_key: options.SigningKeyOption = None,
     provider: options.ProviderOption = None,
     time_stamp_url: options.TimeStampOption = None,
+    restorer: options.RestorerOption = None,
+    device: options.DeviceOption = None,
+    files_from: options.FilesFromOption = None,
+    null: options.NullOption = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Save marked copies of finished pictures. Run again, it resumes.
 
-    Exits 0 if all are marked, 1 if some are only faintly, and 2 if any is left out.
+    Exits 0 if all are marked, 1 if some are only faintly, and 2 if any file is left out.
     """
+    if not paths and files_from is None:
+        raise UserError("There is nothing to mark; name files or folders, or give --files-from.")
     if made_by is not None and not made_by.strip():
         raise UserError("--made-by is empty; name the model, or leave it out.")
     if model_version and not made_by:
         raise UserError("--model-version names no model; give --made-by too.")
     own, fields = None if payload is None else parse_payload(payload), parse_fields(field)
-    loaded = Key.load(key)
-    signer = credentials.chosen_signer(
-        certificate, signing_key, provider=provider, time_stamp_url=time_stamp_url
+    listed = [] if files_from is None else list(read_listing(files_from, null))
+
+    import torch
+
+    from gaussmarker.issuing.copies import places_of
+    from gaussmarker.issuing.drafts import Terms
+    from gaussmarker.issuing.workers import MarkJob, on_cluster
+
+    job = MarkJob(
+        key=key,
+        terms=Terms(made_by, fields, format, True, again, quality, metadata, strength, device),
+        payload=own,
+        ledger=ledger,
+        restorer=options.chosen_restorer(restorer, key),
+        model_version=model_version,
+        certificate=certificate,
+        signing_key=signing_key,
+        provider=provider,
+        time_stamp_url=time_stamp_url,
     )
-
-    from gaussmarker.generation.marker import Marker
-    from gaussmarker.issuing.copies import mark_files
-
-    with options.opened_ledger(ledger, create=True) as store:
-        marker = Marker(None, loaded, ledger=store, signer=signer, model_version=model_version)
-        outcomes = mark_files(
-            marker,
-            paths,
-            out,
-            payload=own,
-            fields=fields,
-            format=format,
-            model=made_by,
-            again=again,
-        )
-        tracked = terminal.track(outcomes, "Marking", None)
-        code = report(_at_least_one(tracked, paths), as_json=as_json)
+    places = _at_least_one(places_of([*(paths or []), *listed], out), paths or ["the list"])
+    copier = job.open()
+    system.reuse_freed_memory()
+    system.share_one_heap()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # Each core has a picture of its own.
+    try:
+        with copier.issuer.ledger or nullcontext(), connected(workers, scheduler) as cluster:
+            on_workers = partial(on_cluster, cluster, job, copier.issuer.key.id)
+            outcomes = copier.fill(out, places, on_workers if cluster else copier.in_threads)
+            code = report(terminal.track(outcomes, "Marking", None), as_json=as_json)
+    finally:
+        torch.set_num_threads(threads)
     raise typer.Exit(code)
 
 
-def _at_least_one(outcomes: Iterator[T], paths: list[Path]) -> Iterator[T]:
-    if (first := next(outcomes, None)) is None:
-        where = ", ".join(map(str, paths))
-        raise UserError(f"There are no images in {where}; name the files themselves.")
-    yield first
-    yield from outcomes
+def _at_least_one(places: Iterator[T], paths: list[str]) -> Iterator[T]:
+    first = next(places, None)
+    if first is None:
+        raise UserError(f"There are no images in {', '.join(paths)}; name the files themselves.")
+    return chain([first], places)

@@ -11,6 +11,8 @@ from gaussmarker.schemes import keys
 if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger
 
+MANY = "Many files"
+
 KeyOption = Annotated[Path, typer.Option("--key", metavar="KEYFILE", help="Made by `keygen`.")]
 ModelOption = Annotated[
     str,
@@ -105,7 +107,24 @@ OutOption = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="Images there are never overwritten.")
 ]
 FormatOption = Annotated[
-    str, typer.Option("--format", metavar="png|jpeg|webp", help="What the files are saved as.")
+    str,
+    typer.Option(
+        "--format", metavar="png|jpeg|webp|avif|tiff", help="What the files are saved as."
+    ),
+]
+FilesFromOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LIST|-", help="Also the files listed there, one to a line.", rich_help_panel=MANY
+    ),
+]
+NullOption = Annotated[
+    bool,
+    typer.Option(
+        "--null",
+        help="Zero bytes end the list's paths, as from `find -print0`.",
+        rich_help_panel=MANY,
+    ),
 ]
 PayloadOption = Annotated[
     str | None,

@@ -19,6 +19,7 @@ def _line(saved: "SavedImage") -> str:
         f"{'too faint' if saved.problem else 'marked'} {PLACES[saved.mark_in]}"
         if saved.mark_in
         else "",
+        f"PSNR {saved.psnr:.1f} dB" if saved.psnr else "",
         "from an earlier run" if saved.resumed else "",
     ]
     return "  ".join(filter(None, parts))
@@ -38,9 +39,9 @@ def report(outcomes: "Iterable[SavedImage | Unmarked]", *, as_json: bool) -> int
             continue
         if not as_json:
             print(_line(outcome), flush=True)
-        if outcome.problem:
-            terminal.note(f"{outcome.path}: {outcome.problem}")
-            code = max(code, 1)
+        for sentence in filter(None, [outcome.problem, *outcome.notes]):
+            terminal.note(f"{outcome.path}: {sentence}")
+        code = max(code, bool(outcome.problem))
         resumed += outcome.resumed
     if resumed:
         terminal.note(

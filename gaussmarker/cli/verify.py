@@ -1,8 +1,7 @@
 """`gaussmarker verify`."""
 
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ import typer
 
 from gaussmarker._common import system, terminal
 from gaussmarker._common.cluster.connecting import SchedulerOption, WorkersOption, connected
-from gaussmarker._common.discovery import find_images, listed_files
+from gaussmarker._common.discovery import find_images, read_listing
 from gaussmarker._common.parsing import parse_box, parse_size
 from gaussmarker.cli import options
 from gaussmarker.cli.verdicts import VerdictTable, summarised
@@ -22,7 +21,7 @@ from gaussmarker.verification.scanning.settings import Scan
 
 
 def _at_scale(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Many files", **settings)
+    return typer.Option(*names, rich_help_panel=options.MANY, **settings)
 
 
 class _Files:
@@ -36,10 +35,7 @@ class _Files:
         for path in self._paths:
             yield from self._or_note(find_images([path], self._pass_over), path)
         if self._listing is not None:
-            piped = self._listing == "-"
-            with nullcontext(sys.stdin.buffer) if piped else open(self._listing, "rb") as file:
-                listed = listed_files(file, null=self._null)  # type: ignore[arg-type]
-                yield from self._or_note(listed, "the list")
+            yield from self._or_note(read_listing(self._listing, self._null), "the list")
 
     def _or_note(self, found: Iterator[str], where: str) -> Iterator[str]:
         if (first := next(found, None)) is None:
@@ -97,12 +93,8 @@ def verify(
     dtype: options.DtypeOption = None,
     offload: options.OffloadOption = False,
     lora: options.LoraOption = None,
-    files_from: Annotated[
-        str | None, _at_scale(metavar="LIST|-", help="Also the files listed there, one to a line.")
-    ] = None,
-    null: Annotated[
-        bool, _at_scale("--null", help="Zero bytes end the list's paths, as from `find -print0`.")
-    ] = False,
+    files_from: options.FilesFromOption = None,
+    null: options.NullOption = False,
     out: Annotated[
         Path | None,
         _at_scale(metavar="FILE.jsonl", help="Write results there, and resume from them."),

@@ -29,6 +29,7 @@ class Credentials:
         time_stamp: When a time stamp server saw the signature. Anyone can run such a server.
         time_stamp_trusted: Whether that server's certificate leads to a root that you chose.
         derived: Whether they say that the picture was made from another file.
+        source_type: IPTC's term for how the picture came to be, as a URL, if they give one.
     """
 
     state: State
@@ -46,6 +47,7 @@ class Credentials:
     time_stamp: datetime | None = None
     time_stamp_trusted: bool = False
     derived: bool = False
+    source_type: str | None = None
 
     def disagreement(self, found: Binding | None, keys_tried: Collection[str] = ()) -> str | None:
         """One sentence if the watermark contradicts these credentials.
@@ -75,6 +77,7 @@ class Credentials:
             ("key", bound.key_id, found.key_id),
             ("payload", bound.payload.hex(), found.payload.hex()),
             ("serial", (bound.serial or b"").hex(), (found.serial or b"").hex()),
+            ("code", bound.code.hex(), found.code.hex()),
         ):
             if said and read and said != read:
                 return (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from gaussmarker.credentials import origin
+from gaussmarker.credentials import origin, statements
 from gaussmarker.credentials.binding import LABEL, from_assertion
 from gaussmarker.credentials.claims import Credentials
 
@@ -17,6 +17,7 @@ _GENERATED = {
     "trainedAlgorithmicMedia",
     "trainedAlgorithmicData",
     "compositeWithTrainedAlgorithmicMedia",
+    "compositedWithTrainedAlgorithmicMedia",  # As C2PA's guidance spells it.
     "compositeSynthetic",
 }
 _CAPTURED = {"digitalCapture", "computationalCapture", "compositeCapture"}
@@ -41,7 +42,7 @@ def summarise(store: Json, signature: Json) -> Credentials:
     ]
     bindings = (from_assertion(data) for each in lineage for data in _data(each, LABEL))
     certificate = signature.get("certificateInfo", {})
-    stated = map(origin.from_assertion, _data(lineage[0], origin.LABEL))
+    stated = map(origin.from_assertion, _data(lineage[0], origin.LABEL, origin.FIRST_LABEL))
     own = next(filter(None, stated), origin.Origin())
     ingredients = lineage[0].get("ingredients", [])
     results = store.get("validation_results", {}).get("activeManifest", {})
@@ -62,7 +63,18 @@ def summarise(store: Json, signature: Json) -> Credentials:
         time_stamp=datetime.fromisoformat(stamp).astimezone(UTC) if stamp else None,
         time_stamp_trusted="timeStamp.trusted" in passed,
         derived=any(each.get("relationship") == "parentOf" for each in ingredients),
+        source_type=_whole_source_type(origins, by_models),
     )
+
+
+def _whole_source_type(origins: list[Json], by_models: list[Json]) -> str | None:
+    """A picture is wholly a model's only if nothing in its own history says otherwise."""
+    stated = [_source_type(action) for action in origins if "digitalSourceType" in action]
+    if not by_models:
+        return _name(statements.SOURCE_TYPES + stated[0]) if stated else None
+    if stated and all(each.startswith("trainedAlgorithmic") for each in stated):
+        return statements.MADE_BY_A_MODEL
+    return statements.EDITED_BY_A_MODEL
 
 
 def failures(validated: Json) -> list[tuple[str, str]]:
@@ -89,10 +101,10 @@ def _history(store: Json, *, parents_only: bool) -> list[Json]:
     return [store["manifests"][label] for label in labels]
 
 
-def _data(manifest: Json, label: str) -> list[Any]:
+def _data(manifest: Json, *labels: str) -> list[Any]:
     """The assertions of one kind, whatever their version or instance number."""
     assertions = manifest.get("assertions", [])
-    return [each.get("data") for each in assertions if each["label"].startswith(label)]
+    return [each.get("data") for each in assertions if each["label"].startswith(labels)]
 
 
 def _actions(manifest: Json) -> Iterator[Json]:

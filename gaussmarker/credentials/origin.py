@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-LABEL = "gaussmarker.origin"
+LABEL, FIRST_LABEL = "org.gaussmarker.origin", "gaussmarker.origin"
 VERSION = 1
 
 

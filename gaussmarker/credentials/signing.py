@@ -1,4 +1,4 @@
-"""Signing a PNG, JPEG or WebP file."""
+"""Signing a picture's file."""
 
 import io
 from contextlib import suppress
@@ -15,14 +15,15 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from PIL import Image
 
 from gaussmarker._common.images import encode_image
+from gaussmarker._common.media import media_type
 from gaussmarker.credentials import certificates, offline, stamping, statements
 from gaussmarker.credentials.binding import Binding
 from gaussmarker.credentials.certificates import PathLike
-from gaussmarker.credentials.media import SIGNABLE, media_type
 from gaussmarker.credentials.origin import Origin
 from gaussmarker.credentials.reading import read_credentials
 from gaussmarker.errors import CredentialsError, TimeStampError, UserError
 
+SIGNABLE = "image/png", "image/jpeg", "image/webp", "image/avif", "image/tiff", "image/heic"
 _CURVES = {"secp256r1": "es256", "secp384r1": "es384", "secp521r1": "es512"}
 
 
@@ -106,7 +107,7 @@ class Signer:
         All that is given here becomes public, but for the parent's pixels.
 
         Args:
-            png: A PNG, JPEG or WebP file.
+            png: A PNG, JPEG, WebP, AVIF, TIFF or HEIC file.
             created: When the picture was made or marked; by default, now.
             parent: The file that this picture was made from, in any format. Its own credentials,
                 if it has any, are carried along whole.
@@ -114,7 +115,8 @@ class Signer:
                 manifest says only that it was opened and watermarked, and names no model.
         """
         origin = Origin(None, model, model_version, created or datetime.now(UTC), record_id)
-        return self.sign_as(png, origin, binding, parent, generated=generated).file
+        source_type = statements.MADE_BY_A_MODEL if parent is None else statements.EDITED_BY_A_MODEL
+        return self.sign_as(png, origin, binding, parent, source_type if generated else None).file
 
     def sign_as(
         self,
@@ -122,18 +124,24 @@ class Signer:
         origin: Origin,
         binding: Binding | None,
         parent: bytes | None,
-        *,
-        generated: bool,
+        source_type: str | None,
     ) -> Signed:
         """`sign`, which also gives the manifest store. The provider is the signer's own."""
         certificates.check_dates(self._chain, self._chain_path)  # A long run can outlast them.
         if media_type(png) not in SIGNABLE:
-            raise CredentialsError("Only a PNG, JPEG or WebP file can be signed; save it as one.")
+            raise CredentialsError(
+                "Only PNG, JPEG, WebP, AVIF, TIFF and HEIC can be signed; convert it."
+            )
         origin = replace(origin, provider=self.provider)
-        if not generated:
+        if (
+            source_type == statements.MADE_BY_A_MODEL
+            and read_credentials(parent or b"").state == "absent"
+        ):
+            parent = None  # It is no edit, and there are no credentials to carry along.
+        if not source_type:
             origin = replace(origin, model=None, model_version=None)
             parent = png if parent is None else parent  # What was opened must be an ingredient.
-        said = statements.manifest(origin, binding, generated=generated, opened=parent is not None)
+        said = statements.manifest(origin, binding, source_type, opened=parent is not None)
         if (url := self._time_stamp_url) is None:
             return self._sign(png, said, parent, None)
         try:
@@ -164,7 +172,7 @@ class Signer:
                 store = builder.sign(signer, media_type(data), io.BytesIO(data), signed)
         except c2pa.C2paError as error:
             raise CredentialsError(
-                f"Cannot sign the image ({error}); check that it is a whole PNG, JPEG or WebP file."
+                f"Cannot sign the image ({error}); check that it is a whole file."
             ) from None
         return Signed(signed.getvalue(), store)
 

@@ -6,27 +6,30 @@ from gaussmarker.credentials import binding as bindings, origin as origins
 from gaussmarker.credentials.binding import Binding
 from gaussmarker.credentials.origin import Origin
 
-_SOURCE_TYPES = "http://cv.iptc.org/newscodes/digitalsourcetype/"
-MADE_BY_A_MODEL = f"{_SOURCE_TYPES}trainedAlgorithmicMedia"
-EDITED_BY_A_MODEL = f"{_SOURCE_TYPES}compositeWithTrainedAlgorithmicMedia"
+SOURCE_TYPES = "http://cv.iptc.org/newscodes/digitalsourcetype/"
+MADE_BY_A_MODEL = f"{SOURCE_TYPES}trainedAlgorithmicMedia"
+EDITED_BY_A_MODEL = f"{SOURCE_TYPES}compositeWithTrainedAlgorithmicMedia"
 
 # The library turns this label into the hashed link that an action must have to its ingredient.
 PARENT = {"relationship": "parentOf", "label": "parent"}
 
 
 def manifest(
-    origin: Origin, binding: Binding | None, *, generated: bool, opened: bool
+    origin: Origin, binding: Binding | None, source_type: str | None, *, opened: bool
 ) -> dict[str, Any]:
-    """C2PA wants the first action to be `created`, or else `opened` with a `PARENT` ingredient."""
+    """`source_type` is IPTC's term for what a model did, if one did anything.
+
+    C2PA wants the first action to be `created`, or else `opened` with a `PARENT` ingredient.
+    """
     facts = origins.to_assertion(origin)
     when = {"when": facts["created"]}
     actions: list[dict[str, Any]] = []
     if opened:
         actions.append({"action": "c2pa.opened", "parameters": {"ingredientIds": ["parent"]}})
-    if generated:
+    if source_type:
         action: dict[str, Any] = {
             "action": "c2pa.edited" if opened else "c2pa.created",
-            "digitalSourceType": EDITED_BY_A_MODEL if opened else MADE_BY_A_MODEL,
+            "digitalSourceType": source_type,
         }
         if "model" in facts:
             version = {"version": facts["model_version"]} if "model_version" in facts else {}

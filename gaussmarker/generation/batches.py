@@ -13,7 +13,8 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common.images import HeldSource, ImageSource, held, read_image
+from gaussmarker._common.decoding import HeldSource
+from gaussmarker._common.images import ImageSource, held, read_image
 from gaussmarker.errors import UserError
 from gaussmarker.generation.prompts import per_prompt
 from gaussmarker.types import Shape

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 from PIL.Image import Image
 
+from gaussmarker._common.decoding import PictureFile
 from gaussmarker.generation.batches import Batch, Generators, one_each, seed_of
 from gaussmarker.generation.marking import Marking, Versions
 from gaussmarker.issuing.drafts import Draft
@@ -42,7 +43,8 @@ def draw(
         versions.warn(drawn.warnings)
         if catcher and catcher.saw_steps and len(set(own)) < len(own):
             seeds = [None] * len(own)  # The images took turns with a generator.
-        marks = marking.marks(drawn.images) if mark else [None] * len(rows)
-        for i, image, each, seed in zip(rows, drawn.images, marks, seeds, strict=True):
+        pictures = [PictureFile(image).decode() for image in drawn.images]
+        marks = marking.marks(pictures) if mark else [None] * len(rows)
+        for i, picture, each, seed in zip(rows, pictures, marks, seeds, strict=True):
             used = drawn.settings | {"seed": seed}
-            yield Draft(image, each, batch.prompts[i], batch.rows[i], used, batch.parents[i])
+            yield Draft(picture, each, batch.prompts[i], batch.rows[i], used, batch.parents[i])

@@ -12,13 +12,13 @@ from typing import Any
 import torch
 
 from gaussmarker._common.files import check_folder
-from gaussmarker.errors import UserError
+from gaussmarker.errors import ImageError, UserError
 from gaussmarker.generation.batches import counted, described
 from gaussmarker.generation.marker import Marker
 from gaussmarker.issuing import notes
-from gaussmarker.issuing.encoding import suffix_of
 from gaussmarker.issuing.folder import Folder
-from gaussmarker.issuing.results import Issued, SavedImage
+from gaussmarker.issuing.formats import FORMATS, chosen_format
+from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
 from gaussmarker.ledger.fingerprint import file_sha256
 
 
@@ -40,6 +40,31 @@ def _next_names(folder: Path, suffix: str) -> Iterator[Path]:
 
 
 def generate_files(
+    marker: Marker, out: str | os.PathLike[str], count: int, **request: Any
+) -> Iterator[SavedImage]:
+    """Save `count` files for each `prompt`, numbered on from those in the folder `out`.
+
+    They are made as the result is iterated, and none is ever replaced. Image i starts from
+    `seed + i`. Other keywords are those of `Marker.generate`. If a mark cannot be read, its image is
+    left out, and `ImageError` is raised once the rest are saved.
+
+    Args:
+        job: Your name for the pipeline as it is now, which makes the work resumable. An image that
+            `out` and the ledger already hold for this name, key, seed, prompt and keywords is
+            reported, and not made again. It needs a seed and a ledger.
+    """
+    left_out = 0
+    for outcome in outcomes_of(marker, out, count, **request):
+        if isinstance(outcome, SavedImage):
+            yield outcome
+        else:
+            left_out += 1
+    if left_out:
+        cause = "their marks cannot be read; the rest are saved, so try other seeds for these"
+        raise ImageError(cause, f"{left_out:,} of the images", "mark")
+
+
+def outcomes_of(
     marker: Marker,
     out: str | os.PathLike[str],
     count: int,
@@ -48,20 +73,11 @@ def generate_files(
     seed: int | None = None,
     job: str | None = None,
     **request: Any,
-) -> Iterator[SavedImage]:
-    """Save `count` files for each prompt, numbered on from those in the folder `out`.
-
-    They are made as the result is iterated, and none is ever replaced. Image i starts from
-    `seed + i`. Other keywords are those of `Marker.generate`.
-
-    Args:
-        job: Your name for the pipeline as it is now, which makes the work resumable. An image that
-            `out` and the ledger already hold for this name, key, seed, prompt and keywords is
-            reported, and not made again. It needs a seed and a ledger.
-    """
+) -> Iterator[SavedImage | Unmarked]:
+    """`generate_files`, which yields what became of the images that are left out too."""
     prompts = [prompt or ""] if isinstance(prompt, str | None) else prompt
     folder, total = Folder(Path(out), marker.issuer.ledger), counted(count * len(prompts))
-    suffix = suffix_of(request.get("format", "png"))
+    suffix = (chosen_format(request.get("format", "png")) or FORMATS["png"]).suffixes[0]
     if job is not None and (seed is None or folder.ledger is None):
         raise UserError("A job resumes by its seed and its ledger; give both, or leave `job` out.")
     check_folder(folder.path)
@@ -73,13 +89,27 @@ def generate_files(
         note = folder.path / notes.FOLDER / f"{digest(work, text, own_seed)}.json"
         return notes.NumberedImage(text, own_seed, names, note if work else None)
 
-    def make(due: list[notes.NumberedImage]) -> list[Issued]:
-        seeded = [torch.Generator().manual_seed(x.seed) for x in due if x.seed is not None]
-        drafts, terms = marker.draw([x.prompt for x in due], generator=seeded or None, **request)
-        return [marker.issuer.make(draft, terms) for draft in drafts]
+    def make(
+        batch: range,
+    ) -> Iterator[tuple[notes.NumberedImage, Issued | SavedImage | ImageError]]:
+        tasks, issuer = list(map(task, batch)), marker.issuer
+        with folder.locked():
+            earlier = [each.earlier(folder) for each in tasks]
+        due = [each for each, saved in zip(tasks, earlier, strict=True) if not saved]
+        if due:
+            seeded = [torch.Generator().manual_seed(x.seed) for x in due if x.seed is not None]
+            drafts, terms = marker.draw(
+                [x.prompt for x in due], generator=seeded or None, **request
+            )
+            made = issuer.make([issuer.prepare(draft, terms) for draft in drafts], terms)
+        for index, each, saved in zip(batch, tasks, earlier, strict=True):
+            outcome = saved or next(made)
+            yield (
+                each,
+                outcome.of(f"image {index + 1}") if isinstance(outcome, ImageError) else outcome,
+            )
 
     # Short jobs go in smaller batches, so that their progress shows.
     size = min(marker.batch_size(request.get("height"), request.get("width")), -(-total // 4))
-    starts = range(0, total, size)
-    batches = ([*map(task, range(i, min(total, i + size)))] for i in starts)
-    return (each for each in folder.fill(batches, make) if isinstance(each, SavedImage))
+    batches = (range(first, min(total, first + size)) for first in range(0, total, size))
+    return folder.fill(itertools.chain.from_iterable(map(make, batches)))

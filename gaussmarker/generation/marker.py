@@ -11,12 +11,14 @@ from PIL.Image import Image
 from torch import Tensor
 
 from gaussmarker._common import devices
-from gaussmarker._common.images import ImageSource, held, read_editable
+from gaussmarker._common.decoding import PictureFile
+from gaussmarker._common.images import ImageSource, held
 from gaussmarker.errors import UserError
 from gaussmarker.generation import drawing
 from gaussmarker.generation.batches import Batch, Generators, plain_noise
 from gaussmarker.generation.marking import Marking, Versions
 from gaussmarker.issuing.drafts import Draft, Mark, Terms, marks_of
+from gaussmarker.issuing.formats import SAME
 from gaussmarker.issuing.issuer import Issuer, required_pixel_scheme
 from gaussmarker.issuing.results import Generated
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
@@ -86,7 +88,17 @@ class Marker(Verifier):
             restorer=restorer,
             model=self._model,
         )
-        self.issuer = Issuer(key, self, ledger, signer, keep_prompts, model_version, mark_version)
+        self.issuer = Issuer(
+            key,
+            self,
+            ledger,
+            signer,
+            keep_prompts,
+            model_version,
+            mark_version,
+            restorer,
+            other_keys,
+        )
         self._own_sampler, self._warned = own_sampler, set[str]()
 
     @classmethod
@@ -176,7 +188,10 @@ class Marker(Verifier):
         return Start(adapter.as_latents(marked.noise), marked.payloads, marks, seeds, size)
 
     def generate(self, prompt: str | Sequence[str] | None = None, **request: Any) -> Generated:
-        """Generate, check, sign and record a batch of images. The keywords are those of `draw`."""
+        """Generate, check, sign and record a batch of images. The keywords are those of `draw`.
+
+        Raises `MarkError`, which holds the rest of the batch, if an image's mark cannot be read.
+        """
         return self.issuer.issue(*self.draw(prompt, **request))
 
     def draw(
@@ -207,7 +222,7 @@ class Marker(Verifier):
             payload: Your own bytes, for a key made with `payload_bits`.
             mark: False starts from plain noise, for comparison.
             fields: Your own text for each image's record, such as {"customer": "17"}.
-            format: "png", "jpeg" or "webp". That file is what is checked, signed and recorded.
+            format: "png", "jpeg", "webp", "avif" or "tiff". That file is checked, signed and recorded.
             top_up: Strengthen a version 2 mark in the pixels, where it is under the margin. With
                 False, such an image is handed out as it is, with a warning.
             parent: The picture that these are edits of, if that is not `image` itself, as where
@@ -251,7 +266,7 @@ class Marker(Verifier):
         terms = Terms(self._adapter.name, fields or {}, format, top_up)
         self.issuer.check(terms, [prompt])
         parent = None if parent is None else held(parent)
-        pictures = [read_editable(image) for image in images]
+        pictures = [PictureFile(held(image)).decode() for image in images]
         marks: Sequence[Mark]
         seeds: Sequence[int | None]
         if isinstance(start, Marking):
@@ -264,8 +279,9 @@ class Marker(Verifier):
             raise UserError(
                 f"There are {len(images)} images for {len(start.payloads)} rows of noise; give each row's."
             )
+        shapes = (each.pages[0].size for each in pictures)
         if size and any(
-            abs(each.width * size.height / each.height / size.width - 1) > 0.02 for each in pictures
+            abs(x.width * size.height / x.height / size.width - 1) > 0.02 for x in shapes
         ):
             raise UserError(
                 f"That noise makes images of {size}; record them before you crop or stretch them."
@@ -282,24 +298,38 @@ class Marker(Verifier):
         *,
         payload: bytes | None = None,
         fields: Mapping[str, str] | None = None,
-        format: str = "png",
+        format: str = SAME,
+        quality: int | None = None,
+        metadata: str = "rights",
+        strength: float = 1,
         model: str | None = None,
         again: bool = False,
+        device: str | torch.device | None = None,
     ) -> Generated:
         """Write version 2 of the mark into the pixels of finished pictures, of any origin.
 
-        Each keeps its size, alpha and colour profile. Raises `ImageError`, before any is recorded,
-        for one that cannot be read, is blank or tiny, or already holds this key's mark. Other
-        keywords are as for `generate`.
+        Raises `ImageError`, before any is recorded, for one that cannot be read or kept as it is, is
+        blank or tiny, or already holds a key's mark. Raises `MarkError`, which holds the rest of the
+        batch, for one that cannot be marked unseen. `payload` and `fields` are as for `generate`.
 
         Args:
-            pictures: Paths, files' bytes, open binary files or PIL images.
-            model: The model that made them. Only then do their credentials say that one did.
-            again: Give a picture that holds this key's mark a new one, as an edit of its record.
+            pictures: Paths, files' bytes, open binary files or PIL images, which have no metadata.
+            format: "same" keeps each file's own kind, and makes a PNG of a PIL image. The others
+                are "png", "jpeg", "webp", "avif" and "tiff".
+            quality: Of a lossy file, from 1 to 100. By default it is the source's, or else 95.
+            metadata: "rights", "all" or "none".
+            strength: Scales the change, from 0.25 to 4, though never until it can be seen.
+            model: The model that made them. Only then do their XMP and credentials say that one did.
+            again: Give a picture that holds a key's mark a new one, as an edit of its record.
+            device: Where the embedder runs. By default that is the accelerator, if there is one.
         """
         if isinstance(pictures, str | bytes | os.PathLike | Image):
             raise TypeError("mark takes several pictures; pass a list.")
-        terms = Terms(model, fields or {}, format, again=again)
+        terms = Terms(model, fields or {}, format, True, again, quality, metadata, strength, device)
         self.issuer.check(terms)
-        drafts = [self.issuer.draft_of(held(each), payload, terms) for each in pictures]
+        drafts = [
+            self.issuer.draft_of(PictureFile(held(each)), payload, terms) for each in pictures
+        ]
+        for draft in drafts:
+            self.issuer.refuse_if_marked(draft, terms)
         return self.issuer.issue(drafts, terms)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common.images import read_image
+from gaussmarker._common.pictures import Picture
 from gaussmarker.errors import MarkWarning, ModelError, UserError
 from gaussmarker.generation.batches import described
 from gaussmarker.issuing.drafts import Mark, marks_of
@@ -110,22 +109,22 @@ class Marking:
         self.versions.prepare()
         return NoiseCatcher(self.versions.adapter.noise_shape()[0], self._begin, fresh=fresh)
 
-    def marks(self, images: Sequence[Image]) -> list[Mark]:
+    def marks(self, pictures: Sequence[Picture]) -> list[Mark]:
         """Each image's mark: the last pass's, unless an earlier one's is what it shows."""
-        issuer = self.versions.issuer
+        issuer, looks = self.versions.issuer, [each.pages[0].look for each in pictures]
         if not self._passes:
             self.versions.require_second("drew no noise that could be marked")
-            return [issuer.pixel_mark(image, self.payload, self.requests) for image in images]
+            return [issuer.pixel_mark(x.pixels_sha256, self.payload, self.requests) for x in looks]
         *earlier, last = self._passes
-        if len(images) != len(last):
+        if len(looks) != len(last):
             raise UserError(
-                f"There are {len(images)} images for {len(last)} rows of noise; give each row's, "
+                f"There are {len(looks)} images for {len(last)} rows of noise; give each row's, "
                 "and open a new block for each batch."
             )
         if not earlier:
             return last
         known = {mark.serial: mark for marks in self._passes for mark in marks if mark.version > 1}
-        readings = (issuer.verifier.glance(read_image(image), 2) for image in images)
+        readings = (issuer.verifier.verify_version(look.shown, 2) for look in looks)
         serials = (reading.serial if reading else None for reading in readings)
         return [known.get(serial, own) for serial, own in zip(serials, last, strict=True)]
 

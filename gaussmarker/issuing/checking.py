@@ -1,14 +1,19 @@
-"""Check the mark in the encoded file, and top it up in the pixels if it is under the margin."""
+"""Check the mark in the encoded file, and write it into the pixels if it is under the margin."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from PIL.Image import Image
 
-from gaussmarker._common.images import read_image
-from gaussmarker.issuing.drafts import Mark, Terms
-from gaussmarker.issuing.encoding import encode
+from gaussmarker._common.decoding import PictureFile, causes_named
+from gaussmarker._common.pictures import Look
+from gaussmarker.errors import ImageError
+from gaussmarker.issuing.drafts import Draft, Mark, Terms
+from gaussmarker.issuing.encoding import Encoder
 from gaussmarker.issuing.results import MarkIn
 from gaussmarker.schemes import registry
+from gaussmarker.schemes.change import Change
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.scheme import PixelScheme
 from gaussmarker.verification.verifier import Verifier
@@ -19,66 +24,165 @@ BLACK = (
     "An image came out black and carries no mark, since a safety checker withheld it or half "
     "precision overflowed; try another seed or prompt, or float32."
 )
+BLANK = "it is blank, so it has nothing to hold a mark or to hide one; leave it out"
 FAINT = "Its mark is read, but is under the margin and may not survive edits: {}."
-WOULD_BE_SEEN = "a stronger top-up would be seen; use a larger or more detailed picture"
+WOULD_BE_SEEN = "a stronger one would be seen; use a larger or more detailed picture"
+TOP_UPS_OFF = "top-ups are off; turn them on"
 
 
 @dataclass(frozen=True)
 class Checked:
-    """An encoded file, the picture that it shows, and the mark that it carries."""
+    """An encoded file, with the look and the mark of each of its pages."""
 
     file: bytes
-    shown: Image
-    mark: Mark | None
+    looks: list[Look]
+    marks: Sequence[Mark | None]
     mark_in: MarkIn | None
     problem: str | None = None
+    psnr: float | None = None
 
 
-def why_unfit(picture: Image) -> str | None:
-    """Why no mark can be written into a picture's pixels, and the remedy."""
-    if min(picture.size) < MIN_SIDE:
+def why_unfit(look: Look) -> str | None:
+    """Why no mark can be written into a page's pixels, and the remedy."""
+    if min(look.size) < MIN_SIDE:
         return (
-            f"at {picture.width}x{picture.height} it is too small to hold a mark; "
+            f"at {look.size} it is too small to hold a mark; "
             f"give a picture of at least {MIN_SIDE} pixels a side"
         )
-    if all(high - low <= 2 for low, high in read_image(picture).getextrema()):  # type: ignore[misc]
-        return "it is blank, so it has nothing to hold a mark or to hide one; leave it out"
+    if all(high - low <= 2 for low, high in look.shown.getextrema()):  # type: ignore[misc]
+        return BLANK
     return None
 
 
-def check(image: Image, mark: Mark | None, terms: Terms, key: Key, verifier: Verifier) -> Checked:
-    """A mark that can be measured is handed out only if it is read, or with its problem named."""
+def _encoded(
+    encoder: Encoder, changes: Sequence[Change | None]
+) -> tuple[bytes, list[Look], float | None]:
+    file = encoder.encode([each.levels if each else None for each in changes])
+    copy = PictureFile(file).decode(all_pages=True)
+    return file, [page.look for page in copy.pages], encoder.psnr(copy) if any(changes) else None
 
-    def encoded(picture: Image, mark_in: MarkIn) -> Checked:
-        file = encode(picture, terms.format)
-        return Checked(file, read_image(file), mark, mark_in)
 
-    first = encoded(image, "noise")
-    unmarked = replace(first, mark=None, mark_in=None)
-    if image.getbbox() is None:
-        return replace(unmarked, problem=BLACK)
-    if mark is None:
-        return unmarked
-    scheme = registry.scheme(key.scheme, mark.version)
-    if not isinstance(scheme, PixelScheme):
-        return first
+@dataclass(frozen=True)
+class Checker:
+    """A mark that can be read with no model is handed out only if it is read, or if top-ups are off."""
 
-    def is_read(file: Checked) -> bool:
-        return scheme.reads(file.shown, key, mark)
+    key: Key
+    verifier: Verifier
+    restorer: RestorerChoice
+    terms: Terms
 
-    if mark.in_noise and scheme.meets_margin(first.shown, key, mark):
-        return first
-    unfit = why_unfit(image) if terms.top_up else "top-ups are off; turn them on"
-    last = None
-    for change in () if unfit else scheme.changes([image], key, [mark])[0]:
-        last = encoded(change.applied(image), "both" if mark.in_noise else "pixels")
-        if is_read(last):
-            if change.meets_margin or scheme.meets_margin(last.shown, key, mark):
-                return last
-            break
-    cause = unfit or WOULD_BE_SEEN
-    for file in last, first:
-        if file and is_read(file):
-            return replace(file, problem=FAINT.format(cause))
-    lost = first if mark.in_noise else unmarked
-    return replace(lost, problem=f"Its mark cannot be read: {cause}.")
+    def check(self, batch: Sequence[tuple[Draft, Encoder]]) -> Iterator[Checked | ImageError]:
+        """The changes of all that need one are worked out together, as suits a GPU."""
+        outcomes: list[Checked | ImageError | None] = []
+        for draft, encoder in batch:
+            try:
+                with causes_named(draft.name, "mark"):
+                    outcomes.append(self._unchanged(draft, encoder))
+            except ImageError as error:
+                outcomes.append(error)
+        due = [draft for (draft, _), outcome in zip(batch, outcomes, strict=True) if not outcome]
+        changes = iter(self.changes(due))
+        for (draft, encoder), outcome in zip(batch, outcomes, strict=True):
+            try:
+                with causes_named(draft.name, "mark"):
+                    outcome = outcome or self._changed(draft, encoder, next(changes))
+            except ImageError as error:
+                outcome = error
+            yield outcome
+
+    def changes(self, drafts: Sequence[Draft]) -> list[list[Iterator[Change] | None]]:
+        """For each page of each draft that has a mark, ever stronger changes."""
+        views, marks = [], []
+        for draft in drafts:
+            for page, mark in zip(draft.picture.pages, draft.marks, strict=True):
+                if mark:
+                    view = page.look.view
+                    views.append(
+                        view.convert("L" + "A" * page.has_alpha) if page.mode == "L" else view
+                    )
+                    marks.append(mark)
+        if not marks:
+            return []
+        scheme, terms = self._scheme(marks[0]), self.terms
+        options = {"strength": terms.strength, "device": terms.device, "restorer": self.restorer}
+        found = iter(scheme.changes(views, self.key, marks, **options))
+        return [[next(found) if mark else None for mark in draft.marks] for draft in drafts]
+
+    def reads(self, shown: Image, mark: Mark) -> bool:
+        if mark.version > 1:
+            return self._scheme(mark).reads(shown, self.key, mark, self.restorer)
+        reading = self.verifier.verify_version(shown, mark.version)
+        return reading is None or reading.marked
+
+    def meets_margin(self, shown: Image, mark: Mark) -> bool:
+        if mark.version > 1:
+            return self._scheme(mark).meets_margin(shown, self.key, mark, self.restorer)
+        return self.reads(shown, mark)
+
+    def _scheme(self, mark: Mark) -> PixelScheme:
+        scheme = registry.scheme(self.key.scheme, mark.version)
+        assert isinstance(scheme, PixelScheme)
+        return scheme
+
+    def _unchanged(self, draft: Draft, encoder: Encoder) -> Checked | None:
+        """The file with its pixels as they are, or None if they are to be changed."""
+        mark, look = draft.mark, draft.picture.pages[0].look
+        is_black = not draft.is_finished and look.view.getbbox() is None
+        if mark is None or is_black:
+            return replace(self._plain(encoder, None), problem=BLACK if is_black else None)
+        obstacle = why_unfit(look) if self.terms.top_up else TOP_UPS_OFF
+        if mark.version == 1:
+            obstacle = "version 1 is never topped up; use another seed, or more steps"
+        is_sound = mark.in_noise and self.meets_margin(look.shown, mark)
+        if not (is_sound or obstacle):
+            return None
+        plain = self._plain(encoder, mark)
+        if is_sound and plain.looks[0].pixels_sha256 != look.pixels_sha256:
+            is_sound = self.meets_margin(plain.looks[0].shown, mark)
+        if is_sound:
+            return plain
+        return self._under_the_margin(plain, mark, obstacle) if obstacle else None
+
+    def _plain(self, encoder: Encoder, mark: Mark | None) -> Checked:
+        file, looks, _ = _encoded(encoder, [None])
+        if mark and mark.in_noise:
+            return Checked(file, looks, [mark], "noise")
+        return Checked(file, looks, [None], None)
+
+    def _under_the_margin(self, plain: Checked, mark: Mark, obstacle: str) -> Checked:
+        if mark.in_noise and self.reads(plain.looks[0].shown, mark):
+            return replace(plain, problem=FAINT.format(obstacle))
+        if self.terms.top_up:
+            raise ImageError(f"its mark cannot be read, and {obstacle}")
+        return replace(plain, problem=f"Its mark cannot be read: {obstacle}.")
+
+    def _changed(
+        self, draft: Draft, encoder: Encoder, changes: Sequence[Iterator[Change] | None]
+    ) -> Checked:
+        """Each page gets the first of its changes that is read in the file."""
+        marked = {index: mark for index, mark in enumerate(draft.marks) if mark}
+        chosen: list[Change | None] = [None] * len(changes)
+        unread = list(marked)
+        while unread:
+            for index in unread:
+                chosen[index] = next(changes[index] or iter([]), None)
+                if chosen[index] is None and marked[0].in_noise:
+                    plain = self._plain(encoder, marked[0])
+                    return self._under_the_margin(plain, marked[0], WOULD_BE_SEEN)
+                if chosen[index] is None:
+                    which = f"the mark of page {index + 1}" if len(changes) > 1 else "its mark"
+                    raise ImageError(f"{which} cannot be read, and {WOULD_BE_SEEN}")
+            file, looks, psnr = _encoded(encoder, chosen)
+            unread = [i for i, mark in marked.items() if not self.reads(looks[i].shown, mark)]
+        is_sound = all(
+            change.meets_margin or self.meets_margin(looks[index].shown, marked[index])
+            for index, change in enumerate(chosen)
+            if change
+        )
+        problem = None if is_sound else self.faint
+        where: MarkIn = "both" if marked[0].in_noise else "pixels"
+        return Checked(file, looks, draft.marks, where, problem, psnr)
+
+    @property
+    def faint(self) -> str:
+        return FAINT.format("give a greater strength" if self.terms.strength < 1 else WOULD_BE_SEEN)

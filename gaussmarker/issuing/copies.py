@@ -6,22 +6,25 @@ earlier one saved by the mark itself, and keeps no list of its own.
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from gaussmarker._common.discovery import find_images
-from gaussmarker._common.files import check_writable
-from gaussmarker._common.images import read_image
+from gaussmarker._common import threads
+from gaussmarker._common.decoding import PictureFile
+from gaussmarker._common.devices import chosen_device
+from gaussmarker._common.discovery import find_everything
+from gaussmarker._common.files import check_folder
+from gaussmarker._common.media import media_type
 from gaussmarker.credentials import read_credentials
-from gaussmarker.credentials.media import media_type
 from gaussmarker.errors import ImageError, UserError
-from gaussmarker.issuing.checking import FAINT, WOULD_BE_SEEN
-from gaussmarker.issuing.drafts import Draft, Terms
-from gaussmarker.issuing.encoding import checked_format, suffix_of
+from gaussmarker.issuing.drafts import Mark, Terms
 from gaussmarker.issuing.folder import Folder, save
-from gaussmarker.issuing.issuer import Issuer, required_pixel_scheme
+from gaussmarker.issuing.formats import SAME, Format, format_of
+from gaussmarker.issuing.issuer import Issuer, Prepared
 from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
 from gaussmarker.ledger.fingerprint import file_sha256
 
@@ -31,11 +34,32 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 MAX_STEM_BYTES = 240  # Most file systems allow names of 255.
+GPU_BATCH = 8
 
 
 class HasIssuer(Protocol):
     @property
     def issuer(self) -> Issuer: ...
+
+
+class Place(NamedTuple):
+    """A picture, and the path of its copy, but for a suffix or a number that it may need."""
+
+    source: Path
+    copy: Path
+
+    def names(self, format: Format) -> Iterator[Path]:
+        stem, suffix = self.copy.stem, self.copy.suffix
+        if suffix.lower() not in format.suffixes:
+            suffix = format.suffixes[0]
+        while len(os.fsencode(stem)) > MAX_STEM_BYTES:
+            stem = stem[:-1]
+        yield self.copy.with_name(stem + suffix)
+        for number in itertools.count(2):
+            yield self.copy.with_name(f"{stem}-{number}{suffix}")
+
+
+Made = tuple[Place, Issued | ImageError]
 
 
 def mark_files(
@@ -45,132 +69,205 @@ def mark_files(
     *,
     payload: bytes | None = None,
     fields: Mapping[str, str] | None = None,
-    format: str = "png",
+    format: str = SAME,
     model: str | None = None,
     again: bool = False,
+    **options: Any,
 ) -> Iterator[SavedImage | Unmarked]:
-    """Save a marked copy of each file, and of each folder's images, in the folder `out`.
+    """Save a marked copy of each file, and of each folder's files, in the folder `out`.
 
-    They are made as the result is iterated. A copy keeps its picture's name and subfolder, with a
-    number if that is taken: no file is ever replaced. One that an earlier run saved is reported,
-    and not made or recorded again. The keywords are those of `Marker.mark`.
+    They are made on every core as the result is iterated. A copy keeps its picture's name and
+    subfolder, with a number if that is taken: no file is ever replaced. One that an earlier run
+    saved is reported, and not made or recorded again. The keywords are those of `Marker.mark`.
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError("mark_files takes several paths; pass a list.")
-    given, folder, issuer = [Path(each) for each in paths], Path(out), marker.issuer
-    if folder.is_dir() and any(each.is_dir() and each.samefile(folder) for each in given):
+    terms = Terms(model, fields or {}, format, again=again, **options)
+    copier = Copier(marker.issuer, terms, payload)
+    return copier.fill(Path(out), places_of(paths, Path(out)), copier.in_threads)
+
+
+def places_of(paths: Iterable[PathLike], out: Path) -> Iterator[Place]:
+    """Each file's place under `out`. Copies within an input folder are left out."""
+    given, copies = [Path(each) for each in paths], out.resolve()
+    if out.is_dir() and any(each.is_dir() and each.samefile(out) for each in given):
         raise UserError(
-            f"The copies would lie among the pictures in {folder}; "
-            f"save them in another folder, such as {folder / 'marked'}."
+            f"The copies would lie among the pictures in {out}; "
+            f"save them in another folder, such as {out / 'marked'}."
         )
-    terms = Terms(model, fields or {}, format, again=again)
-    issuer.check(terms)
-    claimed: dict[Path, Path] = {}
 
-    def outcomes() -> Iterator[SavedImage | Unmarked]:
-        for source, place in _pictures(given, folder):
-            try:
-                draft = issuer.draft_of(source, payload, terms)
-                copy = _Copy(issuer, terms, draft, source, folder / place, claimed)
-                [outcome] = Folder(folder, issuer.ledger).fill(
-                    [[copy]], lambda due: [due[0].make()]
-                )
-            except ImageError as error:
-                yield Unmarked(source, str(error.of(str(source))))
-                continue
-            if isinstance(outcome, SavedImage):
-                claimed[outcome.path] = source.resolve()
-            yield outcome
-
-    return outcomes()
-
-
-def _pictures(paths: Iterable[Path], out: Path) -> Iterator[tuple[Path, Path]]:
-    """Each picture and its place under `out`. Copies within an input folder are left out."""
-    copies = out.resolve()
-    for top in paths:
+    def within(top: Path) -> Iterator[Place]:
         if not top.is_dir():
-            yield top, Path(top.name)
-            continue
+            yield Place(top, out / top.name)
+            return
         inner = copies.relative_to(top.resolve()) if copies.is_relative_to(top.resolve()) else None
-        for path in map(Path, find_images([top])):
+        for path in map(Path, find_everything(top)):
             if not (inner and path.relative_to(top).is_relative_to(inner)):
-                yield path, path.relative_to(top)
+                yield Place(path, out / path.relative_to(top))
+
+    return itertools.chain.from_iterable(map(within, given))
 
 
 @dataclass(frozen=True)
-class _Copy:
-    """The task of marking one picture. Two equal ones each get a copy, since theirs are `claimed`."""
+class Copier:
+    """A job that marks files. Any thread or worker may `make` copies, and one thread saves them."""
 
     issuer: Issuer
     terms: Terms
-    draft: Draft
-    source: Path
-    place: Path
-    claimed: dict[Path, Path]
+    payload: bytes | None
 
-    def make(self) -> Issued | Unmarked:
-        issued = self.issuer.make(self.draft, self.terms)
-        if issued.payload is None:  # An unmarked copy would pass for a marked one.
-            return Unmarked(self.source, f"{self.source}: {issued.problem}")
-        check_writable(self.place)  # If that fails, nothing is recorded.
-        return issued
+    def __post_init__(self) -> None:
+        """What is wrong for every picture is raised now."""
+        self.issuer.check(self.terms)
+        self.issuer.pixel_mark("", self.payload, {})
 
-    def names(self, issued: Issued | None = None) -> Iterator[Path]:
-        stem, suffix = self.place.stem, suffix_of(self.terms.format)
-        while len(os.fsencode(stem)) > MAX_STEM_BYTES:
-            stem = stem[:-1]
-        yield self.place.with_name(stem + suffix)
-        for number in itertools.count(2):
-            yield self.place.with_name(f"{stem}-{number}{suffix}")
+    @property
+    def batch_size(self) -> int:
+        return 1 if chosen_device(self.terms.device).type == "cpu" else GPU_BATCH
 
-    def earlier(self, folder: Folder) -> SavedImage | None:
-        mark, terms, own = self.draft.mark, self.terms, self.source.resolve()
+    def fill(
+        self,
+        out: Path,
+        places: Iterable[Place],
+        spread: Callable[[Iterable[Place]], Iterable[Made]],
+    ) -> Iterator[SavedImage | Unmarked]:
+        claimed: dict[Path, Path] = {}
+        tasks = ((_Copy(self, place, claimed), made) for place, made in spread(places))
+        for outcome in Folder(out, self.issuer.ledger).fill(tasks):
+            if isinstance(outcome, SavedImage) and outcome.source:
+                claimed[outcome.path] = outcome.source.resolve()
+            yield outcome
+
+    def in_threads(self, places: Iterable[Place]) -> Iterator[Made]:
+        left, size, cores = iter(places), self.batch_size, threads.cores()
+        batches = iter(lambda: list(itertools.islice(left, size)), [])
+        return itertools.chain.from_iterable(threads.ahead(self.make, batches, cores, cores))
+
+    def make(self, places: list[Place]) -> list[Made]:
+        """The copies, which are neither recorded nor saved yet."""
+        outcomes: dict[int, Issued | ImageError] = {}
+        files: dict[int, PictureFile] = {}
+        for index, place in enumerate(places):
+            try:
+                files[index] = PictureFile(place.source)
+            except ImageError as error:
+                outcomes[index] = error
+        # Large pictures gain nothing from a batch, and several would not fit in memory.
+        is_small = sum(file.pixels for file in files.values()) <= threads.ROOM_PIXELS // 2
+        for group in [list(files)] if is_small else [[index] for index in files]:
+            with threads.room_for(sum(files[index].pixels for index in group)):
+                outcomes |= self._made(
+                    {index: (places[index], files.pop(index)) for index in group}
+                )
+        return [(place, outcomes[index]) for index, place in enumerate(places)]
+
+    def _made(self, group: dict[int, tuple[Place, PictureFile]]) -> dict[int, Issued | ImageError]:
+        outcomes: dict[int, Issued | ImageError] = {}
+        due: dict[int, Prepared] = {}
+        for index, (place, file) in group.items():
+            try:
+                draft = self.issuer.draft_of(file, self.payload, self.terms)
+                prepared = self.issuer.prepare(draft, self.terms)
+                earlier = self._earlier(place, prepared)
+                if earlier:
+                    outcomes[index] = earlier
+                    continue
+                self.issuer.refuse_if_marked(draft, self.terms)
+                due[index] = prepared
+            except ImageError as error:
+                outcomes[index] = error
+        return outcomes | dict(zip(due, self.issuer.make([*due.values()], self.terms), strict=True))
+
+    def _earlier(self, place: Place, prepared: Prepared) -> Issued | None:
+        """The copy that an earlier run saved, measured again."""
+        draft, encoder, checker = prepared.draft, prepared.encoder, self.issuer.checker(self.terms)
+        mark = draft.mark
         assert mark
-        records = {
-            record.file_sha256: record
-            for record in (
-                folder.ledger.with_code(self.issuer.key.id, mark.code) if folder.ledger else []
+        for path, record in self.copies(place, encoder.format, mark):
+            copy = PictureFile(path).decode()
+            is_sound = checker.meets_margin(copy.pages[0].look.shown, mark)
+            if not is_sound:  # The least change that was enough may lie just under it.
+                [[changes, *_]] = checker.changes([draft])
+                is_sound = any(change.meets_margin for change in changes or [])
+            problem, records = None if is_sound else checker.faint, [record] if record else []
+            psnr, notes = encoder.psnr(copy), encoder.notes
+            return Issued(
+                copy.data, mark.payload, None, "pixels", problem, psnr, notes, records, mark=mark
             )
-            if (record.model, record.fields) == (terms.model or "", terms.fields)
-        }
-        for path in itertools.takewhile(os.path.lexists, self.names()):
-            if self.claimed.get(path, own) != own:
-                continue
-            record = records.get(file_sha256(path) or "")
-            is_its_copy = record if folder.ledger else self._carries_the_mark(path)
-            if is_its_copy and self._is_signed_as_asked(path):
-                return self._resumed(folder, path, record)
-        for record in records.values():
-            waiting = folder.waiting(record) or b""
-            is_wanted = media_type(waiting) == f"image/{checked_format(terms.format)}"
-            if is_wanted and self._is_signed_as_asked(waiting):
-                return self._resumed(folder, save(waiting, self.names()), record)
         return None
 
-    def _carries_the_mark(self, path: Path) -> bool:
-        mark = self.draft.mark
-        assert mark
-        try:
-            found = self.issuer.verifier.glance(read_image(path), mark.version)
-        except ImageError:
-            return False
-        return found is not None and (found.payload, found.serial) == (mark.payload, mark.serial)
+    def records_of(self, mark: Mark) -> "dict[str, Record]":
+        """Those of a mark that were made on these terms, by their files' hashes."""
+        ledger, terms = self.issuer.ledger, self.terms
+        return {
+            record.file_sha256: record
+            for record in (ledger.with_code(self.issuer.key.id, mark.code) if ledger else [])
+            if (record.model, record.fields) == (terms.model or "", terms.fields)
+            and record.settings.get("page", 1) == 1
+        }
 
-    def _is_signed_as_asked(self, file: Path | bytes) -> bool:
+    def copies(
+        self, place: Place, format: Format, mark: Mark, known: bytes = b""
+    ) -> Iterator["tuple[Path, Record | None]"]:
+        """The files at a place that carry its mark, with their records. `known` is one that does."""
+        paths = list(itertools.takewhile(os.path.lexists, place.names(format)))
+        records = self.records_of(mark) if paths else {}
+        for path in filter(Path.is_file, paths):
+            digest = file_sha256(path) or ""
+            if self.issuer.ledger:
+                is_a_copy = digest in records
+            else:
+                is_a_copy = digest == file_sha256(known) or self._carries(path, mark)
+            if is_a_copy and self.is_as_asked(path):
+                yield path, records.get(digest)
+
+    def _carries(self, path: Path, mark: Mark) -> bool:
+        with suppress(ImageError):
+            shown = PictureFile(path).decode().pages[0].look.shown
+            return self.issuer.checker(self.terms).reads(shown, mark)
+        return False
+
+    def is_as_asked(self, file: Path | bytes) -> bool:
         if self.issuer.signer is None:
             return True
         said = read_credentials(file)
         return said.binding is not None and (said.generated or self.terms.model is None)
 
-    def _resumed(self, folder: Folder, path: Path, record: "Record | None") -> SavedImage:
-        key, mark = self.issuer.key, self.draft.mark
+
+@dataclass(frozen=True)
+class _Copy:
+    """The task of saving one copy. Two equal pictures each get their own, since it is `claimed`."""
+
+    copier: Copier
+    place: Place
+    claimed: dict[Path, Path]
+
+    @property
+    def source(self) -> Path:
+        return self.place.source
+
+    def names(self, issued: Issued) -> Iterator[Path]:
+        if issued.record and not self.place.copy.parent.is_dir():
+            check_folder(self.place.copy.parent)  # If that fails, nothing is recorded.
+        return self.place.names(format_of(media_type(issued.file)))
+
+    def earlier(self, folder: Folder, issued: Issued) -> SavedImage | None:
+        copier, mark, own = self.copier, issued.mark, self.source.resolve()
         assert mark
-        assert mark.serial
+        format = format_of(media_type(issued.file))
+        resumed = partial(self._resumed, folder, issued)
+        for path, record in copier.copies(self.place, format, mark, issued.file):
+            if self.claimed.get(path, own) == own:
+                return resumed(path, record)
+        for record in copier.records_of(mark).values():
+            waiting = folder.waiting(record) or b""
+            if media_type(waiting) in format.kinds and copier.is_as_asked(waiting):
+                return resumed(save(waiting, self.place.names(format)), record)
+        return None
+
+    def _resumed(
+        self, folder: Folder, issued: Issued, path: Path, record: "Record | None"
+    ) -> SavedImage:
         if record:
             folder.release(record)
-        scheme = required_pixel_scheme(key)
-        is_sound = scheme.meets_margin(read_image(path), key, mark)
-        problem = None if is_sound else FAINT.format(WOULD_BE_SEEN)
-        record_id = record.id if record else None
-        return SavedImage(path, mark.payload, None, record_id, "pixels", problem, True, self.source)
+        return replace(issued.saved_as(path, record, self.source), resumed=True)

@@ -1,12 +1,15 @@
 """What is given to the issuer: each image with its mark, and the terms that a batch shares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from PIL.Image import Image
-
-from gaussmarker._common.images import HeldSource
+from gaussmarker._common.decoding import HeldSource
+from gaussmarker._common.pictures import Picture
+from gaussmarker.errors import UserError
+from gaussmarker.issuing import metadata as metadata_choices
+from gaussmarker.issuing.formats import chosen_format
+from gaussmarker.schemes.change import checked_strength
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.scheme import Scheme
 from gaussmarker.types import MarkedNoise, Size
@@ -41,20 +44,30 @@ class Draft:
         used: What was really used, be it given or not. A record keeps all that is not None.
         parent: The picture that it is an edit of.
         canvas: The size that it was generated at, if it has been resized since.
+        further: The marks of its pages after the first. A blank one has none.
+        name: Of its file.
+        is_finished: Whether it was given as a finished picture, which makes it its own parent.
     """
 
-    image: Image
+    picture: Picture
     mark: Mark | None
     prompt: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     used: Mapping[str, Any] = field(default_factory=dict)
     parent: HeldSource | None = None
     canvas: Size | None = None
+    further: Sequence[Mark | None] = ()
+    name: str | None = None
+    is_finished: bool = False
+
+    @property
+    def marks(self) -> list[Mark | None]:
+        return [self.mark, *self.further]
 
 
 @dataclass(frozen=True)
 class Terms:
-    """How a batch is issued.
+    """How a batch is issued. Most fields are keywords of `Marker.mark`.
 
     Attributes:
         model: With None, no model is said to have made its images.
@@ -66,3 +79,19 @@ class Terms:
     format: str = "png"
     top_up: bool = True
     again: bool = True
+    quality: int | None = None
+    metadata: str = "rights"
+    strength: float = 1
+    device: Any = None
+
+    def __post_init__(self) -> None:
+        format = chosen_format(self.format)
+        checked_strength(self.strength)
+        if self.metadata not in metadata_choices.CHOICES:
+            raise UserError(
+                f"Cannot keep the metadata {self.metadata!r}; choose rights, all or none."
+            )
+        if self.quality is not None and not 1 <= self.quality <= 100:
+            raise UserError(f"The quality is {self.quality}; give one from 1 to 100.")
+        if self.quality and format and format.name == "png":
+            raise UserError("A png file loses nothing, so it has no quality; leave that out.")

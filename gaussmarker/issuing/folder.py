@@ -4,12 +4,16 @@ A file must not be seen before it has a record, and a signed one cannot be made 
 So it is first held under a hidden name, then recorded, and only then given its own name.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
+
+from filelock import FileLock
 
 from gaussmarker._common import files
+from gaussmarker.errors import ImageError, LedgerError
 from gaussmarker.issuing.recording import add_records, twin_of
 from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
 from gaussmarker.ledger.fingerprint import file_sha256
@@ -25,14 +29,11 @@ class Task(Protocol):
     def source(self) -> Path | None:
         """The finished picture that it is a copy of."""
 
-    def earlier(self, folder: "Folder") -> SavedImage | None:
-        """The file, if an earlier run saved it, or recorded it and was about to."""
+    def earlier(self, folder: "Folder", issued: Issued) -> SavedImage | None:
+        """The file, if another run saved it, or recorded it and was about to."""
 
     def names(self, issued: Issued) -> Iterator[Path]:
         """The paths to try for it, in turn. This is called before it is recorded."""
-
-
-T = TypeVar("T", bound=Task)
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,31 @@ class Folder:
     ledger: "Ledger | None"
 
     def fill(
-        self,
-        batches: Iterable[Sequence[T]],
-        make: Callable[[list[T]], Iterable[Issued | Unmarked]],
+        self, made: Iterable[tuple[Task, Issued | SavedImage | ImageError]]
     ) -> Iterator[SavedImage | Unmarked]:
-        """Yield what became of each task. `make` is given those of a batch that are still to do."""
-        for batch in batches:
-            earlier = [task.earlier(self) for task in batch]
-            due = [task for task, saved in zip(batch, earlier, strict=True) if not saved]
-            made = iter(make(due) if due else [])
-            for task, saved in zip(batch, earlier, strict=True):
-                outcome = saved or next(made)
-                yield self._save(task, outcome) if isinstance(outcome, Issued) else outcome
+        """Save what was made for each task, unless another run has done so meanwhile."""
+        for task, outcome in made:
+            if isinstance(outcome, ImageError):
+                error = outcome.of(str(task.source)) if task.source else outcome
+                yield Unmarked(task.source, str(error))
+                continue
+            if isinstance(outcome, Issued):
+                with self.locked():
+                    outcome = task.earlier(self, outcome) or self._save(task, outcome)
+            yield outcome
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands that fill this folder from saving a file."""
+        lock = self.path / ".lock"
+        with files.named(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock):
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows removes it as it is released.
+                    lock.unlink()
 
     def waiting(self, record: "Record") -> bytes | None:
         """The record's file, if a killed run left it held."""
@@ -66,16 +80,18 @@ class Folder:
         record, twin = issued.record, None
         if self.ledger and record:
             twin = twin_of(self.ledger, record)
-        names = task.names(replace(issued, record=twin or record))
+        names = task.names(replace(issued, records=[twin]) if twin else issued)
         if self.ledger and record and not twin:
             files.replace(self._held(record), issued.file)
-            add_records(self.ledger, [issued])
+            try:
+                add_records(self.ledger, [issued])
+            except LedgerError:
+                self.release(record)
+                raise
         path = save(issued.file, names)
         if record:
             self.release(record)
-        record_id = (twin or record).id if record else None
-        said = issued.payload, issued.prompt or None, record_id, issued.mark_in, issued.problem
-        return SavedImage(path, *said, source=task.source)
+        return issued.saved_as(path, twin or record, task.source)
 
     def _held(self, record: "Record") -> Path:
         """By the picture, so that one that is made again replaces what a killed run left."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 import secrets
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,42 +12,54 @@ from typing import TYPE_CHECKING, Any
 
 from PIL.Image import Image
 
-from gaussmarker._common.images import (
-    HeldSource,
-    encode_image,
-    is_animated,
-    name_of,
-    read_editable,
-    read_image,
-)
+from gaussmarker._common.decoding import HeldSource, PictureFile, causes_named
+from gaussmarker._common.images import encode_image, read_image
+from gaussmarker._common.pictures import Look
 from gaussmarker.credentials import Binding
 from gaussmarker.credentials.jumbf import active_label
 from gaussmarker.credentials.origin import Origin
+from gaussmarker.credentials.signing import SIGNABLE
 from gaussmarker.errors import ImageError, MarkWarning, UserError
-from gaussmarker.issuing import checking, recording
+from gaussmarker.issuing import recording
+from gaussmarker.issuing.checking import BLANK, Checked, Checker, why_unfit
 from gaussmarker.issuing.drafts import Draft, Mark, Terms
-from gaussmarker.issuing.encoding import checked_format
-from gaussmarker.issuing.results import Generated, Issued
+from gaussmarker.issuing.encoding import Encoder
+from gaussmarker.issuing.labels import labelled
+from gaussmarker.issuing.results import Generated, Issued, MarkError
 from gaussmarker.ledger import fingerprint
+from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import pixel_scheme
 from gaussmarker.schemes.keys import MAX_VERSION_2_BITS, Key
 from gaussmarker.schemes.scheme import PixelScheme
-from gaussmarker.types import Size
 from gaussmarker.verification.verifier import Verifier
 
 if TYPE_CHECKING:
     from gaussmarker.credentials import Signer
-    from gaussmarker.ledger import Ledger
+    from gaussmarker.ledger import Ledger, Record
 
 
 def required_pixel_scheme(key: Key) -> PixelScheme:
     scheme = pixel_scheme(key)
-    if scheme is None:
-        raise UserError(
-            f"Key {key.id} can only mark a model's noise; make a pilot key with up to "
-            f"{MAX_VERSION_2_BITS} payload bits to mark pixels."
-        )
-    return scheme
+    if scheme:
+        return scheme
+    cause = (
+        f"carries {key.payload_bits} bits of your own"
+        if key.scheme == "pilot"
+        else "is the paper's"
+    )
+    raise UserError(
+        f"Key {key.id} {cause}, so it can only mark a model's noise; make a pilot key with up to "
+        f"{MAX_VERSION_2_BITS} payload bits to mark pixels."
+    )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A draft that nothing forbids, the file that it is to become, and what that will say of it."""
+
+    draft: Draft
+    encoder: Encoder
+    source_type: str | None
 
 
 @dataclass(frozen=True)
@@ -61,10 +73,11 @@ class Issuer:
     keep_prompts: bool = True
     model_version: str | None = None
     mark_version: int | None = None
+    restorer: RestorerChoice = None
+    other_keys: Sequence[Key] = ()
 
     def check(self, terms: Terms, prompts: Sequence[str | None] = ()) -> None:
         """Refuse what issuing would, before any image is made."""
-        checked_format(terms.format)
         if terms.fields and not self.ledger:
             raise UserError("Fields are kept in a ledger; give one, or leave them out.")
         if self.ledger:
@@ -74,68 +87,157 @@ class Issuer:
             for prompt in prompts if self.keep_prompts else []:
                 checked_prompt(prompt)
 
-    def pixel_mark(self, image: Image, payload: bytes | None, request: object) -> Mark:
+    def checker(self, terms: Terms) -> Checker:
+        return Checker(self.key, self.verifier, self.restorer, terms)
+
+    def pixel_mark(self, pixels_sha256: str, payload: bytes | None, request: object) -> Mark:
         """A mark for an image whose noise carries none. The same pixels and request repeat it."""
         if not isinstance(payload, bytes | None):
             raise TypeError(f"A payload is bytes, not {type(payload).__name__}.")
         if self.mark_version == 1:
             raise UserError("Version 1 cannot mark finished pictures; leave the version out.")
         scheme = required_pixel_scheme(self.key)
-        context = fingerprint.pixels_sha256(image) + json.dumps(request, sort_keys=True)
+        context = pixels_sha256 + json.dumps(request, sort_keys=True)
         payload, serial = scheme.new_payload(self.key, payload, context.encode())
-        code = scheme.code(self.key, (3, image.height, image.width), payload, serial)
+        code = scheme.code(self.key, (3, 0, 0), payload, serial)  # It is the same at every size.
         return Mark(payload, serial, code, scheme.version, in_noise=False)
 
-    def draft_of(self, source: HeldSource, payload: bytes | None, terms: Terms) -> Draft:
-        """A finished picture with its new mark. Other fields give the same picture another serial."""
-        picture = read_editable(source)
-        mark = self.pixel_mark(picture, payload, dict(terms.fields))
-        cause = checking.why_unfit(picture)
-        if is_animated(source):
-            cause = "it is an animation; save its frames as pictures"
-        if cause:
-            raise ImageError(cause, name_of(source), "mark")
-        return Draft(picture, mark, parent=source)
+    def draft_of(self, file: PictureFile, payload: bytes | None, terms: Terms) -> Draft:
+        """A finished picture with a new mark for each page. Other fields give it other serials."""
+        picture = file.decode(all_pages=True)
+        with causes_named(file.name, "mark"):
+            if picture.is_animated:
+                raise ImageError("it is an animation or a series; save its frames as pictures")
+            marks: list[Mark | None] = []
+            for number, page in enumerate(picture.pages, start=1):
+                mark = self.pixel_mark(page.look.pixels_sha256, payload, dict(terms.fields))
+                cause = why_unfit(page.look)
+                if cause and (number == 1 or cause != BLANK):
+                    raise ImageError(f"on page {number}, {cause}" if number > 1 else cause)
+                marks.append(None if cause else mark)
+        return Draft(picture, marks[0], further=marks[1:], name=file.name, is_finished=True)
+
+    def prepare(self, draft: Draft, terms: Terms) -> Prepared:
+        """Raises `ImageError` if the format cannot hold the picture."""
+        is_edit, signs = draft.parent is not None, self.signer is not None
+        with causes_named(draft.name, "mark"):
+            metadata, source_type = labelled(
+                draft.picture, terms.metadata, terms.model, self.model_version, is_edit, signs
+            )
+            encoder = Encoder(draft.picture, metadata, terms.format, terms.quality)
+            if signs and encoder.format.kinds[0] not in SIGNABLE:
+                raise ImageError(f"a {encoder.format.name} file cannot be signed; choose png")
+            if signs and draft.further:
+                cause = "credentials would add a page on which other programs fail"
+                raise ImageError(f"{cause}; split it into its pages, or leave the signer out")
+        return Prepared(draft, encoder, source_type)
+
+    def refuse_if_marked(self, draft: Draft, terms: Terms) -> None:
+        keys = [] if terms.again else dict.fromkeys([self.key, *self.other_keys])
+        for key in keys:
+            scheme = pixel_scheme(key)
+            for page in draft.picture.pages:
+                found = scheme and scheme.finds_mark(page.look.shown, key, self.restorer)
+                if found:
+                    whose = "this key's mark" if key == self.key else f"the mark of key {key.id}"
+                    carried = f", with the payload {found.payload.hex()}" if found.payload else ""
+                    remedy = "use it as it is, or ask to mark it again"
+                    raise ImageError(
+                        f"it already holds {whose}{carried}; {remedy}", draft.name, "mark"
+                    )
 
     def issue(self, drafts: Sequence[Draft], terms: Terms) -> Generated:
-        """Make each draft's file. Their records are durable when this returns."""
-        made = Generated(self.make(draft, terms) for draft in drafts)
-        for number, problem in enumerate(made.problems, start=1):
-            if problem:
-                warnings.warn(f"Image {number} of {len(made)}: {problem}", MarkWarning, 3)
+        """Make each draft's file. Their records are durable when this returns, or raises `MarkError`."""
+        outcomes = list(self.make([self.prepare(draft, terms) for draft in drafts], terms))
+        made = Generated(each for each in outcomes if isinstance(each, Issued))
         if self.ledger:
             recording.add_records(self.ledger, made)
+        errors = {}
+        for index, outcome in enumerate(outcomes):
+            which = f"image {index + 1} of {len(outcomes)}"
+            if isinstance(outcome, ImageError):
+                errors[index] = (
+                    outcome.of(outcome.source or which) if len(outcomes) > 1 else outcome
+                )
+                continue
+            for sentence in filter(None, [outcome.problem, *outcome.notes]):
+                warnings.warn(f"{which.capitalize()}: {sentence}", MarkWarning, stacklevel=3)
+        if errors:
+            raise MarkError(errors, made)
         return made
 
-    def make(self, draft: Draft, terms: Terms) -> Issued:
-        """A checked and signed file, whose record is not in the ledger yet."""
-        parent_id = self._parent_id(draft, terms)
-        checked = checking.check(draft.image, draft.mark, terms, self.key, self.verifier)
-        file, mark, created = checked.file, checked.mark, datetime.now(UTC)
+    def make(self, batch: Sequence[Prepared], terms: Terms) -> Iterator[Issued | ImageError]:
+        """Checked and signed files, whose records are not in the ledger yet."""
+        outcomes = self.checker(terms).check([(each.draft, each.encoder) for each in batch])
+        for prepared, outcome in zip(batch, outcomes, strict=True):
+            try:
+                yield (
+                    outcome
+                    if isinstance(outcome, ImageError)
+                    else self._issued(prepared, outcome, terms)
+                )
+            except ImageError as error:
+                yield error.of(prepared.draft.name)
+
+    def _issued(self, prepared: Prepared, checked: Checked, terms: Terms) -> Issued:
+        draft, file, mark = prepared.draft, checked.file, checked.marks[0]
+        created, store = datetime.now(UTC), None
         record_id = secrets.token_hex(16) if self.ledger and mark else None
-        store = None
         if self.signer:
             file, store = self.signer.sign_as(
                 file,
                 Origin(None, terms.model, self.model_version, created, record_id),
-                Binding(self.key.id, mark.payload, mark.serial) if mark else None,
-                None if draft.parent is None else _file_of(draft.parent),
-                generated=terms.model is not None,
+                Binding(self.key.id, code=mark.code) if mark else None,
+                draft.picture.data or _file_of(draft.parent),
+                prepared.source_type,
             )
-        said = mark.payload if mark else None, draft.prompt, checked.mark_in, checked.problem
-        if not (record_id and mark):
-            return Issued(file, *said)
-        from gaussmarker.ledger import Manifest, Record
+        records, manifest = [], None
+        if record_id:
+            from gaussmarker.ledger import Manifest
 
-        used = {**draft.used, "model_version": self.model_version, "parent": parent_id}
-        size = Size(*checked.shown.size)
+            manifest = Manifest(active_label(store), store) if store else None
+            shared = {"created": created, "file_sha256": hashlib.sha256(file).hexdigest()}
+            for index, page_mark in enumerate(checked.marks):
+                if page_mark:
+                    own_id = secrets.token_hex(16) if index else record_id
+                    records.append(self._record(draft, checked, index, terms, id=own_id, **shared))
+        return Issued(
+            file,
+            mark.payload if mark else None,
+            draft.prompt,
+            checked.mark_in,
+            checked.problem,
+            checked.psnr,
+            prepared.encoder.notes,
+            records,
+            manifest,
+            mark,
+        )
+
+    def _record(
+        self, draft: Draft, checked: Checked, page: int, terms: Terms, **given: Any
+    ) -> "Record":
+        from gaussmarker.ledger import Record
+
+        look, mark = checked.looks[page], checked.marks[page]
+        assert mark
+        options = {
+            name: value
+            for name, value in draft.options.items()
+            if isinstance(value, str | int | float) and (self.keep_prompts or "prompt" not in name)
+        }
+        used = {
+            **draft.used,
+            "model_version": self.model_version,
+            "parent": self._parent_id(draft, page, terms),
+            "page": page + 1 if draft.further else None,
+        }
+        size = look.size
         if mark.version > 1:
             used |= {"mark_version": mark.version, "mark_in": checked.mark_in}
         elif draft.canvas:  # Its detector takes its sizes from the ledger, and needs the noise's.
             size = draft.canvas
-        record = Record(
-            id=record_id,
-            created=created,
+        return Record(
             key_id=self.key.id,
             scheme=self.key.scheme,
             payload=mark.payload,
@@ -143,45 +245,33 @@ class Issuer:
             code=mark.code,
             model=terms.model or "",
             prompt=(draft.prompt or None) if self.keep_prompts else None,
-            settings=self._given(draft) | {name: x for name, x in used.items() if x is not None},
+            settings=options | {name: value for name, value in used.items() if value is not None},
             width=size.width,
             height=size.height,
-            file_sha256=hashlib.sha256(file).hexdigest(),
-            pixels_sha256=fingerprint.pixels_sha256(checked.shown),
-            fingerprint=fingerprint.of(checked.shown),
+            pixels_sha256=look.pixels_sha256,
+            fingerprint=fingerprint.of(look.shown),
             fields=dict(terms.fields),
+            **given,
         )
-        return Issued(file, *said, record, Manifest(active_label(store), store) if store else None)
 
-    def _given(self, draft: Draft) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in draft.options.items()
-            if isinstance(value, str | int | float) and (self.keep_prompts or "prompt" not in name)
-        }
-
-    def _parent_id(self, draft: Draft, terms: Terms) -> str | None:
-        """Search the parent once: for a mark that forbids a new one, and for its record."""
-        if draft.parent is None or (terms.again and not self.ledger):
+    def _parent_id(self, draft: Draft, page: int, terms: Terms) -> str | None:
+        """The record of the picture that a page was made from, by its pixels or else by its mark."""
+        assert self.ledger
+        look: Look
+        if draft.is_finished:
+            source, look = draft.picture.data, draft.picture.pages[page].look
+        elif draft.parent is None:
             return None
-        picture = read_image(draft.parent)
-        reading = self.verifier.glance(picture, 2)
-        if reading and not terms.again:
-            carried = f", with the payload {reading.payload.hex()}" if reading.payload else ""
-            raise ImageError(
-                f"it already holds the mark of key {reading.key_id}{carried}; use it as it is, "
-                "or ask to mark it again",
-                name_of(draft.parent),
-                "mark",
-            )
-        if not self.ledger:
-            return None
-        pixels_sha256 = fingerprint.pixels_sha256(picture)
-        exact = recording.records_of_pixels(self.ledger, draft.parent, pixels_sha256)
+        else:
+            parent = PictureFile(draft.parent).decode()
+            source, look = parent.data, parent.pages[0].look
+        exact = recording.records_of_pixels(self.ledger, source, look.pixels_sha256)
+        # A picture that may not hold a mark has been searched for one already.
+        reading = self.verifier.verify_version(look.shown, 2) if terms.again and not exact else None
         return recording.sole_record(exact, reading)
 
 
-def _file_of(source: HeldSource) -> bytes:
+def _file_of(source: HeldSource | None) -> bytes | None:
     if isinstance(source, Image):
         return encode_image(read_image(source), compress_level=1)
-    return source if isinstance(source, bytes) else Path(source).read_bytes()
+    return source if isinstance(source, bytes | None) else Path(source).read_bytes()

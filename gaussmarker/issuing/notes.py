@@ -25,6 +25,7 @@ class Note(BaseModel):
     problem: str | None
     mark_in: MarkIn | None
     name: str | None = None
+    psnr: float | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class NumberedImage:
     note: Path | None
     source = None
 
-    def earlier(self, folder: Folder) -> SavedImage | None:
+    def earlier(self, folder: Folder, issued: Issued | None = None) -> SavedImage | None:
         if not (folder.ledger and self.note and self.note.exists()):
             return None
         try:
@@ -58,7 +59,7 @@ class NumberedImage:
             path = save(waiting, self._noted_names(note))
         folder.release(record)
         said = record.payload, self.prompt or None, record.id, note.mark_in, note.problem
-        return SavedImage(path, *said, resumed=True)
+        return SavedImage(path, *said, resumed=True, psnr=note.psnr)
 
     def names(self, issued: Issued) -> Iterator[Path]:
         if not (self.note and issued.record):
@@ -68,6 +69,7 @@ class NumberedImage:
             pixels_sha256=issued.record.pixels_sha256,
             problem=issued.problem,
             mark_in=issued.mark_in,
+            psnr=issued.psnr,
         )
         self._write(note)
         return self._noted_names(note)

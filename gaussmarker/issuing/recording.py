@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gaussmarker._common.images import HeldSource
 from gaussmarker.errors import MarkWarning
 from gaussmarker.issuing.results import Issued
 from gaussmarker.ledger import fingerprint
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 def add_records(ledger: "Ledger", batch: Sequence[Issued]) -> None:
     """Add them all or none, and warn of each whose mark another record holds."""
-    records = [each.record for each in batch if each.record]
+    records = [record for each in batch for record in each.records]
     for index, record in enumerate(records):
         if not record.serial:
             continue
@@ -42,7 +41,7 @@ def twin_of(ledger: "Ledger", record: "Record") -> "Record | None":
     return None
 
 
-def records_of_pixels(ledger: "Ledger", source: HeldSource, pixels_sha256: str) -> "list[Record]":
+def records_of_pixels(ledger: "Ledger", source: bytes, pixels_sha256: str) -> "list[Record]":
     """The records of this very file, or else of its pixels."""
     records = ledger.with_pixels(pixels_sha256)
     if len(records) < 2:

@@ -1,5 +1,6 @@
 """What becomes of each image: the file that is issued, or its place in a folder."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from PIL.Image import Image
 
 from gaussmarker._common.images import read_editable
+from gaussmarker.errors import ImageError
+from gaussmarker.issuing.drafts import Mark
 from gaussmarker.verification.results import hexadecimal
 
 if TYPE_CHECKING:
@@ -26,6 +29,9 @@ class Issued:
         file: The very one that was checked, signed and recorded.
         mark_in: Whether its mark is in its "noise", its "pixels" or "both".
         problem: A sentence if its mark is faint or missing.
+        psnr: If the mark changed its pixels: in dB, over the visible ones, with what encoding lost.
+        notes: Sentences on what its source had that it lacks.
+        records: One for each marked page.
     """
 
     file: bytes = field(repr=False)
@@ -33,12 +39,23 @@ class Issued:
     prompt: str | None
     mark_in: MarkIn | None
     problem: str | None
-    record: "Record | None" = None
+    psnr: float | None = None
+    notes: Sequence[str] = ()
+    records: "Sequence[Record]" = ()
     manifest: "Manifest | None" = field(default=None, repr=False)
+    mark: Mark | None = field(default=None, repr=False)
+
+    @property
+    def record(self) -> "Record | None":
+        return self.records[0] if self.records else None
 
     @cached_property
     def image(self) -> Image:
         return read_editable(self.file)
+
+    def saved_as(self, path: Path, record: "Record | None", source: Path | None) -> "SavedImage":
+        said = self.payload, self.prompt or None, record.id if record else None, self.mark_in
+        return SavedImage(path, *said, self.problem, False, source, self.psnr, self.notes)
 
 
 class Generated(tuple[Issued, ...]):
@@ -73,6 +90,23 @@ class Generated(tuple[Issued, ...]):
         return [each.problem for each in self]
 
 
+class MarkError(ImageError):
+    """The mark of some image of a batch cannot be read, so that image has no file and no record.
+
+    Attributes:
+        errors: The error of each such image, by its index in the batch. This one is the first.
+        kept: The rest of the batch, which is recorded.
+    """
+
+    def __init__(self, errors: Mapping[int, ImageError], kept: Generated) -> None:
+        first = next(iter(errors.values()))
+        super().__init__(first.cause, first.source, first.action)
+        self.errors, self.kept = errors, kept
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.errors, self.kept)
+
+
 @dataclass(frozen=True)
 class SavedImage:
     """A file in a folder. Most fields are those of `Issued`.
@@ -90,6 +124,8 @@ class SavedImage:
     problem: str | None = None
     resumed: bool = False
     source: Path | None = None
+    psnr: float | None = None
+    notes: Sequence[str] = ()
 
     def as_json(self) -> dict[str, Any]:
         given = {
@@ -99,6 +135,8 @@ class SavedImage:
             "problem": self.problem,
             "resumed": self.resumed,
             "source": self.source and str(self.source),
+            "psnr": self.psnr,
+            "notes": list(self.notes),
         }
         extras = {name: value for name, value in given.items() if value}
         return {"path": str(self.path), "payload": hexadecimal(self.payload), **extras}
@@ -106,10 +144,11 @@ class SavedImage:
 
 @dataclass(frozen=True)
 class Unmarked:
-    """A finished picture of which no copy was saved, and the sentence that says why."""
+    """An image that got no file, and the sentence that says why. A generated one has no `source`."""
 
-    source: Path
+    source: Path | None
     error: str
 
     def as_json(self) -> dict[str, Any]:
-        return {"path": None, "payload": None, "source": str(self.source), "error": self.error}
+        source = self.source and str(self.source)
+        return {"path": None, "payload": None, "source": source, "error": self.error}

@@ -6,7 +6,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
@@ -104,7 +104,7 @@ class SQLite(Database):
             raise self.failure("read-only")
         # `rw` never creates a file, and falls back to reading. Connections are cheap, and with
         # none kept a ledger can cross threads and forks.
-        uri = f"{self.path.as_uri()}?mode=rw"
+        uri = f"{sqlite_uri(self.path)}?mode=rw"
         self.engine = sa.create_engine(
             "sqlite://",
             creator=lambda: sqlite3.connect(uri, timeout, isolation_level=None, uri=True),
@@ -218,6 +218,17 @@ def _unreadable_url() -> LedgerError:
     )
 
 
+def is_url(text: str) -> bool:
+    """Whether a location is meant as a URL, however mistyped. The colon of a drive makes none."""
+    after_drive = re.sub(r"^(\\\\\?\\)?[A-Za-z]:[\\/]", "/", text)
+    return bool(re.search(r"^\s*[\w+:]{2,}:/|:.*@|password\s*=", after_drive))
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite allows a URI no host, so a Windows share's name goes into its path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())
+
+
 def locate(location: str | os.PathLike[str], create: bool, timeout: float) -> Database:
     """The database at a path or URL. What may be a mistyped URL is never repeated in a message."""
     text = os.fspath(location)
@@ -225,7 +236,7 @@ def locate(location: str | os.PathLike[str], create: bool, timeout: float) -> Da
         text = text.removeprefix("sqlite:///")
     if not text or "\0" in text:
         raise _unreadable_url()
-    if not re.search(r"^\s*[\w+:]{2,}:/|:.*@|password\s*=", text):
+    if not is_url(text):
         return SQLite(Path(os.path.expanduser(text)), create, timeout)
     try:
         url = sa.make_url(text)

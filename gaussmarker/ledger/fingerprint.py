@@ -6,6 +6,7 @@ import os
 from PIL import Image
 
 from gaussmarker._common import files
+from gaussmarker._common.pictures import STRIP_PIXELS, pixels_digest
 from gaussmarker.errors import LedgerError
 
 SIDE, COLOUR_SIDE = 72, 36
@@ -16,8 +17,9 @@ OVERSAMPLING = 4
 
 def pixels_sha256(image: Image.Image) -> str:
     """Of an RGB picture's size and pixels, so that it survives a change of container or metadata."""
-    digest = hashlib.sha256(f"{image.width}x{image.height}:".encode())
-    digest.update(image.tobytes())
+    digest, rows = pixels_digest(image.size), max(1, STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        digest.update(image.crop((0, top, image.width, min(top + rows, image.height))).tobytes())
     return digest.hexdigest()
 
 

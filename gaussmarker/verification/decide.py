@@ -84,6 +84,7 @@ def decide(
         key_id=evidence.key.id,
         mark_version=evidence.version,
         record_p_value=record_p_value,
+        code=traced.record.code if traced.record else evidence.code,
         **scores,
         **vars(traced),
     )

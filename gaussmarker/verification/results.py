@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from gaussmarker.types import Box, Outline, Reading
@@ -49,6 +49,7 @@ class ImageReading(Reading):
         others: The readings of further marked pictures in the same file.
         credentials: Of a file; None for a PIL image.
         conflict: How the credentials disagree with the watermark, if they do.
+        code: The payload and the serial as the mark carries them, sealed with the key.
         caveat: Why a mark may be there all the same, if none was found and there is a reason.
     """
 
@@ -62,6 +63,7 @@ class ImageReading(Reading):
     caveat: str | None = None
     changed: tuple[Box, ...] | None = None
     tied: tuple[str, ...] = ()
+    code: bytes = field(default=b"", repr=False)
     region: Box | None = None
     others: "tuple[ImageReading, ...]" = ()
 

@@ -4,17 +4,17 @@ Regions are proposed without the key, so the false-positive rate can be divided 
 any is searched. The thorough search's share is set aside even when it is not asked for.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
-from gaussmarker._common.images import ImageSource, held, read_image
+from gaussmarker._common import threads
+from gaussmarker._common.decoding import HeldSource, PictureFile
+from gaussmarker._common.images import ImageSource, held, shown
 from gaussmarker.credentials import Binding, Credentials, Trust, read_credentials
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.ledger.fingerprint import file_sha256, pixels_sha256
@@ -31,10 +31,6 @@ from gaussmarker.verification.tracing import Trace
 if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-# Each may hold a decoded file of the largest size, so they are few.
 READING_THREADS = 4
 # Of the false-positive rate. The whole file gets the rest, and the regions' too if there are none.
 REGIONS_SHARE, THOROUGH_SHARE = 0.4, 0.2
@@ -57,18 +53,6 @@ class OpenFile:
         if index >= len(self.regions):
             return False
         return not any(each.has_read(self.regions[index].region.box) for each in self.regions)
-
-
-def _ahead(work: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
-    """Map in order, with threads working up to `count` items ahead."""
-    with ThreadPoolExecutor(READING_THREADS) as pool:
-        started: deque[Future[R]] = deque()
-        for item in items:
-            started.append(pool.submit(work, item))
-            if len(started) > count:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
 
 
 class Search:
@@ -109,7 +93,7 @@ class Search:
 
     def __call__(self, images: Iterable[ImageSource]) -> Iterator[ImageReading | ImageError]:
         count, gate = self.batch_size, max(self._fpr, FUSION_GATE) if self._ledger else self._fpr
-        opened = _ahead(self._open, images, count)
+        opened = threads.ahead(self._open, images, count, READING_THREADS)
         while batch := list(islice(opened, count)):
             files = [each for each in batch if isinstance(each, OpenFile)]
             for index in range(max((len(each.regions) for each in files), default=0)):
@@ -119,10 +103,15 @@ class Search:
 
     def _open(self, given: ImageSource) -> OpenFile | ImageError:
         try:
-            picture = read_image(source := held(given))
-            regions = self._regions(picture)
+            source = held(given)
+            file = PictureFile(source)
+            with threads.room_for(file.pixels):
+                return self._scanned(source, shown(file))
         except ImageError as error:
             return error
+
+    def _scanned(self, source: HeldSource, picture: Image) -> OpenFile:
+        regions = self._regions(picture)
         credentials = None if isinstance(source, Image) else read_credentials(source, self._trust)
         hashes = (pixels_sha256(picture), file_sha256(source)) if self._ledger else ("", None)
         has_parts = any(each.region != Region.of((0, 0, *picture.size)) for each in regions)
@@ -201,7 +190,7 @@ class Search:
         if file.credentials is None:
             return reading
         found = (
-            Binding(reading.key_id, reading.payload or b"", reading.serial)
+            Binding(reading.key_id, reading.payload or b"", reading.serial, reading.code)
             if reading.key_id
             else None
         )

@@ -137,7 +137,7 @@ class Verifier:
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
         return self._search(fpr, sizes, only_sizes, region, thorough)(images)
 
-    def glance(self, picture: Image, version: int) -> ImageReading | None:
+    def verify_version(self, picture: Image, version: int) -> ImageReading | None:
         """Look for one version of the mark, with no model. None if no detector can do that."""
         chosen = [x for x in self._detectors if x.version == version and not x.needs_model]
         if not chosen:

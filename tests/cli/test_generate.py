@@ -29,7 +29,7 @@ def test_a_seeded_generate_run_again_adds_only_what_is_missing(cli):
 
 
 def test_generate_says_where_the_mark_is_or_that_it_is_faint(cli):
-    using = "--key", "a.key", "--model", LATENT, "--out", "out", "--seed", 1, "--steps", 1
+    using = "--key", "a.key", "--model", LATENT, "--out", "out", "--seed", 1, "--steps", 2
     run = partial(cli, "generate", *using, "--format", "jpeg")
     faint, topped = run("--no-top-up", "--json"), run()
     [line] = lines(faint)
@@ -37,7 +37,7 @@ def test_generate_says_where_the_mark_is_or_that_it_is_faint(cli):
     assert faint.err.splitlines()[-1] == f"out/image-00001.jpg: {line['problem']}"
     assert "Image 1 of" not in faint.err
     assert topped.code == 0
-    assert topped.out.endswith("marked in the noise and the pixels\n")
+    assert "marked in the noise and the pixels  PSNR" in topped.out
 
 
 def test_an_edit_names_its_parent_its_provider_and_its_time(cli):

@@ -3,14 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import Image, ImageOps
 
 from gaussmarker import Ledger, Verifier
-from gaussmarker._common.images import read_image
 from gaussmarker.credentials import read_credentials
-from tests.cli.using import KEY, SIGNED, SIZE, lines, photo
+from tests.cli.using import KEY, SIGNED, lines, photo
 from tests.credentials.clock import time_stamp_server
 from tests.support import help_and_imports
 
@@ -27,33 +25,60 @@ def test_help_imports_no_torch():
     assert not imported & {"torch", "sqlalchemy", "c2pa"}
 
 
-def test_each_kind_of_file_looks_as_it_did_and_gives_its_payload(cli):
-    Path("in").mkdir()
-    cut_out, alpha = photo(), Image.linear_gradient("L").resize(SIZE).point(lambda v: 4 * v)
-    cut_out.putalpha(alpha)
-    cut_out.save("in/alpha.png")
-    exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
-    photo().save("in/turned.jpg", exif=exif)
-    photo().convert("CMYK").save("in/print.tif")
-    Image.fromarray(np.asarray(photo("camera")).astype(np.uint16) * 257).save("in/deep.png")
-    photo().convert("L").save("in/grey.png")
-    photo("chelsea").quantize(64).save("in/palette.gif")
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    photo("coffee").save("in/profiled.webp", icc_profile=profile)
+def test_a_folder_is_marked_file_for_file_and_nothing_in_it_is_passed_over(cli):
+    for folder in "in/.thumbnails", "in/.git", "elsewhere":
+        Path(folder).mkdir(parents=True)
+    photo().save("in/IMG_1.JPEG", quality=90)
+    photo("coffee").save("in/download", "JPEG")
+    photo().save("in/.thumbnails/a.jpg")
+    photo().save("in/a.jp2")
+    Path("in/clip.mp4").write_bytes(b"\0\0\0\x18ftypisom")
+    Path("in/deck.pdf").write_bytes(b"%PDF-1.7")
+    Path("in/linked").symlink_to("../elsewhere")
+    for litter in ".DS_Store", "._IMG_1.JPEG", ".git/config", "Thumbs.db":
+        Path("in", litter).touch()
     outcome = cli(*MARK, "in", "--out", "out", "--json")
-    assert (outcome.code in (0, 1), len(lines(outcome))) == (True, 7)
-    for line in lines(outcome):
-        before, after = (np.asarray(read_image(line[name]), float) for name in ("source", "path"))
-        assert np.sqrt(np.mean((before - after) ** 2)) < 3.5
+    by_name = {Path(line["source"]).name: line for line in lines(outcome)}
+    for name, copy in ("IMG_1.JPEG", "IMG_1.JPEG"), ("download", "download.jpg"):
+        line = by_name.pop(name)
+        assert (line["path"], line["mark_in"], line["psnr"] > 38) == (f"out/{copy}", "pixels", True)
         assert Verifier(KEY).verify(line["path"]).payload.hex() == line["payload"]
-        assert line["mark_in"] == "pixels"
-    with Image.open("out/alpha.png") as marked:
-        assert marked.getchannel("A").tobytes() == alpha.tobytes()
-    with Image.open("out/profiled.png") as marked:
-        assert marked.info["icc_profile"] == profile
-    with Image.open("out/turned.png") as marked, Image.open("out/grey.png") as grey:
-        assert (marked.size, dict(marked.getexif()), grey.mode) == (SIZE[::-1], {}, "L")
+    causes = {".thumbnails": "hidden", "a.jp2": "2000", "clip.mp4": "video", "deck.pdf": "PDF"}
+    causes["linked"] = "link to a folder"
+    assert (outcome.code, by_name.keys()) == (2, causes.keys())
+    assert all(cause in by_name[name]["error"] in outcome.err for name, cause in causes.items())
+
+
+def test_a_file_that_runs_out_of_memory_stops_no_other(cli, monkeypatch):
+    def png(_):
+        raise MemoryError
+
+    monkeypatch.setattr("gaussmarker.issuing.writers.png", png)
+    photo().save("a.png")
+    photo().save("b.jpg")
+    outcome = cli(*MARK, "a.png", "b.jpg", "--out", "out")
+    assert (outcome.code, list(contents("out"))) == (2, [Path("out/b.jpg")])
+    assert "Cannot mark a.png: there is too little memory" in outcome.err
+
+
+def test_listed_files_are_marked_at_the_quality_that_is_asked_for(cli):
+    photo().save("a.jpg", quality=95)
+    Path("list").write_text("a.jpg\n")
+    assert cli(*MARK, "--files-from", "list", "--out", "out", "--quality", 80).code < 2
+    assert Path("out/a.jpg").stat().st_size < 0.7 * Path("a.jpg").stat().st_size
+
+
+@pytest.mark.system
+@pytest.mark.cluster
+def test_workers_make_the_files_that_one_process_does(cli):
+    Path("in").mkdir()
+    photo().save("in/a.jpg")
+    Path("in/notes.txt").write_text("mine")
+    run = partial(cli, *MARK, "in", "--ledger", "l.db", "--json")
+    spread, alone = run("--out", "spread", "--workers", 1), run("--out", "alone")
+    assert spread.out.replace("spread", "alone") == alone.out
+    assert (spread.code, spread.err) == (2, alone.err)
+    assert Path("spread/a.jpg").read_bytes() == Path("alone/a.jpg").read_bytes()
 
 
 def test_names_that_collide_each_get_a_file_and_a_second_run_adds_none(cli):
@@ -64,7 +89,7 @@ def test_names_that_collide_each_get_a_file_and_a_second_run_adds_none(cli):
     photo("coffee").save("in/a.png")
     photo("coffee").save("more/a.png")
     photo("chelsea").save("more/deep/a.png")
-    run = partial(cli, *MARK, "in", "more", "--out", "in/out", "--json")
+    run = partial(cli, *MARK, "in", "more", "--out", "in/out", "--format", "png", "--json")
     first, after_first, second = run(), contents("."), run()
     names = ["a-2.png", "a-3.png", "a-4.png", "deep/a.png"]
     assert [line["path"] for line in lines(first)] == [f"in/out/{name}" for name in names]
@@ -145,7 +170,12 @@ def test_a_deleted_copy_is_made_again_under_its_own_record(cli):
     [
         (["in", "--out", "in"], "another folder"),
         (["empty", "--out", "o"], "no images"),
-        (["in", "--out", "o", "--format", "gif"], "png, jpeg or webp"),
+        (["in", "--out", "o", "--format", "gif"], "avif or tiff"),
+        (["in", "--out", "o", "--metadata", "some"], "rights, all or none"),
+        (["in", "--out", "o", "--strength", "nan"], "0.25 to 4"),
+        (["in", "--out", "o", "--format", "png", "--quality", "9"], "no quality"),
+        (["in", "--out", "o", "--device", "tpu"], "no device"),
+        (["--out", "o"], "nothing to mark"),
         (["in", "--out", "o", "--field", "a=b"], "ledger"),
         (["in", "--out", "o", "--payload", "ff" * 40], "too long"),
         (["in", "--out", "o", "--provider", "Acme"], "--certificate"),

@@ -1,6 +1,6 @@
+import io
 import struct
 import sys
-import warnings
 import zlib
 
 import numpy as np
@@ -143,26 +143,36 @@ def test_what_cannot_be_opened_is_refused_with_its_own_cause(tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "loop").symlink_to("loop")
     (tmp_path / "fork").write_bytes(b"\0\5\x16\7\0\2\0\0Mac OS X")
-    text = PngImagePlugin.PngInfo()
-    text.add_text("workflow", "x" * 2**21, zip=True)
-    PHOTO.save(tmp_path / "wordy", "PNG", pnginfo=text)
-    causes = {"empty": "is empty", "loop": "links", "fork": "not an image", "wordy": "metadata"}
+    (tmp_path / "clip").write_bytes(b"\0\0\0\x18ftypisom")
+    (tmp_path / "deck").write_bytes(b"%PDF-1.7")
+    causes = {"empty": "is empty", "loop": "links", "fork": "not an image"}
+    causes |= {"clip": "a video", "deck": "a PDF"}
     for name, cause in causes.items():
         with pytest.raises(ImageError, match=f"{name}: .*{cause}"):
             read_image(tmp_path / name)
 
 
-def test_reading_leaves_other_threads_their_warning_filters(tmp_path, monkeypatch):
-    PHOTO.save(tmp_path / "a.png")
-    seen, really_open = [], Image.open
+def test_what_viewers_overlook_is_overlooked():
+    text = PngImagePlugin.PngInfo()
+    text.add_text("workflow", "x" * 2**21, zip=True)
+    text.add_text("prompt", "a fox")
+    png, jpeg = encode_image(PHOTO, pnginfo=text), encode_image(PHOTO, "JPEG", **FINE)
+    assert distance(read_image(png.replace(b"a fox", b"a hen")), PHOTO) == 0
+    assert read_image(jpeg[:-2]) == read_image(jpeg)
 
-    def watched(*arguments, **options):
-        seen.append(list(warnings.filters))
-        return really_open(*arguments, **options)
 
-    monkeypatch.setattr(Image, "open", watched)
-    read_image(tmp_path / "a.png")
-    assert seen == [warnings.filters]
+def test_a_png_whose_pixels_are_damaged_is_an_error():
+    png = bytearray(encode_image(PHOTO))
+    png[len(png) // 2] ^= 0x55
+    with pytest.raises(ImageError, match="damaged"):
+        read_image(bytes(png))
+
+
+@pytest.mark.parametrize("options", [{"subsampling": 0}, {"subsampling": 1}, {"progressive": True}])
+@pytest.mark.parametrize("format", ["JPEG", "WEBP"])
+def test_a_lossy_file_has_the_pixels_whose_hash_earlier_releases_recorded(format, options):
+    file = encode_image(PHOTO.resize((203, 131)), format, quality=80, **options)
+    assert read_image(file).tobytes() == Image.open(io.BytesIO(file)).tobytes()
 
 
 @pytest.mark.parametrize("mode", ["F", "I"])

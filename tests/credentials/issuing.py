@@ -16,7 +16,8 @@ from gaussmarker.credentials import Binding
 
 PEM = serialization.Encoding.PEM
 IPTC = "http://cv.iptc.org/newscodes/digitalsourcetype/"
-BINDING = Binding("0123456789abcdef", bytes.fromhex("0011"), bytes.fromhex("c0ffee"))
+BINDING = Binding("0123456789abcdef", code=bytes.fromhex("0011c0ffee"))
+FIRST_BINDING = Binding("0123456789abcdef", bytes.fromhex("0011"), bytes.fromhex("c0ffee"))
 
 
 def picture(format="PNG"):

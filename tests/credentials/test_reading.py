@@ -20,7 +20,7 @@ from gaussmarker.credentials import (
 )
 from gaussmarker.errors import ImageError
 from tests.credentials.camera import signed_in_camera
-from tests.credentials.issuing import BINDING, IPTC, created, issue, picture, sign_as
+from tests.credentials.issuing import BINDING, FIRST_BINDING, IPTC, created, issue, picture, sign_as
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "credentials-1"
 CAMERA = [created("digitalCapture")]
@@ -42,6 +42,21 @@ def test_a_file_signed_under_version_1_still_reads():
     said = read_credentials(GOLDEN / "signed.png", Trust.load(GOLDEN / "root.pem"))
     assert (said.state, said.generated, said.generator) == ("trusted", True, "acme/painter")
     assert said.binding == Binding("0123456789abcdef", b"\x00\x11", b"\xc0\xff\xee")
+
+
+def test_a_file_with_version_2_of_the_binding_still_reads():
+    golden = GOLDEN.with_name("credentials-3")
+    said = read_credentials(golden / "made.jpg", Trust.load(golden / "root.pem"))
+    assert (said.state, said.binding, said.record_id) == ("trusted", BINDING, "ab12")
+
+
+def test_the_guidances_spelling_of_an_edit_by_a_model_counts_as_generated(stranger):
+    data, _ = sign_as(stranger, picture(), [created("compositedWithTrainedAlgorithmicMedia")])
+    said = read_credentials(data)
+    assert (said.generated, said.source_type) == (
+        True,
+        IPTC + "compositeWithTrainedAlgorithmicMedia",
+    )
 
 
 def test_a_signature_lapses_with_its_certificate():
@@ -75,7 +90,12 @@ def test_anyones_credentials_are_read_whatever_the_extension(format, stranger, t
     data, _ = sign_as(stranger, picture(format), CAMERA, format=format.lower())
     path.write_bytes(data)
     assert read_credentials(path) == Credentials(
-        "valid", "Stranger, Stranger Ltd", "Root, Root Ltd", captured=True, generator="Snap 3"
+        "valid",
+        "Stranger, Stranger Ltd",
+        "Root, Root Ltd",
+        captured=True,
+        generator="Snap 3",
+        source_type=IPTC + "digitalCapture",
     )
     assert "damaged" in read_credentials(data.replace(b"Snap 3", b"Snap 4")).problem
 
@@ -155,7 +175,7 @@ def test_foreign_and_malformed_bindings_are_passed_over(stranger):
         soft_binding("gaussmarker.binding.1", "<script>:00"),
     ]
     ours = soft_binding("gaussmarker.binding.1", "0123456789abcdef:0011:c0ffee")
-    for assertions, binding in ((others, None), ([*others, ours], BINDING)):
+    for assertions, binding in ((others, None), ([*others, ours], FIRST_BINDING)):
         said = read_credentials(sign_as(stranger, picture(), CAMERA, assertions=assertions)[0])
         assert (said.state, said.binding) == ("valid", binding)
 
@@ -219,7 +239,7 @@ def test_a_sidecar_is_not_read(remote, tmp_path):
     assert read_credentials(path).state == "absent"
 
 
-OURS = Credentials("valid", generated=True, binding=BINDING)
+OURS = Credentials("valid", generated=True, binding=FIRST_BINDING)
 PHOTOGRAPH = Credentials("trusted", captured=True)
 PILOT_ALONE = Binding(BINDING.key_id, b"")
 OTHER_KEY = "f" * 16
@@ -236,6 +256,7 @@ OTHER_KEY = "f" * 16
         ),
         (OURS, replace(BINDING, serial=b"\1"), [], "serial c0ffee, but the mark has serial 01"),
         (OURS, replace(PILOT_ALONE, key_id=OTHER_KEY), [], f"the mark has key {OTHER_KEY}"),
+        (replace(OURS, binding=BINDING), replace(BINDING, code=b"\1"), [], "the mark has code 01"),
         (OURS, None, [OTHER_KEY, BINDING.key_id], "none was found"),
         (PHOTOGRAPH, PILOT_ALONE, [], "a camera took"),
     ],

@@ -47,7 +47,7 @@ def test_an_unmarked_image_is_signed_as_generated_and_claims_no_mark(signer):
 
 
 def test_threads_that_share_a_signer_each_get_their_own_binding_back(signer):
-    bindings = [Binding(BINDING.key_id, bytes([n]), bytes(n) or None) for n in range(32)]
+    bindings = [Binding(BINDING.key_id, code=bytes([n] * n)) for n in range(32)]
 
     def round_trip(binding):
         return read_credentials(signer.sign(picture(), model="m", binding=binding)).binding
@@ -146,7 +146,7 @@ def test_a_certificate_that_expires_during_a_run_says_so(signer, monkeypatch):
 
 
 def test_half_a_file_is_not_signed(signer):
-    with pytest.raises(CredentialsError, match="whole PNG"):
+    with pytest.raises(CredentialsError, match="whole file"):
         signer.sign(picture()[:40], model="m", binding=None)
 
 

@@ -67,7 +67,7 @@ def test_a_server_that_is_down_is_found_at_loading(chain, clock):
 
 
 def test_a_damaged_file_is_not_blamed_on_the_server(stamper):
-    with pytest.raises(CredentialsError, match="whole PNG"):
+    with pytest.raises(CredentialsError, match="whole file"):
         stamper.sign(picture()[:40], model="m", binding=None)
 
 

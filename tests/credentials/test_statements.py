@@ -11,12 +11,12 @@ from PIL import Image
 from gaussmarker._common.images import FORMATS
 from gaussmarker.credentials import Binding, Signer, Trust, offline, origin, read_credentials
 from gaussmarker.errors import CredentialsError
-from tests.credentials.issuing import BINDING, IPTC, created, picture, sign_as
+from tests.credentials.issuing import BINDING, FIRST_BINDING, IPTC, created, picture, sign_as
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "credentials-2"
 WHEN = datetime(2026, 3, 4, 6, 6, 7, tzinfo=timezone(timedelta(hours=1)))
 FACTS = {"model": "acme/painter", "model_version": "2.1", "created": WHEN, "record_id": "ab12"}
-OTHER = Binding(BINDING.key_id, b"\x77\x88", b"\x01\x02\x03")
+OTHER = Binding(BINDING.key_id, code=b"\x77\x88")
 
 
 def manifest_of(signed):
@@ -44,7 +44,7 @@ def test_the_manifest_holds_the_actions_the_origin_and_the_binding_and_nothing_m
                 {"action": "c2pa.watermarked.bound", "when": when},
             ]
         },
-        "gaussmarker.origin": {
+        "org.gaussmarker.origin": {
             "version": 1,
             "provider": "For testing only",
             "model": "acme/painter",
@@ -53,13 +53,14 @@ def test_the_manifest_holds_the_actions_the_origin_and_the_binding_and_nothing_m
             "record": "ab12",
         },
         "c2pa.soft-binding": {
-            "alg": "gaussmarker.binding.1",
-            "blocks": [{"scope": {}, "value": "0123456789abcdef:0011:c0ffee"}],
+            "alg": "org.gaussmarker.binding.2",
+            "blocks": [{"scope": {}, "value": "ASNFZ4mrze8AEcD/7g=="}],
+            "pad": [],
         },
     }
 
 
-@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP"])
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "AVIF", "TIFF"])
 def test_each_format_keeps_its_pixels_and_gives_back_what_was_said(format, chain):
     signer = Signer.load(chain.chain, chain.key, provider="Ácme")
     signed = signer.sign(picture(format), binding=BINDING, **FACTS)
@@ -72,7 +73,7 @@ def test_each_format_keeps_its_pixels_and_gives_back_what_was_said(format, chain
 
 
 def test_another_format_is_refused(signer):
-    with pytest.raises(CredentialsError, match="PNG, JPEG or WebP"):
+    with pytest.raises(CredentialsError, match="can be signed"):
         signer.sign(picture("GIF"), model="m", binding=None)
 
 
@@ -137,12 +138,12 @@ def test_files_signed_with_version_1_of_the_origin_still_read():
     )
     assert {said.state for said in (made, edit, marked)} == {"trusted"}
     assert (made.provider, made.generator, made.model_version) == ("Acme", "acme/painter", "2.1")
-    assert (made.created, made.record_id, made.binding) == (WHEN, "ab12", BINDING)
+    assert (made.created, made.record_id, made.binding) == (WHEN, "ab12", FIRST_BINDING)
     assert (made.time_stamp.tzinfo, made.time_stamp_trusted) == (UTC, True)
     assert (edit.derived, edit.generated, edit.binding, edit.record_id) == (
         True,
         True,
-        OTHER,
+        Binding(BINDING.key_id, b"\x77\x88", b"\1\2\3"),
         "cd34",
     )
-    assert (marked.generated, marked.binding) == (False, BINDING)
+    assert (marked.generated, marked.binding) == (False, FIRST_BINDING)

@@ -7,29 +7,17 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from gaussmarker import Ledger, Marker, MarkWarning, Signer, Verifier
-from gaussmarker.credentials import create_test_chain, read_credentials
+from gaussmarker import ImageError, Marker, MarkError, MarkWarning, UserError, Verifier
+from gaussmarker.credentials import read_credentials
 from gaussmarker.pipelines import load_pipeline
-from gaussmarker.schemes.dispatch import pixel_scheme
 from tests.credentials.test_statements import actions_of, manifest_of
 from tests.linear import KEY, painted
 from tests.support import LATENT, key_number, seeded
 
 
 @pytest.fixture(scope="module")
-def signer(tmp_path_factory):
-    return Signer.load(*create_test_chain(tmp_path_factory.mktemp("chain"))[:2], provider="Acme")
-
-
-@pytest.fixture(scope="module")
 def latent():
     return load_pipeline(LATENT)
-
-
-@pytest.fixture
-def ledger(tmp_path):
-    with Ledger(tmp_path / "ledger.db", create=True) as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -116,12 +104,59 @@ def test_with_top_ups_off_a_lost_mark_is_told_and_the_pixels_stay(marker):
     assert made.images[0].tobytes() == photo().tobytes()
 
 
-def test_a_top_up_that_fails_is_told(marker, monkeypatch):
-    monkeypatch.setattr(type(pixel_scheme(KEY)), "changes", lambda *_, **__: [iter([])])
-    with pytest.warns(MarkWarning, match="cannot be read: a stronger top-up would be seen"):
-        generated = marker.record([photo()], drawn(marker)[1])
-    assert "cannot be read" in generated.problems[0]
+def test_an_image_whose_mark_cannot_be_read_gets_no_record_and_the_rest_are_kept(marker, ledger):
+    [sound, _], start = drawn(marker, count=2)
+    with pytest.raises(MarkError, match="image 2 of 2: its mark cannot be read") as raised:
+        marker.record([sound, Image.new("RGB", sound.size, "white")], start)
+    assert list(raised.value.errors) == [1]
+    assert raised.value.kept.payloads == start.payloads[:1]
+    assert list(ledger.stream()) == raised.value.kept.records
+
+
+def test_a_picture_that_cannot_be_marked_unseen_is_an_error(marker, ledger):
+    speck = Image.new("RGBA", (600, 600))
+    speck.paste(photo().resize((12, 12)), (20, 20))
+    with pytest.raises(MarkError, match="a stronger one would be seen") as raised:
+        marker.mark([speck, photo()])
+    assert [record.payload for record in ledger.stream()] == raised.value.kept.payloads != []
+
+
+def test_version_1_is_checked_where_it_is_read_with_no_model(pipe, ledger):
+    marker = Marker(pipe, key_number(0), ledger=ledger)
+    unmarked, start = photo().resize((32, 32)), marker.latents()
+    with pytest.raises(MarkError, match="version 1 is never topped up"):
+        marker.record([unmarked], start)
+    assert ledger.count() == 0
     with pytest.warns(MarkWarning, match="cannot be read"):
-        finished = marker.mark([photo()])
-    assert (finished.payloads, finished.records, finished.mark_in) == ([None], [None], [None])
-    assert read_credentials(finished.files[0]).binding is None
+        assert marker.record([unmarked], start, top_up=False).payloads == start.payloads
+
+
+def test_a_greater_strength_changes_the_picture_more():
+    weak, usual, strong = (
+        Marker(None, KEY).mark([photo()], strength=x)[0].psnr for x in (0.5, 1, 4)
+    )
+    assert weak > usual >= strong
+
+
+def test_a_picture_with_a_retired_keys_mark_is_not_marked_again_unasked():
+    retired = key_number(1)
+    [first] = Marker(None, retired).mark([photo()])
+    with pytest.raises(ImageError, match=f"already holds the mark of key {retired.id}"):
+        Marker(None, KEY, other_keys=[retired]).mark([first.file])
+
+
+def test_a_key_with_too_many_bits_for_pixels_is_told_the_limit():
+    with pytest.raises(UserError, match=r"72 bits of your own.*up to 64"):
+        Marker(None, key_number(0, payload_bits=72))
+
+
+def test_two_files_of_one_customer_have_credentials_that_only_the_key_links(signer):
+    key, customer = key_number(0, payload_bits=32), b"acme"
+    made = Marker(None, key, signer=signer).mark([photo(), photo("coffee")], payload=customer)
+    one, other = (read_credentials(file).binding for file in made.files)
+    assert (one.payload, one.serial) == (b"", None)
+    assert sum(x == y for x, y in zip(one.code, other.code, strict=True)) <= 1
+    assert customer not in one.code
+    swapped = signer.sign(made.files[0], model=None, binding=other, generated=False)
+    assert Verifier(key).verify(made.files[0]).conflict is None
+    assert "name code" in Verifier(key).verify(swapped).conflict

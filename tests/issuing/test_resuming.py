@@ -2,23 +2,21 @@
 
 import hashlib
 import itertools
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import skimage.data
 from PIL import Image
 
-from gaussmarker import Ledger, Marker, Signer, UserError, generate_files, mark_files
-from gaussmarker.credentials import create_test_chain
+from gaussmarker import ImageError, Ledger, Marker, UserError, generate_files, mark_files
 from gaussmarker.generation.files import digest
+from tests.cli.using import photo
 from tests.issuing.killing import killed_at
+from tests.pipelines.exact import exact
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import GOLDEN, key_number
-
-
-@pytest.fixture(scope="module")
-def signer(tmp_path_factory):
-    return Signer.load(*create_test_chain(tmp_path_factory.mktemp("chain"))[:2])
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +69,31 @@ def test_signed_marking_survives_a_kill_at_any_step(signer, tmp_path):
             return list(mark_files(marker, [tmp_path / "a.png"], folder / "out"))
 
     assert kills_survived(mark, 1, tmp_path) >= 4
+
+
+@pytest.mark.parametrize("signs", [False, True])
+def test_two_jobs_on_one_folder_make_each_file_once(signs, signer, ledger, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in "astronaut", "coffee":
+        photo(name).save(tmp_path / "in" / f"{name}.jpg")
+    marker = Marker(None, key_number(0), **({"signer": signer, "ledger": ledger} if signs else {}))
+    with ThreadPoolExecutor(2) as pool:
+        jobs = (mark_files(marker, [tmp_path / "in"], tmp_path / "out") for _ in range(2))
+        one, other = pool.map(list, jobs)
+    assert [each.path for each in one] == [each.path for each in other]
+    assert sorted(os.listdir(tmp_path / "out")) == ["astronaut.jpg", "coffee.jpg"]
+    assert sum(each.resumed for each in one + other) == 2
+    assert ledger.count() == 2 * signs
+
+
+def test_an_image_whose_mark_is_lost_is_left_out_and_raised_once_the_rest_are_saved(tmp_path):
+    pipe = exact("sd")
+    passes = itertools.count()
+    pipe.run_safety_checker = lambda pixels, *_: (pixels * bool(next(passes)), None)
+    request = {"height": 512, "width": 512, "num_inference_steps": 4}
+    with pytest.raises(ImageError, match="1 of the images"):
+        list(generate_files(Marker(pipe, key_number(0)), tmp_path, 2, **request))
+    assert os.listdir(tmp_path) == ["image-00001.png"]
 
 
 def test_a_longer_run_makes_only_the_images_that_are_missing(tiny, tmp_path):

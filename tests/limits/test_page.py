@@ -12,8 +12,12 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"": 1, "MiB": 2**20, "MB": 10**6, "megapixels": 10**6, "%": Fraction(1, 100)}
 # A row's first cell, and the constant behind each figure in its second.
 ROWS = {
-    "An image": ["gaussmarker._common.images:MAX_PIXELS"],
-    "Text or a colour profile in a PNG": ["PIL.PngImagePlugin:MAX_TEXT_CHUNK"],
+    "An image": ["gaussmarker._common.decoding:MAX_PIXELS"],
+    "A TIFF's pages, to mark": [
+        "gaussmarker._common.decoding:MAX_PAGES",
+        "gaussmarker._common.decoding:MAX_PIXELS",
+    ],
+    "A PNG's texts that a copy keeps": ["gaussmarker.issuing.metadata:MAX_TEXT_BYTES"],
     "A key file": ["gaussmarker.schemes.keys:MAX_FILE_BYTES"],
     "Your own bits in a payload": ["gaussmarker.schemes.keys:MAX_PAYLOAD_BITS"],
     "Your own bits, in small noise": ["gaussmarker.schemes.pilot.v1.layout:SMALL_PAYLOAD_BITS"],

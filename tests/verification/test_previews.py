@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from gaussmarker import Verifier
+from gaussmarker._common import decoding
 from gaussmarker._common.images import read_image, read_preview
 from gaussmarker.reports.evidence import write_report
 from gaussmarker.reports.previews import CHANGED, RIM, SIDE, preview
@@ -30,9 +31,9 @@ def test_a_preview_is_the_upright_picture_and_knows_its_full_size(format, orient
 def test_a_report_never_decodes_a_large_jpeg_in_full(tmp_path, monkeypatch):
     reading = ImageReading(True, 1e-9, 9, outline=((0, 0), (1, 0), (1, 1), (0, 1)))
     Image.new("RGB", (2800, 2800)).save(path := str(tmp_path / "a.jpg"))
-    sizes, allocate = [], Image.core.new
+    sizes, fetch = [], decoding._fetched
     monkeypatch.setattr(
-        Image.core, "new", lambda *given: sizes.append(given[1]) or allocate(*given)
+        decoding, "_fetched", lambda x: sizes.append((x.width, x.height)) or fetch(x)
     )
     write_report(tmp_path / "r.html", [FileResult(path, reading)], Verifier(KEY).setup())
     assert max(sizes) == (700, 700)

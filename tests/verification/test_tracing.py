@@ -34,7 +34,7 @@ def test_the_file_that_was_issued_is_exact_and_its_credentials_agree(issued):
         assert (reading.record, reading.match, reading.basis) == (record, "exact", "payload")
         assert record.file_sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
         assert (reading.credentials.state, reading.conflict) == ("valid", None)
-        assert reading.credentials.binding.payload == record.payload
+        assert reading.credentials.binding.code == record.code
 
 
 @pytest.mark.parametrize(
@@ -112,10 +112,10 @@ def test_a_ledger_raises_no_alarm_on_photographs(issued):
 
 
 def test_credentials_written_for_another_image_are_flagged(issued, tmp_path):
-    binding = Binding(key_number(0).id, issued.made.payloads[1], None)
+    binding = Binding(key_number(0).id, code=issued.made.records[1].code)
     forged = issued.signer.sign(encode_image(issued.made.images[0]), model="m", binding=binding)
     (tmp_path / "a.png").write_bytes(forged)
-    assert issued.made.payloads[1].hex() in issued.marker.verify(tmp_path / "a.png").conflict
+    assert binding.code.hex() in issued.marker.verify(tmp_path / "a.png").conflict
     assert "another key" in Verifier(key_number(5)).verify(tmp_path / "a.png").caveat
 
 

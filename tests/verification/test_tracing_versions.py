@@ -5,6 +5,7 @@ import torch
 from PIL import Image, ImageOps
 
 from gaussmarker import Ledger, Verifier, embed
+from gaussmarker._common.decoding import PictureFile
 from gaussmarker.issuing.drafts import Draft, Terms, marks_of
 from gaussmarker.issuing.issuer import Issuer
 from gaussmarker.schemes import registry
@@ -26,8 +27,8 @@ def issue(ledger, seed, *, key=KEY, version=2, cells=(128, 128)):
     """Mark a seed's noise, and record its picture."""
     made = embed(gaussian(1, 4, *cells, seed=seed), key, space="sd", mark_version=version)
     [mark] = marks_of(registry.scheme("pilot", version), key, made)
-    draft = Draft(painted(made.noise[0], seed=1000 + seed), mark)
-    issued = Issuer(key, Verifier(key), ledger).issue([draft], Terms("linear", {}))
+    draft = Draft(PictureFile(painted(made.noise[0], seed=1000 + seed)).decode(), mark)
+    issued = Issuer(key, Verifier(key, restorer=False), ledger).issue([draft], Terms("linear", {}))
     return issued.images[0], issued.records[0]
 
 
@@ -89,6 +90,8 @@ def test_one_key_may_have_codes_of_two_lengths_at_one_size(ledger):
     made = embed(gaussian(1, 3, 32, 32), key)
     [mark] = marks_of(registry.scheme("pilot", 1), key, made)
     picture, record = issue(ledger, 0, key=key)
-    Issuer(key, Verifier(key), ledger).issue([Draft(picture.rotate(90), mark)], Terms("", {}))
+    Issuer(key, Verifier(key, restorer=False), ledger).issue(
+        [Draft(PictureFile(picture.rotate(90)).decode(), mark)], Terms("", {})
+    )
     assert len(mark.code) != len(record.code)
     assert Verifier(key, ledger=ledger).verify(faint_copy(key)).record == record

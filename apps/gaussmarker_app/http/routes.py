@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Path, Query, Request, Response
 
+from gaussmarker._common.media import media_type
 from gaussmarker._common.parsing import parse_box, parse_fields, parse_payload
-from gaussmarker.credentials.media import SIGNABLE, media_type
+from gaussmarker.issuing.formats import FORMATS
 from gaussmarker.verification.regions.region import checked_box
 from gaussmarker.verification.results import FileResult, hexadecimal
 from gaussmarker_app.http import errors, schemas
@@ -15,7 +16,6 @@ from gaussmarker_app.http.access import BEARER, is_stranger
 from gaussmarker_app.http.errors import AsciiJson, documented
 from gaussmarker_app.http.queue import PictureQueue
 from gaussmarker_app.services.backend import Backend
-from gaussmarker_app.services.mark import mark_picture
 from gaussmarker_app.services.verify import VerifyService, told
 
 MULTIPART = Form(media_type="multipart/form-data")
@@ -24,11 +24,11 @@ TOKEN_OPTIONAL: dict[str, Any] = {"dependencies": [BEARER], "openapi_extra": {"s
 MARK_HEADERS = {
     "Gaussmarker-Payload": "What a reading will report, in hex.",
     "Gaussmarker-Record": "The record's id, if the server has a ledger.",
-    "Gaussmarker-Warning": "A sentence, if the mark is faint.",
+    "Gaussmarker-Warning": "Sentences, if the mark is faint or something was not kept.",
 }
 MARKED_FILE = {
     "description": "The file that was checked, signed and recorded.",
-    "content": {each: {} for each in SIGNABLE},
+    "content": {kind: {} for format in FORMATS.values() for kind in format.kinds},
     "headers": {
         name: {"description": text, "schema": {"type": "string"}}
         for name, text in MARK_HEADERS.items()
@@ -93,18 +93,15 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             raise HTTPException(400, "The options of marking are form fields; send them so.")
         with errors.callers_fault():
             marker, fields = backend.picture_marker, parse_fields(form.field)
-            marker.mark([], fields=fields, format=form.format)
-        work = partial(
-            mark_picture,
-            marker,
-            payload=None if form.payload is None else parse_payload(form.payload),
-            fields=fields,
-            format=form.format,
-            model=form.made_by,
-            again=form.again,
-        )
-        made = await queue.run(request, form.file, work)
-        said = hexadecimal(made.payload), made.record.id if made.record else None, made.problem
+            options = form.model_dump(
+                include={"format", "quality", "metadata", "strength", "again"}
+            )
+            options |= {"fields": fields, "model": form.made_by}
+            marker.mark([], **options)
+        options["payload"] = None if form.payload is None else parse_payload(form.payload)
+        [made] = await queue.run(request, form.file, lambda file: marker.mark([file], **options))
+        warning = " ".join(filter(None, [made.problem, *made.notes]))
+        said = hexadecimal(made.payload), made.record.id if made.record else None, warning
         headers = {name: text for name, text in zip(MARK_HEADERS, said, strict=True) if text}
         return Response(made.file, headers=headers, media_type=media_type(made.file))
 

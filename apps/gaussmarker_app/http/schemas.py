@@ -34,7 +34,10 @@ class Upload(Closed):
 
 
 class MarkForm(Upload):
-    format: str = Field("png", description="png, jpeg or webp.")
+    format: str = Field("same", description="same, png, jpeg, webp, avif or tiff.")
+    quality: int | None = Field(None, ge=1, le=100, description="Of a lossy file.")
+    metadata: Literal["rights", "all", "none"] = Field("rights", description="What is kept of it.")
+    strength: float = Field(1, ge=0.25, le=4, description="Scales the change.")
     payload: str | None = Field(None, description="Your own bytes in hex, if the key carries any.")
     field: list[str] = Field([], description="NAME=VALUE, for the record. It may be repeated.")
     made_by: str | None = Field(

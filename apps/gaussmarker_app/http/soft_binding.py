@@ -42,25 +42,31 @@ BY_CONTENT: dict[str, Any] = {
 MaxResults = Annotated[int, Query(alias="maxResults", ge=1)]
 
 
+ALGORITHMS = binding.ALGORITHM, binding.FIRST_ALGORITHM
+
+
 def _check_algorithm(name: str) -> None:
-    if name != binding.ALGORITHM:
-        raise HTTPException(400, f"This server has one algorithm; give {binding.ALGORITHM} as alg.")
+    if name not in ALGORITHMS:
+        raise HTTPException(
+            400, f"The algorithm is unknown; give {' or '.join(ALGORITHMS)} as alg."
+        )
 
 
-def _decoded(value: str) -> binding.Binding:
-    """Its padding may have been dropped. The text that it holds never gives a + or a /."""
+def _decoded(algorithm: str, value: str) -> binding.Binding:
+    """Its padding may have been dropped, and in a query each + may have become a space."""
     with suppress(ValueError):
-        text = base64.b64decode("".join(value.split()).rstrip("=") + "==").decode()
-        if found := binding.from_value(text.strip()):
+        text = "".join(value.strip("\r\n").replace(" ", "+").split()).rstrip("=")
+        found = binding.from_value(algorithm, base64.b64decode(text + "==", altchars=b"-_"))
+        if found:
             return found
-    raise HTTPException(400, "The value is not a binding; give KEY_ID:PAYLOAD:SERIAL in base64.")
+    raise HTTPException(400, "The value is not a binding; give a manifest's own, in base64.")
 
 
 def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
     router, service = APIRouter(tags=["C2PA Soft Binding Resolution"]), VerifyService(backend)
 
     def ledger_for(request: Request) -> Ledger:
-        """A manifest names the key and the payload, which a public server otherwise never tells."""
+        """A manifest names the key, and one of version 1 the payload, which are private."""
         if is_stranger(request) and not backend.settings.public_manifests:
             raise HTTPException(
                 403,
@@ -114,10 +120,12 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             )
         ledger = ledger_for(request)
         _check_algorithm(alg)
-        mark = _decoded(value)
-        ids = ledger.manifest_ids_bound_to(
-            mark.key_id, mark.payload, mark.serial, min(most, MOST_MATCHES)
-        )
+        mark, most = _decoded(alg, value), min(most, MOST_MATCHES)
+        if alg == binding.FIRST_ALGORITHM:
+            ids = ledger.manifest_ids_bound_to(mark.key_id, mark.payload, mark.serial, most)
+        else:
+            records = ledger.with_code(mark.key_id, mark.code, MOST_MATCHES)
+            ids = ledger.manifest_ids(record.id for record in records)[:most]
         return ManifestMatches(
             matches=[ManifestMatch(manifestId=id, similarityScore=None) for id in ids]
         )
@@ -148,6 +156,6 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
     @router.get("/services/supportedAlgorithms", responses=documented(), **TOKEN_OPTIONAL)
     async def supported_algorithms() -> dict[str, list[dict[str, str]]]:
         """List the soft binding algorithms that queries may name."""
-        return {"watermarks": [{"alg": binding.ALGORITHM}], "fingerprints": []}
+        return {"watermarks": [{"alg": name} for name in ALGORITHMS], "fingerprints": []}
 
     return router

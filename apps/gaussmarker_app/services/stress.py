@@ -23,7 +23,6 @@ from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.inverting import ModelDetector
 from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.results import ImageReading
-from gaussmarker_app.services.mark import mark_picture
 from gaussmarker_app.services.pictures import fitted
 
 MOST_PIXELS = 25_000_000  # An edit holds several copies in floating point.
@@ -136,7 +135,7 @@ class StressTest:
             raise ImageError(
                 f"it has over {MOST_PIXELS // 10**6} megapixels; shrink it first", str(path)
             )
-        return mark_picture(self._marker, picture, again=True).image
+        return self._marker.mark([picture], again=True)[0].image
 
     def _read(self, picture: Image) -> ImageReading:
         return self._marker.verify(picture, fpr=self._rates[0], thorough=True)

@@ -16,11 +16,11 @@ from gaussmarker_app.services.workspace import Workspace
 from gaussmarker_app.tabs import views
 from gaussmarker_app.tabs.results import Results, Submission
 
-FORMATS = [("Like the original", "own"), ("PNG", "png"), ("JPEG", "jpeg"), ("WebP", "webp")]
+FORMATS = [("Like the original", "same"), ("PNG", "png"), ("JPEG", "jpeg"), ("WebP", "webp")]
 
 
 class Values(BaseModel, frozen=True):
-    format: Literal["own", "png", "jpeg", "webp"] = "own"
+    format: Literal["same", "png", "jpeg", "webp"] = "same"
     payload: str = ""
     fields: str = ""
     made_by: str = ""
@@ -38,7 +38,7 @@ def build(space: Workspace) -> APIRouter:
         """A second upload adds nothing, since two records of one copy could not be told apart."""
         values, upload = asked.values, asked.file()
         options: dict[str, Any] = views.marking(marker.key, values.payload, values.fields) | {
-            "format": None if values.format == "own" else values.format,
+            "format": values.format,
             "model": values.made_by.strip() or None,
         }
         alike = file_sha256(upload), options
@@ -59,7 +59,7 @@ def build(space: Workspace) -> APIRouter:
             payload, fields = views.marking_boxes([marker.key])
             again = gr.Checkbox(label="Mark again those that already hold this key's mark")
         with gr.Column(min_width=260):
-            format = gr.Radio(FORMATS, value="own", label="Format")
+            format = gr.Radio(FORMATS, value="same", label="Format")
             made_by = gr.Textbox(label="Made by", info="The model, if one made them.", max_lines=1)
     results.panel()
     results.send_on(

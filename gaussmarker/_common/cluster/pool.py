@@ -96,6 +96,7 @@ class WorkerPool(Generic[T]):
         items: Iterable[Item],
         size: int,
         fatal: Callable[[Item], R],
+        most_batches: int = MOST_BATCHES,
     ) -> Iterator[R]:
         """Yield each item's result, in order, handing out whole batches of `size`, only so far ahead.
 
@@ -109,7 +110,7 @@ class WorkerPool(Generic[T]):
                 threads = self.threads
                 lead = LEAD * threads
                 recount_at += lead
-            batches = min(MOST_BATCHES, 1 + done // (threads * TASKS_A_STEP))
+            batches = min(most_batches, 1 + done // (threads * TASKS_A_STEP))
             while len(started) < lead and (group := list(islice(left, batches * size))):
                 started.append((group, self._submit(partial(_apply, work, group))))
             if not started:

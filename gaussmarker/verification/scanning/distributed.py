@@ -12,6 +12,7 @@ from distributed import Client
 
 from gaussmarker._common.cluster.pool import WorkerPool
 from gaussmarker.errors import ClusterError, ImageError
+from gaussmarker.ledger.databases import is_url
 from gaussmarker.verification.results import FileResult, stamp_of
 from gaussmarker.verification.scanning.settings import Location, Scan
 
@@ -19,33 +20,34 @@ if TYPE_CHECKING:
     from gaussmarker.verification.scanning.scanner import Scanner
 
 
-def _whole(path: Location) -> str:
+def whole_path(path: Location) -> str:
     return os.path.join(os.getcwd(), os.path.expanduser(path))
 
 
-def _ledger(location: Location) -> str:
+def portable_ledger(location: Location) -> str:
     text = os.fspath(location).removeprefix("sqlite:///")
-    _, is_url, rest = text.partition("://")
-    if re.search(r":.*@|password\s*=", rest if is_url else text, re.I):
+    if not is_url(text):
+        return whole_path(text)
+    if re.search(r":.*@|password\s*=", text.partition("://")[2] or text, re.I):
         raise ClusterError(
             "The ledger's URL holds a password, which would be sent to the workers; take it out, "
             "and give it to them in PGPASSWORD or ~/.pgpass."
         )
-    return text if is_url else _whole(text)
+    return text
 
 
 def _portable(scan: Scan) -> Scan:
     """Workers start in folders of their own."""
     return replace(
         scan,
-        keys=[_whole(each) for each in scan.keys],
-        model=_whole(scan.model)
-        if scan.model and os.path.exists(_whole(scan.model))
+        keys=[whole_path(each) for each in scan.keys],
+        model=whole_path(scan.model)
+        if scan.model and os.path.exists(whole_path(scan.model))
         else scan.model,
-        restorer=scan.restorer and _whole(scan.restorer),
-        ledger=None if scan.ledger is None else _ledger(scan.ledger),
-        trust=[_whole(each) for each in scan.trust],
-        lora=[_whole(each) for each in scan.lora],
+        restorer=scan.restorer and whole_path(scan.restorer),
+        ledger=None if scan.ledger is None else portable_ledger(scan.ledger),
+        trust=[whole_path(each) for each in scan.trust],
+        lora=[whole_path(each) for each in scan.lora],
     )
 
 

@@ -1,6 +1,6 @@
 import base64
 
-from gaussmarker.credentials.binding import ALGORITHM
+from gaussmarker.credentials.binding import FIRST_ALGORITHM
 from tests.app.servers import TOKEN
 
 PROMPT, PAYLOAD = "a tabby for the Lovelace account", bytes.fromhex("c0de")
@@ -20,4 +20,4 @@ def refusal(response):
 
 def query_for(record):
     value = f"{record.key_id}:{record.payload.hex()}:{record.serial.hex()}"
-    return {"alg": ALGORITHM, "value": base64.b64encode(value.encode()).decode()}
+    return {"alg": FIRST_ALGORITHM, "value": base64.b64encode(value.encode()).decode()}

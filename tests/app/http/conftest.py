@@ -8,6 +8,7 @@ from skimage import data
 from starlette.testclient import TestClient
 
 from gaussmarker import Ledger, Marker, Signer
+from gaussmarker._common.decoding import PictureFile
 from gaussmarker._common.images import encode_image
 from gaussmarker.credentials import create_test_chain
 from gaussmarker.issuing.drafts import Terms
@@ -29,7 +30,7 @@ def issued(tmp_path_factory):
     with Ledger(folder / "ledger.db", create=True) as ledger:
         issuer = Marker(None, key, ledger=ledger, signer=Signer.load(*chain[:2])).issuer
         terms = Terms("acme/painter", FIELDS)
-        drafts = [issuer.draft_of(each, PAYLOAD, terms) for each in pictures]
+        drafts = [issuer.draft_of(PictureFile(each), PAYLOAD, terms) for each in pictures]
         drafts = [replace(each, prompt=PROMPT, parent=None) for each in drafts]
         made = issuer.issue(drafts, terms)
     return SimpleNamespace(

@@ -156,7 +156,7 @@ def test_each_bad_request_gets_its_status_and_its_cause(owner, issued):
         "400 The field 'fpr'": post(owner, "verify?fpr=nan", good),
         "400 .* is not a region": post(owner, "verify?region=9,9,1,1", good),
         "400 .*form fields": post(owner, "mark?format=jpeg", good),
-        "400 .*choose png": post(owner, "mark", good, data={"format": "gif"}),
+        "400 .*choose same": post(owner, "mark", good, data={"format": "gif"}),
         "400 .*has no value": post(owner, "mark", good, data={"field": "customer"}),
         "400 .*shorten": post(owner, "mark", good, data={"field": "a=" + 2000 * "b"}),
         "400 .*payload": post(owner, "mark", good, data={"payload": "010203"}),
@@ -235,3 +235,20 @@ def test_the_command_refuses_to_start_unguarded(command, issued, monkeypatch):
     for weak in "", "hunter2", TOKEN.replace("-", " "):
         monkeypatch.setenv(TOKEN_VARIABLE, weak)
         assert "at least 32" in refused()
+
+
+def test_the_api_gives_the_file_that_the_command_does(start, issued, command, tmp_path):
+    exif = Image.Exif()
+    exif[315] = "Zoe"
+    Image.fromarray(data.coffee()).save(source := tmp_path / "a.jpg", quality=88, exif=exif)
+    options = "--payload", "0102", "--made-by", "acme/painter", "--strength", "1.5"
+    command(
+        main, "mark", "--key", issued.folder / "my.key", source, "--out", tmp_path / "out", *options
+    )
+    form = {"payload": "0102", "made_by": "acme/painter", "strength": "1.5"}
+    unsigned = start(certificate=None, signing_key=None, ledger=None)
+    answer = unsigned.post(
+        "/v1/mark", files={"file": source.read_bytes()}, data=form, headers=BEARER
+    )
+    assert answer.content == (tmp_path / "out/a.jpg").read_bytes()
+    assert answer.headers["Content-Type"] == "image/jpeg"

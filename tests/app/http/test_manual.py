@@ -1,5 +1,6 @@
 """`gaussmarker serve` as docs/api.md starts it, and that page's examples as printed."""
 
+import base64
 import json
 import os
 import shlex
@@ -61,11 +62,7 @@ def test_the_curl_examples_work(request, served, issued, tmp_path, way):
     installed("curl")
     record = issued.records[0]
     variables = {"API": served.url, "GAUSSMARKER_API_TOKEN": TOKEN, "no_proxy": "*"}
-    variables |= {
-        "KEY_ID": record.key_id,
-        "PAYLOAD": record.payload.hex(),
-        "SERIAL": record.serial.hex(),
-    }
+    variables["BINDING"] = base64.b64encode(bytes.fromhex(record.key_id) + record.code).decode()
     if way != "direct":
         proxy = request.getfixturevalue("proxy")
         variables |= {"API": getattr(proxy, way), "CURL_CA_BUNDLE": str(proxy.certificate)}

@@ -62,6 +62,15 @@ def test_a_binding_names_its_own_manifest_and_no_other_of_that_customer(owner, i
         assert owner.get("/v1/matches/byBinding", params=other).json() == {"matches": []}
 
 
+def test_a_manifests_own_binding_names_it(owner, issued, ids):
+    for file, id in zip(issued.made.files, ids, strict=True):
+        assertions = read(file)["manifests"][id]["assertions"]
+        [said] = (each["data"] for each in assertions if each["label"] == "c2pa.soft-binding")
+        query = {"alg": said["alg"], "value": said["blocks"][0]["value"]}
+        answer = owner.get("/v1/matches/byBinding", params=query)
+        assert answer.json() == {"matches": [{"manifestId": id}]}
+
+
 def test_bad_queries_get_the_specifications_statuses(owner, issued):
     query = query_for(issued.records[0])
     for change in (

@@ -1,0 +1,52 @@
+"""Work on several files at once, with no more of them in memory than one of the largest size."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+ROOM_PIXELS = 160_000_000
+
+_room = threading.Condition()
+_taken: list[int] = []
+
+
+def cores() -> int:
+    """How many this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def ahead(work: Callable[[T], R], items: Iterable[T], count: int, threads: int) -> Iterator[R]:
+    """Map in order, with threads working up to `count` items ahead."""
+    pool, started = ThreadPoolExecutor(threads), deque[Future[R]]()
+    try:
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > count:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def room_for(pixels: int) -> Iterator[None]:
+    """Wait until the other threads hold few enough pixels. A thread must not take room twice."""
+    with _room:
+        _room.wait_for(lambda: not _taken or sum(_taken) + pixels <= ROOM_PIXELS)
+        _taken.append(pixels)
+    try:
+        yield
+    finally:
+        with _room:
+            _taken.remove(pixels)
+            _room.notify_all()
