@@ -5,8 +5,8 @@
     python -m benchmarks.real_pictures.attacks forgery PICTURES PHOTOGRAPHS MARKED
 
 FITTED and MARKED are the folders that `fit` and `marking` wrote. Removal is by dry runs, as in
-`survival`. The attack and the defence were tuned on every third picture, and it reports on the rest.
-Pixel removal attacks the same pictures once `mark` has marked them.
+`survival`. It attacks every third picture, beginning with the second, since the defence was tuned on
+those that begin with the first. Pixel removal attacks every third file that `mark` wrote.
 Forgery copies the marks of real keys onto photographs, and verifies those with the ledger.
 """
 
@@ -55,13 +55,13 @@ def print_removal(table: dict[int, list[Outcome]], psnrs: dict[int, list[float]]
 def removal(folder: Path, fitted: Path) -> None:
     pictures, table = fit.usable_pictures(folder), defaultdict[int, list[Outcome]](list)
     psnrs = defaultdict[int, list[float]](list)
-    for picture in (each for index, each in enumerate(pictures) if index % 3):
+    for picture in pictures[1::3]:
         rebuilt = rebuild(picture.path, fit.directions_without(picture, pictures))
         restorer = fit.fold_restorer(fitted, fit.folds_of(pictures)[picture.family])
         originals = [original_of(rebuilt, restorer, key) for key in range(KEYS)]
         for psnr in REMOVAL_PSNRS:
             attacked = steering.remove(public(), picture.image, psnr)
-            psnrs[psnr].append(marking.quality(picture.image, attacked)[0])
+            psnrs[psnr].append(marking.psnr(picture.image, attacked))
             for key, original in enumerate(originals):
                 [reading] = search_for([original])([attacked])
                 assert isinstance(reading, ImageReading)
@@ -71,13 +71,13 @@ def removal(folder: Path, fitted: Path) -> None:
 
 @app.command()
 def pixel_removal(folder: Path, photographs: Path, out: Path) -> None:
-    made = [each for each in marking.marked(folder, photographs, out) if each.kind == "generated"]
+    made = list(marking.marked(folder, photographs, out))
     table, psnrs = defaultdict[int, list[Outcome]](list), defaultdict[int, list[float]](list)
-    for each in (each for index, each in enumerate(made) if index % 3):
+    for each in made[1::3]:
         picture, verifier = read_image(each.path), Verifier(each.key)
         for psnr in PIXEL_PSNRS:
             attacked = steering.remove(public(), picture, psnr)
-            psnrs[psnr].append(marking.quality(picture, attacked)[0])
+            psnrs[psnr].append(marking.psnr(picture, attacked))
             key = marking.KEYS.index(each.key)
             table[psnr].append(Outcome.of(key, verifier.verify(attacked), each.payload))
     print_removal(table, psnrs)

@@ -17,14 +17,14 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
-from benchmarks.real_pictures.marking import KEYS, originals
+from benchmarks.real_pictures.marking import KEYS, originals, within
 from gaussmarker import Key, Ledger, Marker, Verifier
 from gaussmarker._common import edits, system, terminal
 from gaussmarker.types import Box
 from gaussmarker.verification.comparing.alignment import Placed
 from gaussmarker.verification.comparing.comparison import compare
 
-MARKED_SIDE, SHOWN_SIDE = 1024, 768
+SHOWN_SIDE = 768
 Picture = Image.Image
 Draws = np.random.Generator
 
@@ -132,12 +132,6 @@ def transplanted(picture: Picture, original: Picture, other: Picture) -> Iterato
     yield Case("transplant: the fine detail", _picture(cover + detail.clip(-8, 8)))
 
 
-def within(picture: Picture, side: int) -> Picture:
-    small = picture.copy()
-    small.thumbnail((side, side), Image.Resampling.LANCZOS)
-    return small
-
-
 def cases(half: Sequence[Picture], ledger: Ledger) -> Iterator[tuple[Key, Picture, Case]]:
     """Mark and record each picture, and give its key and marked self with each edit."""
     for index, original in enumerate(half):
@@ -165,7 +159,7 @@ def is_shown(part: Box, boxes: Sequence[Box], size: tuple[int, int]) -> bool:
 
 def main(pictures: Path, photographs: Path) -> None:
     system.reuse_freed_memory()
-    half = [within(each, MARKED_SIDE) for *_, each in originals(pictures, photographs)][1::2]
+    half = [each for *_, each in originals(pictures, photographs)][1::2]
     counts = defaultdict[str, Counter[str]](Counter)
     with tempfile.TemporaryDirectory() as folder, Ledger(Path(folder, "db"), create=True) as ledger:
         for key, issued, (name, picture, part) in cases(half, ledger):

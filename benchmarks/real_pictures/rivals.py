@@ -65,7 +65,7 @@ def trial(index: int, picture: Image, method: str) -> dict[str, Any]:
     seconds = process_time() - start if picture.size == (1024, 1024) else None
     copies = (edit(marked, np.random.default_rng(index)) for edit in EDITS.values())
     right = [int((decode(copy, method) == bits).sum()) for copy in copies]
-    psnr, _ = marking.quality(picture, marked)
+    psnr = marking.psnr(picture, marked)
     return {"method": method, "index": index, "right": right, "psnr": psnr, "seconds": seconds}
 
 
