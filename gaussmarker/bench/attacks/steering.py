@@ -22,6 +22,9 @@ BANDS = {(6, 24): 1.0, (24, 34): 0.3, (34, 64): 0.6}
 # A mark is about this faint. Longer steps would jump over it and write it again inverted, so
 # removal spends the rest of a larger allowance on noise in the same bands.
 MARK_PSNR = 44
+# The correlation that is left in each band. An estimate also holds the picture, most of all in the
+# pilot's band, and cancelling that too would take an inverted pilot, which is found.
+LEFT = 0.1, 0.0, 0.0
 
 
 @runtime_checkable
@@ -95,9 +98,13 @@ def _steered(
 
 
 def remove(detector: Steerable, picture: Image, psnr: float, steps: int = STEPS) -> Image:
-    """Bring each estimate's correlation with every estimate of the untouched picture towards 0."""
+    """Bring each estimate's correlation with every estimate of the untouched picture near 0."""
     aims = detector.public_estimates(_scaled(detector, picture))
-    return _steered(detector, picture, aims, torch.square, (psnr, max(psnr, MARK_PSNR)), steps)
+
+    def loss(cosines: Tensor) -> Tensor:
+        return (cosines - torch.tensor(LEFT)).square()
+
+    return _steered(detector, picture, aims, loss, (psnr, max(psnr, MARK_PSNR)), steps)
 
 
 def shared_by(detector: Steerable, marked: Sequence[Image]) -> Tensor:

@@ -17,7 +17,7 @@ from gaussmarker.schemes.pilot.payload import Message
 from gaussmarker.schemes.pilot.restorers import PAIR_KIND
 from gaussmarker.schemes.pilot.v2.pixels import margin
 from gaussmarker.schemes.pilot.v2.pixels.embedder import load_embedder
-from gaussmarker.schemes.pilot.v2.pixels.host import LEVEL_COST, Host, as_seen, laid_over
+from gaussmarker.schemes.pilot.v2.pixels.host import Host, as_seen, laid_over
 from gaussmarker.schemes.pilot.v2.pixels.margin import Trials
 from gaussmarker.schemes.pilot.v2.pixels.meter import Meter
 from gaussmarker.schemes.pilot.v2.reading.restorer import SHIPPED_PAIR, load_for_pixels
@@ -70,12 +70,13 @@ class _Picture:
             return self._meter.field - CANCELLING * self._before.rival().field
         return self._meter.field
 
-    def _gain(self, change: Tensor, visibility: float, level_cost: float) -> float:
-        """What scales a change to a visibility. That is nearly in proportion, so two steps are enough."""
-        gain = 1.0
+    def _most(self, change: Tensor) -> float:
+        """The multiple of a change that reaches a hard limit. Its cost is nearly in proportion."""
+        share = MOST_VISIBILITY / TRIAL_VISIBILITY
         for _ in range(2):
-            gain *= visibility / float(self.host.cost(gain * change, level_cost))
-        return gain
+            cost = self.host.cost(share * change, MOST_VISIBILITY / MOST_LEVELS)
+            share *= MOST_VISIBILITY / max(float(cost), 0.01)
+        return share
 
     def _change(self, change: Tensor, meets_margin: bool) -> Change:
         kept = self.host.kept(change)
@@ -87,10 +88,10 @@ class _Picture:
 
     def changes(self, pattern: Tensor, strength: float) -> Iterator[Change]:
         """Measure one change, and scale it to what the margin and the aims need."""
-        trial = pattern * self._gain(pattern, TRIAL_VISIBILITY, LEVEL_COST)
+        trial = pattern * TRIAL_VISIBILITY / self.host.cost(pattern)
         marked = laid_over(applied(self._seen, self._change(trial, False).levels))
         wanted, needed = self._shares(Trials(marked, self._meter, self._restorer), strength)
-        most = self._gain(trial, MOST_VISIBILITY, MOST_VISIBILITY / MOST_LEVELS)
+        most = self._most(trial)
         within_reach = [SPARE * each for each in needed if each <= MARGIN_REACH * most]
         share = strength * max([wanted, *within_reach])
         for each in share, RAISE * share, most:

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gaussmarker._common.devices import best_dtype
 from gaussmarker._common.pixels import LEVEL
 from gaussmarker.schemes.pilot.features import features
 from gaussmarker.schemes.pilot.v2.layout import PLANES
@@ -59,12 +60,20 @@ class Remixer(nn.Module):
         for values in self.leave.parameters():
             nn.init.zeros_(values)
 
+    def _is_halved(self, device: torch.device) -> bool:
+        """Whether to use bfloat16. On a CPU, its gradient of a dilated filter can come out as NaN."""
+        is_learning = self.leave.weight.requires_grad and device.type == "cpu"
+        return best_dtype(device) == torch.bfloat16 and not is_learning
+
     def remixed(self, planes: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         """Planes (B, 3, h, w), changed as the inputs (B, C, h, w) suggest."""
-        hidden = self.enter(torch.cat([*inputs], 1).contiguous(memory_format=torch.channels_last))
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        added, mixes = self.leave(hidden).contiguous().split([PLANES, PLANES**2], dim=1)
+        hidden = torch.cat([*inputs], 1).contiguous(memory_format=torch.channels_last)
+        with torch.autocast(hidden.device.type, torch.bfloat16, self._is_halved(hidden.device)):
+            hidden = self.enter(hidden)
+            for block in self.blocks:
+                hidden = hidden + block(hidden)
+            hidden = self.leave(hidden)
+        added, mixes = hidden.float().contiguous().split([PLANES, PLANES**2], dim=1)
         return planes + added + (mixes.unflatten(1, (PLANES, PLANES)) * planes[:, None]).sum(2)
 
 
@@ -77,7 +86,9 @@ class NoiseNetwork(Remixer):
         for values in self.filter.parameters():
             nn.init.zeros_(values)
 
-    # In bfloat16 on a CPU, the gradient of a dilated convolution's weights can come out as NaN.
+    def _is_halved(self, device: torch.device) -> bool:
+        return False  # Marks in the noise are often faint, and it is run once.
+
     @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
     def forward(self, observed: Tensor, pixels: Tensor | None = None) -> Tensor:
         planes, white = observed.split(PLANES, dim=1)
