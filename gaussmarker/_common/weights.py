@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from gaussmarker._common import files
 from gaussmarker.errors import RestorerError
 
 VERSION = 1
+Loaded = TypeVar("Loaded")
 Header = TypeVar("Header", bound=BaseModel)
 
 
@@ -85,6 +87,16 @@ def load(path: Path, kind: str, header: type[Header]) -> tuple[Header, dict[str,
     if version > VERSION:
         raise RestorerError(f"{path} was made by a newer release; upgrade gaussmarker.")
     raise RestorerError(f"{path} is a {found}; give a {kind}.")
+
+
+def cached(loader: Callable[..., Loaded]) -> Callable[..., Loaded]:
+    """Keep what a function loads from a path, its first argument, until that file changes."""
+    kept = lru_cache(maxsize=8)(lambda _changed, *arguments: loader(*arguments))
+
+    def load(path: Path, *arguments: object) -> Loaded:
+        return kept(path.exists() and path.stat().st_mtime_ns, path, *arguments)
+
+    return load
 
 
 def kind_of(path: Path) -> str | None:

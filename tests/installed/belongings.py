@@ -50,6 +50,12 @@ def pictures():
     shutil.copy(get_sample_data("grace_hopper.jpg", False), "pictures/portrait.jpg")
 
 
+def photographs():
+    os.mkdir("photographs")
+    for name in "grace_hopper.jpg", "logo2.png":
+        shutil.copy(get_sample_data(name, False), "photographs")
+
+
 def ledger():
     with Ledger("ledger.db", create=True) as opened:
         fox = record(0, id="8f3a" * 8, prompt="a red fox", fields={"customer": "17"})

@@ -33,7 +33,7 @@ GIVEN = {
     "paper": [own.tiny_ddpm, own.authors_key_files],
     "pipelines": [own.keys, own.small_latent],
     "providers": [own.works],
-    "restorers": [own.tiny_ddpm, own.comfyui_output],
+    "restorers": [own.tiny_ddpm, own.comfyui_output, own.photographs],
     "results": [own.tiny_ddpm],
     "scale": [own.keys, own.images, own.works, own.tiny_vlms],
     "verifying": [own.keys, own.images],
@@ -52,6 +52,7 @@ LOCAL = {
 # The options that are added to a long job.
 SMALLER = {
     r"gaussmarker train --images": "--steps 2 --width 4",
+    r"gaussmarker train --pictures": "--steps 2 --width 4 --batch 1",
     r"gaussmarker train --model": "--steps 2 --width 4 --pairs 32",
     r"gaussmarker train --key paper": "--steps 2 --width 2 --examples 10 --negatives 100",
     r"gaussmarker bench": "--tiny --autoencoder vae --autoencoder vae",

@@ -46,6 +46,12 @@ ROWS = {
     "A crop that version 2 is searched in": [
         "gaussmarker.schemes.pilot.v2.reading.poses:LEAST_AREA"
     ],
+    "An upright crop that a mark in the pixels is searched in": [
+        "gaussmarker.schemes.pilot.v2.reading.poses:SMALLEST_AREA"
+    ],
+    "Pictures to train an embedder on": [
+        "gaussmarker.schemes.pilot.v2.pixels.training:MOST_PICTURES"
+    ],
     "A border or bars around it": ["gaussmarker.schemes.pilot.v2.reading.poses:MOST_BORDER"],
     "A picture searched at every angle": ["gaussmarker.schemes.pilot.v2.reading.poses:MOST_ASPECT"],
     "A ComfyUI graph": [

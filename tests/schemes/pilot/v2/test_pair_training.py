@@ -16,6 +16,7 @@ from gaussmarker.schemes.pilot.v2.pixels import examples, training
 from gaussmarker.schemes.pilot.v2.reading.restorer import SHIPPED_PAIR, restorers_for
 from gaussmarker.schemes.pilot.v2.reading.views import lowpass
 from gaussmarker.schemes.pilot.v2.scheme import SCHEME
+from tests.mps import simulated_mps
 from tests.schemes.pilot.v2.test_pixels import KEY, SERIAL, mark_of
 
 SMALL = {"width": 4, "batch": 1}
@@ -113,3 +114,14 @@ def test_too_few_pictures_or_two_sources_are_refused(pictures, tmp_path):
         train(None, tmp_path / "a", pictures=[pictures / "camera.jpg"])
     with pytest.raises(UserError, match="one of the three"):
         train(None, tmp_path / "a", pictures=[pictures], images=[pictures])
+
+
+def test_a_second_device_marks_as_the_cpu_does_and_trains(pictures, tmp_path):
+    picture, marks = Image.fromarray(data.chelsea()), [mark_of(SERIAL)] * 2
+    usual = next(SCHEME.changes([picture], KEY, marks[:1], device="cpu")[0])
+    with simulated_mps() as kernels:
+        _, changes = SCHEME.changes([picture] * 2, KEY, marks)
+        assert "convolution" in kernels
+        assert np.abs(next(changes).levels - usual.levels).mean() < 0.05
+        train(None, tmp_path / "pair", pictures=[pictures], steps=1, **SMALL)
+    assert all(each.isfinite().all() for each in load_file(tmp_path / "pair").values())

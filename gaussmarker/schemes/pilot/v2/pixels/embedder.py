@@ -1,6 +1,5 @@
 """The embedder: a network that writes a field into a picture's pixels in one pass."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -48,7 +47,7 @@ class Embedder(Remixer):
         return change * LEVEL * change.square().mean((1, 2, 3), keepdim=True).add(1e-14).rsqrt()
 
 
-@lru_cache(maxsize=4)
+@weights.cached
 def load_embedder(path: Path, device: torch.device) -> Embedder:
     card, tensors = weights.load(path, PAIR_KIND, FieldCard)
     embedder = weights.initialised(lambda: Embedder(card.width), 0)

@@ -1,7 +1,7 @@
 """Version 2's restorers, and their files. They see no key and no model, so each serves all."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import torch
@@ -43,6 +43,7 @@ class FieldRestorer:
         return self.network(observed[None], pixels[None])[0]
 
 
+@weights.cached
 def load_for_noise(path: Path) -> FieldRestorer:
     card, tensors = weights.load(path, VERSION_2_KIND, FieldCard)
     network = weights.initialised(lambda: NoiseNetwork(card.width), 0)
@@ -50,7 +51,7 @@ def load_for_noise(path: Path) -> FieldRestorer:
     return FieldRestorer(network)
 
 
-@lru_cache(maxsize=4)
+@weights.cached
 def load_for_pixels(path: Path) -> FieldRestorer:
     """From the file that also holds its embedder."""
     card, tensors = weights.load(path, PAIR_KIND, FieldCard)
