@@ -123,8 +123,8 @@ def test_a_region_that_cannot_be_searched_is_refused(made):
         Verifier(KEY).verify(made.images[0], region=(500, 0, 900, 300))
 
 
-def test_a_quarter_needs_the_thorough_search_which_not_found_suggests(made):
-    quarter = made.images[1].crop((300, 20, 620, 234)).resize((640, 428))
+def test_a_turned_quarter_needs_the_thorough_search_which_not_found_suggests(made):
+    quarter = made.images[1].rotate(25).crop((200, 90, 520, 304)).resize((640, 428))
     missed = Verifier(KEY).verify(quarter)
     assert not missed
     assert "--thorough" in missed.caveat

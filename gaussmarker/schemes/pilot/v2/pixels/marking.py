@@ -29,7 +29,7 @@ MOST_VISIBILITY, MOST_LEVELS = 0.95, 2.2
 # The least share of the measured change that is used. Rounding and codecs eat a fainter one.
 LEAST_SHARE = 0.3
 # An aim, or a part of the margin, is given up if it would take more than this many times its limit.
-AIM_REACH, MARGIN_REACH = 1.15, 2
+AIM_REACH, MARGIN_REACH = 1.3, 2
 # Scores are foretold from one measurement, so the margin is overshot by this much.
 SPARE = 1.1
 # If the file's own codec takes too much, the next change is this much stronger.
@@ -107,6 +107,8 @@ class _Picture:
             share = margin.share_for(aim, before, after, wanted)
             if share <= AIM_REACH * most:
                 wanted = max(wanted, min(share, most))
+        if before is None and wanted < 1:
+            wanted = math.sqrt(wanted)  # A codec takes a larger part of a fainter change.
         enough = min(wanted, strength * wanted)
         needed = [margin.share_for(need, before, after, enough) for need in margin.MARGIN]
         if self._before.has_rival:
