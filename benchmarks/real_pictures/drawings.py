@@ -31,7 +31,7 @@ def chart(draws: Draws) -> Image.Image:
     plots: list[Callable[[], object]] = [
         lambda: axes.plot(values),
         lambda: axes.bar(range(12), np.abs(values[:12, 0]), color="teal"),
-        lambda: axes.scatter(*draws.normal(size=(2, 300)), c=draws.random(300)),
+        lambda: axes.scatter(draws.normal(size=300), draws.normal(size=300), c=draws.random(300)),
         lambda: axes.pie(draws.random(5), labels=WORDS[:5]),
         lambda: axes.stackplot(range(40), np.abs(values.T)),
     ]

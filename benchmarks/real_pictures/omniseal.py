@@ -23,7 +23,8 @@ from gaussmarker._common import edits, system, terminal
 from gaussmarker._common.edits import Edit
 from gaussmarker._common.images import read_image
 
-Picture, Draws = Image.Image, np.random.Generator
+Picture = Image.Image
+Draws = np.random.Generator
 # rivaGan takes seconds a reading, which would be hours here.
 METHODS = "dwtDct", "dwtDctSvd"
 SIDES = 0.32, 0.45, 0.55, 0.63, 0.71, 0.77, 0.84, 0.89, 0.95, 1

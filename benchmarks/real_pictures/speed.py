@@ -69,9 +69,9 @@ def version_2_times(picture: Image.Image, folder: Path, ledger: Ledger) -> dict[
     assert not marker.verify(plain).marked
     jobs: dict[str, Callable[[], object]] = {
         DECODING: partial(decode, plain),
-        "marking and checking its JPEG": partial(marker.mark, [jpeg], format="jpeg"),
+        "marking and checking its JPEG": partial(marker.mark, [jpeg]),
         "the same, with a ledger": lambda: recording.mark(
-            [jpeg], format="jpeg", fields={"customer": next(customers)}
+            [jpeg], fields={"customer": next(customers)}
         ),
         "marking and checking its PNG": partial(marker.mark, [plain]),
         "verifying, marked and upright": partial(marker.verify, marked),

@@ -72,12 +72,10 @@ class Change:
 
     Attributes:
         levels: (h, w, 3) in sRGB's 8-bit levels. It is small, and is stretched over the picture.
-        psnr: Over the visible pixels, before any lossy encoding.
         meets_margin: Whether it does so with room to spare. If not, measure the file to be sure.
     """
 
     levels: NDArray[np.float32]
-    psnr: float
     meets_margin: bool
 
     def applied(self, picture: Image.Image) -> Image.Image:

@@ -23,7 +23,7 @@ KEY = Key(secret=bytes(range(32)), version=2)
 SERIAL, OTHER = b"serial-1", b"serial-2"
 PINNED = [
     (folder, name, said)
-    for folder in ("topped-up-2",)
+    for folder in ("topped-up-2", "embedded-2")
     for name, said in json.loads((GOLDEN / folder / "expected.json").read_bytes()).items()
 ]
 
@@ -100,15 +100,9 @@ def test_its_payload_survives_an_edit(marked, edit):
     assert serial_in(edit(marked, np.random.default_rng(0))) == SERIAL
 
 
-def test_the_stated_psnr_is_that_of_the_pixels(photograph):
-    change = change_for(photograph)
-    assert change.psnr == pytest.approx(psnr(photograph, change.applied(photograph)), abs=0.3)
-    assert change.psnr > 44
-
-
 def test_a_picture_gets_no_more_than_it_lacks(photograph, marked):
     faint = Image.blend(photograph, marked, 0.6)
-    assert change_for(faint, in_noise=True).psnr > change_for(photograph).psnr + 2
+    assert psnr(faint, marked_copy(faint, in_noise=True)) > psnr(photograph, marked) + 2
 
 
 def test_strength_scales_the_change_up_to_a_limit_that_none_passes(photograph):
@@ -116,7 +110,7 @@ def test_strength_scales_the_change_up_to_a_limit_that_none_passes(photograph):
     assert weak == pytest.approx(usual / 2, rel=0.2)
     [strongest] = SCHEME.changes([photograph], KEY, [mark_of(SERIAL)], strength=4)[0]
     assert usual < visibility(photograph, strongest) < MOST_VISIBILITY + 0.01
-    assert strongest.psnr > 41
+    assert psnr(photograph, strongest.applied(photograph)) > 41
 
 
 @pytest.mark.parametrize("strength", [0, -1, 5, float("nan")])
@@ -131,6 +125,15 @@ def test_a_new_mark_over_a_parents_is_the_one_that_is_read(photograph, pose):
     child = marked_copy(parent if pose is None else parent.transpose(pose), OTHER)
     assert serial_in(child) == OTHER
     assert serial_in(edits.rotate(20)(child, None)) == OTHER
+
+
+def test_a_mark_that_a_model_drew_inverted_is_strengthened_as_it_is(photograph):
+    levels = change_for(photograph).levels
+    faint = applied(photograph, -0.6 * levels)
+    topped_up = marked_copy(faint, in_noise=True)
+    added = np.asarray(topped_up.resize((256, 256)), float) - np.asarray(faint.resize((256, 256)))
+    assert (added * levels).sum() < 0
+    assert serial_in(edits.compress("JPEG", 50)(topped_up, None)) == SERIAL
 
 
 def test_a_glance_finds_the_keys_mark_and_no_other(photograph, marked):
@@ -154,7 +157,7 @@ def test_a_flat_place_changes_by_about_a_level(photograph, colour):
     half_flat = photograph.copy()
     half_flat.paste(colour, (0, 0, 512, 200))
     change = np.asarray(marked_copy(half_flat), int) - np.asarray(half_flat)
-    assert change[:180].std() < 1.4
+    assert change[:180].std() < 1.25
 
 
 @pytest.mark.parametrize("size", [(128, 128), (1500, 140), (200, 2100)])
@@ -174,20 +177,17 @@ def test_alpha_and_the_colours_under_full_transparency_are_kept(logo):
 
 
 def test_a_logo_is_judged_on_its_visible_pixels_and_found_once_trimmed(logo):
-    change = change_for(logo)
-    copy, opaque = change.applied(logo), np.asarray(logo)[..., 3] == 255
+    copy, opaque = marked_copy(logo), np.asarray(logo)[..., 3] == 255
     visible = (np.asarray(each)[opaque][:, :3] for each in (logo, copy))
-    assert change.psnr == pytest.approx(psnr(*visible), abs=0.6)
-    assert change.psnr > 45
+    assert psnr(*visible) > 45
     assert serial_in(copy.crop(copy.getbbox())) == SERIAL
 
 
 @pytest.mark.parametrize("name", ["logo.png", "line-art.png"])
 def test_a_reference_drawing_is_marked_faintly_and_found_in_64_colours(name):
     picture = Image.open(shared("faults") / name)
-    change = change_for(picture)
-    copy = read_image(change.applied(picture))
-    assert change.psnr > 45
+    copy = read_image(marked_copy(picture))
+    assert psnr(read_image(picture), copy) > 48
     assert Verifier(KEY).verify(copy.quantize(64)).marked
 
 

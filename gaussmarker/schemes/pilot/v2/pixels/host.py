@@ -8,6 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
@@ -24,6 +25,9 @@ MOST_ROOM, ROOM_SLOPE = 6, 1.6
 # However well a change seems to hide, it is charged this visibility for each level of its root
 # mean square, and this for each level of its peaks on flat places.
 LEVEL_COST, PEAK_COST = 0.53, 0.45
+# A drawing's even colours have no grain, so a mottle shows sooner there than the eye's model says.
+# A picture that is all under this texture is charged this much more.
+FLAT_TEXTURE, FLAT_COST = 0.005, 0.4
 
 Map = NDArray[np.float32]
 
@@ -136,4 +140,6 @@ class Host:
         squares = self.kept(change).square() + 1e-6
         size = level_cost * self.mean(squares).sqrt()
         peaks = PEAK_COST * self.mean((squares / self.room.square()) ** 3) ** (1 / 6)
-        return torch.stack([self.eye.visibility(change), size, peaks]).amax(0)
+        flatness = self.mean(F.interpolate((self.texture < FLAT_TEXTURE).float(), SIDE))
+        seen = self.eye.visibility(change).maximum(peaks) * (1 + FLAT_COST * flatness)
+        return seen.maximum(size)

@@ -92,12 +92,13 @@ class Trials:
                 return meter.scores(observed(copy)[0][PLANES:])
             return meter.scores(restorer(*observed(copy))) if restorer else Scores()
 
-        self.scores = scores
+        self.meter, self.scores = meter, scores
         self.rival = cache(lambda: meter.rival(observed("clean")[0][PLANES:]))
 
     @property
     def has_rival(self) -> bool:
-        return self.rival().z >= LEAST_RIVAL
+        """A strong mark's own side lobes are no rival."""
+        return self.rival().z >= max(LEAST_RIVAL, self.scores("clean", False).pilot / 2)
 
     @property
     def lead(self) -> float:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor
 
@@ -20,7 +22,11 @@ from gaussmarker.schemes.pilot.v2.pixels.embedder import load_embedder
 from gaussmarker.schemes.pilot.v2.pixels.host import Host, as_seen, laid_over
 from gaussmarker.schemes.pilot.v2.pixels.margin import Trials
 from gaussmarker.schemes.pilot.v2.pixels.meter import Meter
-from gaussmarker.schemes.pilot.v2.reading.restorer import SHIPPED_PAIR, load_for_pixels
+from gaussmarker.schemes.pilot.v2.reading.restorer import (
+    SHIPPED_PAIR,
+    FieldRestorer,
+    load_for_pixels,
+)
 
 # In the eye's units: the change that is measured, and the most that an aim may call for.
 TRIAL_VISIBILITY, AIM_VISIBILITY = 0.62, 0.9
@@ -34,8 +40,8 @@ AIM_REACH, MARGIN_REACH = 1.3, 2
 SPARE = 1.1
 # If the file's own codec takes too much, the next change is this much stronger.
 RAISE = 1.3
-# How much of a parent's pilot is written inverted, beside the new mark.
-CANCELLING = 1.0
+# About the z that whitening finds of a new pilot.
+USUAL_Z = 20
 
 
 def pair_for(choice: RestorerChoice) -> Path:
@@ -45,30 +51,41 @@ def pair_for(choice: RestorerChoice) -> Path:
     return weights.shipped(SHIPPED_PAIR)
 
 
-def meter_for(key: Key, mark: Mark) -> Meter:
+def trials_for(seen: Image, key: Key, mark: Mark, restorer: FieldRestorer | None) -> Trials:
+    """A model may draw its noise inverted. The detector reads that too, so it is taken as it is."""
     assert mark.serial
-    return Meter(key, Message.of(key, mark.payload, mark.serial))
+    message = Message.of(key, mark.payload, mark.serial)
+    trials = Trials(seen, Meter(key, message), restorer)
+    if mark.in_noise and trials.scores("clean", False).pilot <= -margin.LEAST_RIVAL:
+        return Trials(seen, Meter(key, message, is_inverted=True), restorer)
+    return trials
 
 
 def meets_margin(shown: Image, key: Key, mark: Mark, pair: Path) -> bool:
     """A mark in the noise must do so by whitening, since the restorer for the pixels is dearer."""
     restorer = None if mark.in_noise else load_for_pixels(pair)
-    return Trials(as_seen(shown), meter_for(key, mark), restorer).meets_margin()
+    return trials_for(as_seen(shown), key, mark, restorer).meets_margin()
+
+
+def _levels(change: Tensor) -> NDArray[np.float32]:
+    return (change[0] / LEVEL).permute(1, 2, 0).contiguous().numpy()
 
 
 class _Picture:
     """One picture on its way to being marked."""
 
     def __init__(self, picture: Image, key: Key, mark: Mark, pair: Path) -> None:
-        self._seen, self._meter = as_seen(picture), meter_for(key, mark)
-        self._restorer, self._in_noise = load_for_pixels(pair), mark.in_noise
-        self._before = Trials(laid_over(self._seen), self._meter, self._restorer)
+        self._seen, self._restorer = as_seen(picture), load_for_pixels(pair)
+        self._before = trials_for(laid_over(self._seen), key, mark, self._restorer)
+        self._meter, self._in_noise = self._before.meter, mark.in_noise
         self.host = Host.of(self._seen)
 
     def wanted_field(self) -> Tensor:
-        if self._before.has_rival:
-            return self._meter.field - CANCELLING * self._before.rival().field
-        return self._meter.field
+        """The new mark, less as much of a parent's pilot as would about cancel it."""
+        if not self._before.has_rival:
+            return self._meter.field
+        rival = self._before.rival()
+        return self._meter.field - min(1, rival.z / USUAL_Z) * rival.field
 
     def _most(self, change: Tensor) -> float:
         """The multiple of a change that reaches a hard limit. Its cost is nearly in proportion."""
@@ -78,24 +95,16 @@ class _Picture:
             share *= MOST_VISIBILITY / max(float(cost), 0.01)
         return share
 
-    def _change(self, change: Tensor, meets_margin: bool) -> Change:
-        kept = self.host.kept(change)
-        part = kept.abs().frac()  # Rounding adds the variance of a coin with this bias.
-        power = float(self.host.mean(kept.square() + part * (1 - part)))
-        psnr = 10 * math.log10(255**2 / max(power, 1e-6))
-        levels = (change[0] / LEVEL).permute(1, 2, 0).contiguous().numpy()
-        return Change(levels, psnr, meets_margin)
-
     def changes(self, pattern: Tensor, strength: float) -> Iterator[Change]:
         """Measure one change, and scale it to what the margin and the aims need."""
         trial = pattern * TRIAL_VISIBILITY / self.host.cost(pattern)
-        marked = laid_over(applied(self._seen, self._change(trial, False).levels))
+        marked = laid_over(applied(self._seen, _levels(trial)))
         wanted, needed = self._shares(Trials(marked, self._meter, self._restorer), strength)
         most = self._most(trial)
         within_reach = [SPARE * each for each in needed if each <= MARGIN_REACH * most]
         share = strength * max([wanted, *within_reach])
         for each in share, RAISE * share, most:
-            yield self._change(min(each, most) * trial, min(each, most) >= SPARE * max(needed))
+            yield Change(_levels(min(each, most) * trial), min(each, most) >= SPARE * max(needed))
             if each >= most:
                 return
 

@@ -70,10 +70,12 @@ class Meter:
         field: The mark as a field (3, 128, 128) of unit variance, with every magnitude the same.
     """
 
-    def __init__(self, key: Key, message: Message) -> None:
+    def __init__(self, key: Key, message: Message, is_inverted: bool = False) -> None:
         self._layout = layout = layout_for(key)
         self._template = template_for(layout)
         self._roll, self._sign = variety(key, layout.plan, message)
+        if is_inverted:
+            self._sign = -self._sign
         self._symbols = (
             1 - 2 * torch.from_numpy(codewords_of(key, layout.plan, [message])[0]).float()
         )
