@@ -2,24 +2,16 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from gaussmarker.errors import LedgerError
+from gaussmarker.ledger.record import in_utc
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
-_DAY = r"\d\d?(st|nd|rd|th)?"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-# A year, a month, or a day with an optional time and offset. Given any other spelling, a parser
-# guesses at the order or the year, and drops a zone that it does not know.
-_CLEAR = re.compile(
-    rf"""(?P<local>
-        \d{{4}} ([-/]\d\d?)? | {_MONTH}\ \d{{4}}
-      | (\d{{4}} ([-/]\d\d?){{2}} | ({_DAY}\ {_MONTH} | {_MONTH}\ {_DAY}) ,?\ \d{{4}})
-        (?P<time> [\ T]\d\d? (:\d\d){{0,2}} (\.\d+)? (\ ?[ap]m)?)?
-    )
-    (?(time) \ ?(Z|UTC|GMT)? ((?P<sign>[+-]) (?P<hours>[01]?\d) (:?(?P<minutes>[0-5]\d))?)?)""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_UNITS = "year", "month", "day", "hour", "minute", "second", "microsecond"
 
 
 class Period(NamedTuple):
@@ -29,29 +21,57 @@ class Period(NamedTuple):
     end: datetime
 
 
+class _Blank(datetime):
+    """A default for dateutil's parser, which keeps the names of the units that a text fills in."""
+
+    filled: frozenset[str]
+
+    def replace(self, *_: Any, **units: Any) -> Any:
+        self.filled = frozenset(units)
+        return datetime(self.year, self.month, self.day).replace(**units)
+
+
+def _spelt_out(text: str) -> str:
+    text = text.strip()
+    if text.lower() in _DAYS_AGO:
+        return str(datetime.now(UTC).date() - timedelta(_DAYS_AGO[text.lower()]))
+    # dateutil reads UTC+2 as POSIX does, two hours behind.
+    return re.sub(r"(?i)\s*(?:UTC|GMT)(?=[+-]\d)", " ", text)
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    """A name alone is refused, since several zones share CST or IST."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset
+
+
 def period(text: str) -> Period:
     """All the time that a date names: `May 2026` is a month, and `2026-05-03 14:30` a minute.
 
     It is in UTC unless it gives an offset.
     """
-    import pandas as pd  # It is slow to import, and most searches give no date.
-
-    spelt = " ".join(text.lower().split())
-    if spelt in _DAYS_AGO:
-        spelt = str(datetime.now(UTC).date() - timedelta(_DAYS_AGO[spelt]))
-    refusal = LedgerError(
-        f"Cannot read {text!r} as one date; write it like 2026-05-03, 3 May 2026 or "
-        "2026-05-03 14:30+02:00."
-    )
-    parts = _CLEAR.fullmatch(spelt)
-    if not parts:
-        raise refusal
-    offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
-    if parts["sign"] == "-":
-        offset = -offset
+    spelt, blank = _spelt_out(text), _Blank(2000, 1, 1)
     try:
-        span = pd.Period(parts["local"])
-        edges = (each.start_time.to_pydatetime() - offset for each in (span, span + 1))
-        return Period(*(each.replace(tzinfo=UTC) for each in edges))
-    except (ValueError, OverflowError):
-        raise refusal from None
+        start = parser.parse(spelt, default=blank, tzinfos=_zone)
+        given = [unit for unit in _UNITS if unit in blank.filled]
+        if not re.search(r":\d\d[.,]\d", spelt):  # Whole seconds fill in their microseconds too.
+            given = given[:6]
+        length: dict[str, Any] = {f"{given[-1]}s": 1}
+        found = Period(in_utc(start), in_utc(start + relativedelta(**length)))
+    except (ValueError, ArithmeticError, IndexError):
+        raise LedgerError(
+            f"Cannot read {text!r} as a date; write it like 2026-05-03 or 2026-05-03 14:30+02:00."
+        ) from None
+    missing = [unit for unit in _UNITS[: len(given)] if unit not in given]
+    if missing or str(start.year) not in spelt:
+        what = missing[0] if missing else "century"
+        raise LedgerError(f"The date {text!r} does not say which {what}; write it like 2026-05-03.")
+    may_be_swapped = "day" in given and start.month != start.day <= 12
+    if may_be_swapped and not re.search(rf"(?i)^\d{{4}}|{start:%b}", spelt):
+        other = start.replace(month=start.day, day=start.month)
+        raise LedgerError(
+            f"The date {text!r} may be {other.day} {other:%B} or {start.day} {start:%B}; "
+            f"write {other.date()} or {start.date()}."
+        )
+    return found

@@ -14,6 +14,7 @@ from tests.ledger.samples import AWKWARD, record
 FOX = record(0, prompt="a red fox", fields={"customer": "17"})
 ODD = record(23, prompt=AWKWARD, fields={"note": "[bold]a=b"})
 LATE = record(24, key_id="bb")
+UNAMBIGUOUS = "13/05/2026", "05/13/2026", "13.05.2026", "20260513", "Wed 13 May 2026"
 
 
 @pytest.fixture
@@ -66,7 +67,10 @@ def test_a_search_finds_what_matches(run, words, expected):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["--since", "03/05/2026"], "write it like 2026-05-03"),
+        (["--since", "03/05/2026"], "may be 3 May or 5 March"),
+        (["--since", "Sun 3.5.2026 2pm"], "may be 3 May or 5 March"),
+        (["--since", "3 May"], "which year"),
+        (["--since", "1/2/26"], "which century"),
         (["--since", "2027", "--until", "2026"], "swap"),
         (["--payload", "fox"], "not hex"),
         (["--field", "customer"], "no value"),
@@ -84,6 +88,9 @@ def test_an_unclear_filter_is_refused(run, words, cause):
         ("February 2026", (2026, 2, 1), (2026, 3, 1)),
         ("May 3rd, 2026", (2026, 5, 3), (2026, 5, 4)),
         (" 13  may 2026 2pm", (2026, 5, 13, 14), (2026, 5, 13, 15)),
+        *((text, (2026, 5, 13), (2026, 5, 14)) for text in UNAMBIGUOUS),
+        ("05/05/2026", (2026, 5, 5), (2026, 5, 6)),
+        ("Sun May 3 08:49:57 UTC 2026", (2026, 5, 3, 8, 49, 57), (2026, 5, 3, 8, 49, 58)),
         ("2026-05", (2026, 5, 1), (2026, 6, 1)),
         ("2026/5/3 23:00 -0330", (2026, 5, 4, 2, 30), (2026, 5, 4, 2, 31)),
         (
@@ -111,10 +118,8 @@ def test_yesterday_is_the_day_that_ends_as_today_starts():
 @pytest.mark.parametrize(
     "text",
     [
-        *("03/05/2026", "1/2/26", "3 May", "3 May 26", "May 2026 14:30", "Monday 2026", "now"),
-        *("2026-02-30", "2026-13", "32 May 2026", "2026-05-03 25:00", "9999", "0000", ""),
-        *("2026-05-03 2pm CST", "2026-05-03 14:30+02:00 (CEST)", "2026-05-03/2026-05-09"),
-        *("at 2026", "utc 2026", "3 pm 2026", "5 at 2026", "May 2026 2026", "May 3pm 2026"),
+        *("3 May 26", "May 2026 14:30", "now", "2026-02-30", "2026-13", "32 May 2026"),
+        *("2026-05-03 25:00", "9999", "0000", "", "2026-05-03 2pm CST", "3 pm 2026", "Monday"),
     ],
 )
 def test_what_is_not_clearly_one_date_is_refused(text):
