@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
@@ -36,7 +37,8 @@ def print_sizes(paths: list[str]) -> None:
     for quality in 60, 80:
         sets[f"at quality {quality}"] = [encode_image(x, "JPEG", quality=quality) for x in pictures]
     for name, files in sets.items():
-        copies = marker.mark(files)
+        with warnings.catch_warnings(action="ignore"):
+            copies = marker.mark(files)
         ratios = [len(copy.file) / len(file) for copy, file in zip(copies, files, strict=True)]
         print(f"{len(files)} JPEGs {name}: {median(ratios):.2f} times the size,", end=" ")
         print(f"at most {max(ratios):.2f}; {sum(map(bool, copies.problems))} faint")
@@ -60,6 +62,13 @@ def seconds(work: Callable[[], object]) -> float:
         work()
         times.append(process_time() - start)
     return min(times)
+
+
+def print_times(name: str, data: bytes, marker: Marker) -> None:
+    options = {"Q": 90, "subsample_mode": "on"}  # As the source is.
+    copying = seconds(lambda: pyvips.Image.new_from_buffer(data, "").jpegsave_buffer(**options))
+    marking = seconds(lambda: marker.mark([data], fields={"time": str(process_time())}))
+    print(f"{name}: marked in {marking:.2f} s, and copied by libvips in {copying:.2f} s")
 
 
 def peak_mb(*arguments: object) -> int:
@@ -87,12 +96,13 @@ def main(photographs: str, folder: Path) -> None:
     print(f"Verifying five of those: {peak_mb('verify', *using, *[folder / 'out/159.jpg'] * 5)} MB")
     system.reuse_freed_memory()
     torch.set_num_threads(1)
-    data = (folder / "24.jpg").read_bytes()
-    copying = seconds(lambda: pyvips.Image.new_from_buffer(data, "").jpegsave_buffer(Q=90))
+    plain = (folder / "24.jpg").read_bytes()
+    profiled = pyvips.Image.new_from_buffer(plain, "").jpegsave_buffer(
+        Q=90, subsample_mode="on", profile="p3"
+    )
     with Ledger(folder / "other.db", create=True) as ledger:
-        marker = Marker(None, KEY, ledger=ledger)
-        marking = seconds(lambda: marker.mark([data], fields={"time": str(process_time())}))
-    print(f"24 megapixels: marked in {marking:.2f} s, and copied by libvips in {copying:.2f} s")
+        for name, data in ("24 megapixels", plain), ("With a colour profile", profiled):
+            print_times(name, data, Marker(None, KEY, ledger=ledger))
     print_sizes(paths)
 
 

@@ -1,6 +1,7 @@
 """Decode a user's file, by its content and never by its extension.
 
-libvips reads PNG, JPEG, WebP, TIFF and AVIF. Pillow reads the formats that its wheel lacks.
+libvips reads PNG, JPEG, TIFF and AVIF. Pillow reads the formats that its wheel lacks, and WebP,
+which it reads in under half the time.
 """
 
 import io
@@ -14,11 +15,19 @@ from typing import Any
 
 import numpy as np
 import pyvips
-from PIL import BmpImagePlugin, ExifTags, GifImagePlugin, Image, Jpeg2KImagePlugin, TiffImagePlugin
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    GifImagePlugin,
+    Image,
+    Jpeg2KImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 
 from gaussmarker._common import colours
 from gaussmarker._common.media import UNKNOWN, media_type, png_chunks
-from gaussmarker._common.pictures import Page, Picture, Values, strips_of
+from gaussmarker._common.pictures import STRIP_PIXELS, Page, Picture, Values, strips_of
 from gaussmarker.errors import ImageError, UserError, missing_extra
 
 HeldSource = str | os.PathLike[str] | bytes | Image.Image  # It can be read twice.
@@ -31,11 +40,11 @@ _NO_WHITE = "its values have no agreed white; save it with 8 or 16 bits"
 _BY_LIBVIPS = {
     "image/png": "pngload_buffer",
     "image/jpeg": "jpegload_buffer",
-    "image/webp": "webpload_buffer",
     "image/tiff": "tiffload_buffer",
     "image/avif": "heifload_buffer",
 }
 _BY_PILLOW: dict[str, Any] = {
+    "image/webp": WebPImagePlugin.WebPImageFile,
     "image/gif": GifImagePlugin.GifImageFile,
     "image/bmp": BmpImagePlugin.BmpImageFile,
     "image/jp2": Jpeg2KImagePlugin.Jpeg2KImageFile,
@@ -115,6 +124,9 @@ def _fetched(image: Any) -> Values:
     if image.format not in _DTYPES:
         raise ImageError(_NO_WHITE)
     shape, region = (image.height, image.width, image.bands), pyvips.Region.new(image)
+    if image.width * image.height <= STRIP_PIXELS:
+        whole = region.fetch(0, 0, image.width, image.height)
+        return _with_a_white(np.frombuffer(whole, _DTYPES[image.format]).reshape(shape))
     values, top = np.empty(shape, _DTYPES[image.format]), 0
     for strip in strips_of(values):
         fetched = region.fetch(0, top, image.width, len(strip))
@@ -139,6 +151,11 @@ def _tiff_directories(data: bytes, count: int) -> Iterator[Mapping[int, Any]]:
         yield directory
 
 
+def _blocks(info: Mapping[Any, Any]) -> dict[str, bytes]:
+    blocks = {"exif": info.get("exif"), "xmp": info.get("xmp"), "icc": info.get("icc_profile")}
+    return {name: block for name, block in blocks.items() if block and isinstance(block, bytes)}
+
+
 def _of_pillow(image: Image.Image) -> Picture:
     orientation: object = 1
     with suppress(SyntaxError, ValueError, struct.error):  # Viewers ignore damaged EXIF data.
@@ -152,13 +169,15 @@ def _of_pillow(image: Image.Image) -> Picture:
     else:
         mode = {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
         has_alpha = image.has_transparency_data
-        values = np.asarray(image.convert(mode + "A" * has_alpha))
+        wanted = mode + "A" * has_alpha
+        values = np.asarray(image if image.mode == wanted else image.convert(wanted))
     values = _with_a_white(values.reshape(image.height, image.width, -1))
     page = Page(
         values, mode, has_alpha, profile, orientation if isinstance(orientation, int) else 1
     )
     bits, lost = 1 if image.mode == "1" else 8, "Lab colours" if image.mode == "LAB" else None
-    return Picture([page], bits=bits, has_palette=image.mode == "P", lost=lost)
+    blocks = _blocks(image.info)
+    return Picture([page], bits=bits, has_palette=image.mode == "P", lost=lost, blocks=blocks)
 
 
 class PictureFile:
@@ -300,11 +319,11 @@ class PictureFile:
     def _of_heif(self, file: Any) -> Picture:
         values = np.asarray(file).reshape(self.height, self.width, -1)
         mode, info = "L" if values.shape[2] < 3 else "RGB", file.info
-        blocks = {"exif": info.get("exif"), "xmp": info.get("xmp"), "icc": info.get("icc_profile")}
-        profile = colours.profile_of(self._data, self._kind, blocks["icc"], mode == "L", False)
+        embedded = info.get("icc_profile")
+        profile = colours.profile_of(self._data, self._kind, embedded, mode == "L", False)
         return Picture(
             [Page(values, mode, values.shape[2] > len(mode), profile)],
             bits=info["bit_depth"],
             is_animated=len(file) > 1,
-            blocks={name: block for name, block in blocks.items() if block},
+            blocks=_blocks(info),
         )

@@ -135,9 +135,9 @@ class Page:
         image.info = {}
         return image
 
-    def strips(self, step: int = 1) -> Iterator[Image.Image]:
+    def strips(self) -> Iterator[Image.Image]:
         """The page upright and in sRGB."""
-        return map(self.in_srgb, strips_of(turned(self.values, self.orientation), step))
+        return map(self.in_srgb, strips_of(turned(self.values, self.orientation)))
 
     def shown(self) -> Image.Image:
         return joined(map(over_white, self.strips()), self.size)
@@ -146,8 +146,13 @@ class Page:
     def look(self) -> Look:
         size, digest, reduced = self.size, pixels_digest(self.size), []
         factor = max(1, min(x // least for x, least in zip(sorted(size), VIEW_SIDES, strict=True)))
-        for strip in self.strips(factor):
-            digest.update(over_white(strip).tobytes())
+        is_as_shown = (
+            self.values.shape[2] == 3 and self.values.dtype == np.uint8 and not self.profile
+        )
+        for stored in strips_of(turned(self.values, self.orientation), factor):
+            values = np.ascontiguousarray(stored)
+            strip = self.in_srgb(values)
+            digest.update(values.data if is_as_shown else over_white(strip).tobytes())
             reduced.append(strip.reduce(factor))
         view_size = reduced[0].width, sum(strip.height for strip in reduced)
         return Look(size, digest.hexdigest(), joined(reduced, view_size))

@@ -146,6 +146,7 @@ def verify(
 
         check_report(report, len(first))
     system.reuse_freed_memory()
+    system.share_one_heap()
     table, exhibits = VerdictTable(several_keys=len(key) > 1), list[FileResult]()
     with ExitStack() as stack:
         stack.callback(table.flush)

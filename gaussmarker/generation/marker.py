@@ -313,7 +313,7 @@ class Marker(Verifier):
         batch, for one that cannot be marked unseen. `payload` and `fields` are as for `generate`.
 
         Args:
-            pictures: Paths, files' bytes, open binary files or PIL images, which have no metadata.
+            pictures: Paths, files' bytes, open binary files or PIL images, whose metadata is seldom whole.
             format: "same" keeps each file's own kind, and makes a PNG of a PIL image. The others
                 are "png", "jpeg", "webp", "avif" and "tiff".
             quality: Of a lossy file, from 1 to 100. By default it is the source's, or else 95.

@@ -81,6 +81,7 @@ def changed_strips(page: Page, change: Values) -> Iterator[Values]:
         if page.has_alpha:
             steps *= strip[..., bands : bands + 1] > 0
         steps += strip[..., :bands]
-        changed = strip.copy()
+        changed = np.empty(strip.shape, strip.dtype)
         changed[..., :bands] = steps.clip(0, white, out=steps) if white > 1 else steps
+        changed[..., bands:] = strip[..., bands:]
         yield changed

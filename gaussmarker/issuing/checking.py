@@ -159,29 +159,37 @@ class Checker:
     def _changed(
         self, draft: Draft, encoder: Encoder, changes: Sequence[Iterator[Change] | None]
     ) -> Checked:
-        """Each page gets the first of its changes that is read in the file."""
+        """Each page gets the first of its changes that is sound in the file, or else its last."""
         marked = {index: mark for index, mark in enumerate(draft.marks) if mark}
+        where: MarkIn = "both" if marked[0].in_noise else "pixels"
         chosen: list[Change | None] = [None] * len(changes)
-        unread = list(marked)
-        while unread:
-            for index in unread:
-                chosen[index] = next(changes[index] or iter([]), None)
-                if chosen[index] is None and marked[0].in_noise:
-                    plain = self._plain(encoder, marked[0])
-                    return self._under_the_margin(plain, marked[0], WOULD_BE_SEEN)
-                if chosen[index] is None:
-                    which = f"the mark of page {index + 1}" if len(changes) > 1 else "its mark"
-                    raise ImageError(f"{which} cannot be read, and {WOULD_BE_SEEN}")
+        wanting, faint = list(marked), None
+        while True:
+            stronger = {index: next(changes[index] or iter([]), None) for index in wanting}
+            if not any(stronger.values()):
+                break
+            chosen = [stronger.get(index) or change for index, change in enumerate(chosen)]
             file, looks, psnr = _encoded(encoder, chosen)
             unread = [i for i, mark in marked.items() if not self.reads(looks[i].shown, mark)]
-        is_sound = all(
-            change.meets_margin or self.meets_margin(looks[index].shown, marked[index])
-            for index, change in enumerate(chosen)
-            if change
-        )
-        problem = None if is_sound else self.faint
-        where: MarkIn = "both" if marked[0].in_noise else "pixels"
-        return Checked(file, looks, draft.marks, where, problem, psnr)
+            weak = [
+                index
+                for index, mark in marked.items()
+                if index not in unread
+                and not (encoder.keeps_a_change and chosen[index].meets_margin)  # type: ignore[union-attr]
+                and not self.meets_margin(looks[index].shown, mark)
+            ]
+            if not unread and not weak:
+                return Checked(file, looks, draft.marks, where, None, psnr)
+            if not unread:
+                faint = Checked(file, looks, draft.marks, where, self.faint, psnr)
+            # Where the codec took nothing, the change was as strong as was allowed.
+            wanting = unread if encoder.keeps_a_change else unread + weak
+        if faint:
+            return faint
+        if marked[0].in_noise:
+            return self._under_the_margin(self._plain(encoder, marked[0]), marked[0], WOULD_BE_SEEN)
+        which = f"the mark of page {wanting[0] + 1}" if len(changes) > 1 else "its mark"
+        raise ImageError(f"{which} cannot be read, and {WOULD_BE_SEEN}")
 
     @property
     def faint(self) -> str:

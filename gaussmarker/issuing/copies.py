@@ -186,9 +186,10 @@ class Copier:
         for path, record in self.copies(place, encoder.format, mark):
             copy = PictureFile(path).decode()
             is_sound = checker.meets_margin(copy.pages[0].look.shown, mark)
-            if not is_sound:  # The least change that was enough may lie just under it.
+            # The least change that was judged enough may lie just under the margin.
+            if not is_sound and encoder.keeps_a_change:
                 [[changes, *_]] = checker.changes([draft])
-                is_sound = any(change.meets_margin for change in changes or [])
+                is_sound = any(each.meets_margin for each in itertools.islice(changes or [], 1))
             problem, records = None if is_sound else checker.faint, [record] if record else []
             psnr, notes = encoder.psnr(copy), encoder.notes
             return Issued(

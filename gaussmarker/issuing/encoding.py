@@ -111,6 +111,18 @@ class Encoder:
         like = picture if is_same and self.pages[0].mode == picture.pages[0].mode else None
         self._content = writers.Content(self.pages, self._plain, metadata, quality, like, numbers)
 
+    @property
+    def keeps_a_change(self) -> bool:
+        """Whether the file surely holds nearly all of a faint change. Other codecs may smooth it away."""
+        name, like, quality = self.format.name, self._content.like, self._content.quality
+        if name == "jpeg":
+            return quality is None or quality >= writers.USUAL_QUALITY
+        if name == "tiff":
+            return not (
+                like and any(page.tiff_tags.get(Tag.Compression) == 7 for page in self.pages)
+            )
+        return name in ("png", "bmp")
+
     def _plain(self, index: int) -> Iterator[Values]:
         return strips_of(self.pages[index].values)
 
@@ -134,7 +146,8 @@ class Encoder:
         for old, new in zip(strips_of(before.values), strips_of(after.values), strict=True):
             visible = (old[..., bands] > 0).view(np.uint8) if before.has_alpha else None
             pair = (
-                np.ascontiguousarray(each[..., :bands]) for each in (old, new.astype(old.dtype))
+                np.ascontiguousarray(each[..., :bands])
+                for each in (old, new.astype(old.dtype, copy=False))
             )
             error += cv2.norm(*pair, cv2.NORM_L2SQR, visible)  # type: ignore[call-overload]
             count += bands * (old[..., 0].size if visible is None else int(visible.sum()))

@@ -28,12 +28,14 @@ from gaussmarker.issuing.metadata import Metadata
 Tag = ExifTags.Base
 
 USUAL_QUALITY = 95
-# WebP, AVIF and HEIC do not state their quality. It is the least of these that gives the same size.
+# WebP, AVIF and HEIC do not state their quality. It is the least of these that makes a file a
+# little larger than the source, which leaves room for the mark.
 QUALITIES = 50, 60, 70, 75, 80, 85, 90, 95, 100
-# To optimise a JPEG's coding, or to make it progressive, all of its coefficients must be in memory.
-MOST_OPTIMISED_PIXELS = 64_000_000
+GROWTH = 1.15
+# A JPEG that is progressive or has optimised codes takes a second pass, over all of its coefficients.
+MOST_PROGRESSIVE_PIXELS, MOST_OPTIMISED_PIXELS = 64_000_000, 16_000_000
 # A JPEG's steps are no coarser than this at the frequencies of the mark, or they would round it away.
-COARSEST_STEP, MARK_CYCLES = 5, 64
+COARSEST_STEP, MARK_CYCLES = 6, 64
 _PNG_COLOUR_CHUNKS = b"cICP", b"mDCV", b"cLLI", b"sRGB", b"gAMA", b"cHRM", b"pHYs"
 _TIFF_COMPRESSIONS = {1: "none", 5: "lzw", 7: "jpeg", 32773: "packbits"}
 _TIFF_RESOLUTION = Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit
@@ -91,7 +93,7 @@ class Content:
         while low <= high:
             middle = (low + high) // 2
             trial = encode(QUALITIES[middle])
-            if len(trial) >= len(self.like.data):
+            if len(trial) >= GROWTH * len(self.like.data):
                 file, high = trial, middle - 1
             else:
                 low = middle + 1
@@ -116,8 +118,9 @@ def jpeg(content: Content) -> bytes:
             sides = [side, *[side / 2 if sampling > 0 else side] * 3]
             tables = (source.quantization[layer[3]] for layer in source.layer)
             options |= {"quality": -1, "qtables": list(map(_finer, tables, sides))}
-    is_small = math.prod(page.size) <= MOST_OPTIMISED_PIXELS
-    options |= {"optimize": is_small, "progressive": is_small and options.get("progressive", False)}
+    pixels = math.prod(page.size)
+    options["progressive"] = options.get("progressive", False) and pixels <= MOST_PROGRESSIVE_PIXELS
+    options["optimize"] = pixels <= MOST_OPTIMISED_PIXELS
     block, most = metadata.resource_block(), 65_000
     parts = (iptc.PHOTOSHOP + block[start : start + most] for start in range(0, len(block), most))
     return encode_image(

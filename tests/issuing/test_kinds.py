@@ -14,6 +14,7 @@ from gaussmarker._common.images import encode_image, read_image
 from gaussmarker._common.media import PNG_HEADER_BYTES, png_chunk
 from gaussmarker.issuing.changing import changed_strips
 from gaussmarker.schemes.change import applied
+from gaussmarker.schemes.dispatch import pixel_scheme
 from tests.cli.using import KEY, photo
 from tests.issuing.programs import convert, identify, stored_values, tags_of, write_tags
 
@@ -70,7 +71,7 @@ def test_what_went_in_comes_out_and_the_mark_is_read(name, master, tmp_path):
     if "deep" in name:
         assert np.mean(after[:, 0] % 1 > 0) > 0.5
     if is_lossy or name.endswith("jpg"):
-        assert 0.9 < len(made.file) / source.stat().st_size < 1.5
+        assert 0.9 < len(made.file) / source.stat().st_size < 1.7
     assert Verifier(KEY).verify(copy).payload == made.payload
 
 
@@ -93,6 +94,21 @@ def test_what_cannot_be_kept_is_refused_until_a_format_is_chosen(
         copy, made = marked(source, format="png")
         assert distance(read_image(copy), photo()) < 8
         assert Verifier(KEY).verify(copy).payload == made.payload
+
+
+def test_a_mark_that_a_codec_has_weakened_is_never_called_sound():
+    [made] = MARKER.mark([encode_image(photo(), "WEBP", quality=60)])
+    is_sound = pixel_scheme(KEY).meets_margin(read_image(made.file), KEY, made.mark)
+    assert is_sound == (made.problem is None)
+
+
+def test_a_coarse_jpegs_own_steps_do_not_round_the_mark_away():
+    source = encode_image(photo(size=(640, 640)), "JPEG", quality=50)
+    [made] = MARKER.mark([source])
+    assert (
+        Verifier(KEY).verify(encode_image(made.image, "JPEG", quality=70)).payload == made.payload
+    )
+    assert len(made.file) < 1.5 * len(source)
 
 
 def test_a_12_bit_tiff_is_refused_and_not_read_as_black(master, tmp_path):
