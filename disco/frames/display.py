@@ -1,6 +1,7 @@
 """Decoded frames as a player shows them: upright, with square pixels, in standard range RGB."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -8,10 +9,12 @@ from av.filter import Graph
 from numpy.typing import NDArray
 
 from disco.frames.measures import Pixels
+from disco.frames.stream import refusal
 from disco.works import LONGEST_SIDE
 
 # Code points of ITU-T H.273.
 _UNSPECIFIED, _BT2020, _PQ, _HLG = 2, 9, 16, 18
+_LOG_CURVES, _BT2020_CONSTANT = (9, 10), 10
 # The signal from which highlights are compressed, and that of reference white (203 nits).
 _SHOULDER = {_PQ: (0.45, 0.58), _HLG: (0.55, 0.75)}
 
@@ -33,11 +36,18 @@ class Display:
                 np.eye(3, dtype=np.int32) if matrix is None else np.frombuffer(matrix, np.int32)
             )
             self._stream, self._matrix = stream, levels.reshape(3, 3).copy()
+        _retag(frame)
         filters = _filters(frame, stream.sample_aspect_ratio or Fraction(1))
-        if (format := (frame.width, frame.height, frame.format.name, filters)) != self._format:
-            self._format, self._graph = format, _graph(frame, filters)
-        self._graph.vpush(frame)
-        return self._upright(np.asarray(self._graph.vpull().to_ndarray(), np.uint8))
+        format = frame.width, frame.height, frame.format.name, filters
+        try:
+            if format != self._format:
+                self._format, self._graph = format, _graph(frame, filters)
+            self._graph.vpush(frame)
+            return self._upright(np.asarray(self._graph.vpull().to_ndarray(), np.uint8))
+        except (av.FFmpegError, OSError) as error:
+            path = Path(stream.container.name.removeprefix("file:"))
+            cause = f"FFmpeg cannot turn its colours into RGB ({error.strerror})"
+            raise refusal(path, f"{cause}; convert it to H.264 in BT.709") from None
 
     def _upright(self, pixels: Pixels) -> Pixels:
         """Apply the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
@@ -45,6 +55,14 @@ class Display:
         if abs(b) > abs(a):
             pixels, a, d = pixels.swapaxes(0, 1), c, b
         return np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+
+
+def _retag(frame: av.VideoFrame) -> None:
+    """Replace tags that FFmpeg's scaler refuses. A log curve is shown flat, as players show it."""
+    if frame.color_trc in _LOG_CURVES:
+        frame.color_trc = _UNSPECIFIED
+    if frame.colorspace == _BT2020_CONSTANT:
+        frame.colorspace = _BT2020
 
 
 def _filters(frame: av.VideoFrame, pixel_aspect: Fraction) -> list[tuple[str, str]]:

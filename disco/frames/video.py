@@ -65,6 +65,8 @@ class Video:
         Past the end the last frame repeats. None stands for a damaged spot.
         """
         line, waiting = self.timeline, list(times)[::-1]
+        if self.stream.format and self.stream.format.has_palette:
+            line.seeks = line.skips = False  # A palette is stored only where it changes.
         while waiting:
             with self._reopened() as pictures:
                 reader = (
