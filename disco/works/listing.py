@@ -4,7 +4,9 @@ import difflib
 import os
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,7 @@ _LABELS: dict[str, Label] = {
     "clean": "clean",
     "control": "clean",
 }
+_NUMERIC_DATE = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4})")
 _NO_VALUE = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "tbd"}
 
 
@@ -56,6 +59,7 @@ def read_works(path: str | os.PathLike[str], *, need_source: bool = True) -> lis
     works: list[Work] = []
     rows: dict[str, int] = {}
     folder, disk = Path(path).absolute().parent, Disk()
+    table["release_date"] = _in_one_order(table["release_date"].tolist())
     for number, cells in table.to_dict("index").items():
         try:
             work = _work(cells, further, folder, disk, need_source)
@@ -147,6 +151,22 @@ def _year(cell: str) -> int | None:
     if not digits or not FIRST_YEAR <= int(digits[1] + digits[2]) <= LAST_YEAR:
         raise UserError(f"{cell!r} is not a year; write four digits such as 2013, or nothing")
     return int(digits[1] + digits[2])
+
+
+def _in_one_order(cells: Sequence[str]) -> list[str]:
+    """Dates in numbers as YYYY-MM-DD, where the column itself shows whether days or months lead."""
+    found = [_NUMERIC_DATE.fullmatch(cell) for cell in cells]
+    orders = defaultdict(set)  # By the separator, since a column may mix two countries' ways.
+    for match in found:
+        if match and max(int(match[1]), int(match[3])) > 12:
+            orders[match[2]].add(int(match[1]) > 12)
+    spelt = list(cells)
+    for place, match in enumerate(found):
+        if match and len(orders[match[2]]) == 1:
+            day, month = match.group(1, 3) if True in orders[match[2]] else match.group(3, 1)
+            with suppress(ValueError):  # `_date` refuses it as it was written.
+                spelt[place] = date(int(match[4]), int(month), int(day)).isoformat()
+    return spelt
 
 
 def _date(cell: str) -> date | None:

@@ -151,6 +151,20 @@ def test_further_columns_are_named_in_a_note_and_kept_with_each_work(read):
     assert "kind" not in us.model_dump()
 
 
+def test_a_column_of_dates_shows_whether_its_days_or_its_months_come_first(read):
+    def days(*cells):
+        rows = "".join(f"Film {number},{cell}\n" for number, cell in enumerate(cells))
+        return [
+            each.release_date for each in read(f"title,release_date\n{rows}", need_source=False)
+        ]
+
+    assert days("04.03.2019", "21.11.2025") == [date(2019, 3, 4), date(2025, 11, 21)]
+    assert days("04/03/2019", "11/21/2025")[0] == date(2019, 4, 3)
+    for others in ["21/11/2025", "11/21/2025"], ["21.11.2025"]:
+        with pytest.raises(UserError, match="more than one day"):
+            days("04/03/2019", *others)
+
+
 def test_a_kind_is_read_and_an_unknown_one_refused(read):
     works = read("title,kind\nA,\nB,Series\nC,Video game\nD,artist\n", need_source=False)
     assert [work.kind for work in works] == ["film", "series", "game", "artist"]
