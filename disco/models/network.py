@@ -21,6 +21,7 @@ from gaussmarker._common import files
 REMEMBERED_BYTES = 2**30  # of frames' features, in main memory
 # A template that has this switch would otherwise spend the whole answer on thinking.
 _TEMPLATE = {"enable_thinking": False}
+_SLOT = "the-reply"  # It shows where a template puts one.
 _USUAL_OUTPUTS = {"last_hidden_state", "pooler_output", "hidden_states", "attentions"}
 _REASONING_MARK = re.compile("think|thought|reason|channel", re.IGNORECASE)
 
@@ -86,11 +87,11 @@ class Network:
         """The tokens (T,) in which the model would give this reply, and then end it if `ended`."""
         template, asked = self.processor.apply_chat_template, [_turn("user", "?")]
         prompt = template(asked, add_generation_prompt=True, **self._template)
-        reply = template([*asked, _turn("assistant", text)], **self._template)[
-            len(prompt) :
-        ].rstrip()
-        if not ended:
-            reply = reply[: reply.rindex(text) + len(text)]
+        chat = template([*asked, _turn("assistant", _SLOT)], **self._template)
+        before, _, after = chat.partition(_SLOT)
+        # Gemma 4's prompt opens an empty thought, which a finished chat leaves out.
+        lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
+        reply = lead + text + (after.rstrip() if ended else "")
         ids = self.processor.tokenizer(reply, add_special_tokens=False)["input_ids"]
         return torch.tensor(ids, device=self.device)
 

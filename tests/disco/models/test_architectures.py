@@ -61,6 +61,16 @@ def next_log_probs(folder, question, said=""):
     return layers(**inputs).logits[0, -1].log_softmax(-1).tolist()
 
 
+def test_a_title_is_weighed_where_the_prompt_is_no_start_of_the_finished_chat(frames, tmp_path):
+    """Gemma 4's prompt opens a thought that a finished chat leaves out."""
+    spec = saved(llava, tmp_path / "model")
+    template = tmp_path / "model/chat_template.jinja"
+    template.write_text(template.read_text().replace("' assistant' if", "' assistant x y z' if"))
+    question = Question("a b", frames[0], 1, options=("c",))
+    expected = next_log_probs(tmp_path / "model", question)[WORDS.index("c")]
+    assert open_model(spec).ask(question).log_probs == pytest.approx([expected], abs=1e-3)
+
+
 @pytest.mark.parametrize("family", [llava, gemma, mllama, qwen2_5, qwen3, qwen3_5, internvl])
 def test_writing_weighing_and_training_agree_with_a_plain_pass(family, frames, tmp_path):
     folder, (red, blue) = tmp_path / "model", frames
