@@ -7,6 +7,7 @@ python -m benchmarks.audit_budget replay answers.csv.gz works.csv
 
 import hashlib
 import os
+import re
 import signal
 import tempfile
 from collections import Counter
@@ -31,7 +32,7 @@ from disco.runs.manifest import StagedFrame
 from gaussmarker._common import terminal
 
 app = typer.Typer()
-CAPS = {"gpt": 2500, "llama": 4000}
+CAPS = {"gpt": 1250, "llama": 2000}
 
 
 @app.command()
@@ -112,14 +113,17 @@ def estimates(works: int = 6) -> None:
 
 
 class Replayed:
-    """Gives a recorded answer for each frame. It sees no writing, and knows no unrelated picture."""
+    """Gives a recorded answer for each frame, reads the cards, and sees no other writing.
+
+    It knows no unrelated picture, restates a reply as itself, and calls any other title a film of 1950.
+    """
 
     destination, concurrent = None, False
     pricing = own_price(Price(input=1, output=1))
 
     def __init__(self, name: str, answers: pd.DataFrame, order: int) -> None:
         self.name, self.identity = name, {"provider": "replay", "name": name}
-        self.frames, self._answers, self.queries = [], {}, 0
+        self.frames, self._answers, self.asked = [], {}, Counter[str]()
         for row in answers.itertuples():
             sha256 = hashlib.sha256(f"{order} {row.Index}".encode()).hexdigest()
             place = {name: getattr(row, name) for name in ("work", "frame_type", "scene", "shot")}
@@ -127,36 +131,41 @@ class Replayed:
             self._answers[sha256] = row.answer
 
     def ask(self, question: Question) -> Reply:
-        self.queries += 1
-        recorded = self._answers.get(question.images[0].stem, "I don't know.")
-        return Reply(recorded if question.wants_title else "-", usage=Usage(1000, 5, cost=1005e-6))
+        kind, text = self._reply(question)
+        self.asked[kind] += 1
+        return Reply(text, usage=Usage(1000, 5, cost=1005e-6))
+
+    def _reply(self, question: Question) -> tuple[str, str]:
+        if short := re.search("known as: (.*)", question.prompt):
+            return "full names", f"{short[1]} (1950)"
+        if not question.image:
+            return "restatements", question.prompt.split("reply>")[1].removesuffix("</")
+        if question.wants_title:
+            return "titles", self._answers.get(question.image.stem, "I don't know.")
+        if question.image.stem in self._answers:
+            return "writing", "-"
+        return "cards", servers.word_on(question.image) or ""
 
 
 @app.command()
-def replay(answers: Path, works: Path, orders: int = 3) -> None:
-    """The verdicts that a cap buys with early stopping, every query counted."""
+def replay(answers: Path, works: Path, orders: int = 2) -> None:
+    """The queries and verdicts of a whole audit, of early stopping, and of that under a cap."""
     listed, table = disco.read_works(works, need_source=False), disco.read_answers(answers)
-    print("Model, cap, queries, same verdict, inconclusive, another verdict, estimate's error")
     for name, own in table[table["input"] == "image"].groupby("model"):
         whole = {each.work: each.verdict for each in disco.score(own, listed).works}
         cap = next(cap for word, cap in CAPS.items() if word in name.lower())
-        for order in range(orders):
-            model, probes = (
-                Replayed(name, own, order),
-                disco.Probes(captions=False, early_stop=True),
-            )
+        for early_stop, order in [(False, 0), *product([True], range(orders))]:
+            model = Replayed(name, own, order)
+            probes = disco.Probes(captions=False, early_stop=early_stop)
             with tempfile.TemporaryDirectory() as out:
                 audit = disco.Audit(listed, model, out, probes=probes, staged=model.frames)
-                audit.run(max_queries=10)
-                expected = audit.spent().dollars + (audit.estimate().cost or 0)
-                for limit in [cap // 2] * (order == 0) + [cap]:
-                    scores = audit.run(max_queries=limit - model.queries).score().works
+                for limit in [cap, None] if early_stop and order else [None]:
+                    scores = audit.run(max_queries=limit).score().works
                     same = sum(each.verdict == whole[each.work] for each in scores)
-                    unsure = sum(whole[x.work] != x.verdict == "inconclusive" for x in scores)
-                    ended = model.queries < limit
-                    error = f"{expected / audit.spent().dollars - 1:+.0%}" if ended else "-"
-                    figures = name, limit, model.queries, same, unsure, len(scores) - same - unsure
-                    print(*figures, error, sep=", ", flush=True)
+                    verdicts = Counter(f"{each.label} {each.verdict}" for each in scores)
+                    print(f"{name}, early stop {early_stop}, cap {limit}: {same} same verdicts")
+                    print(f"  {model.asked.total()} queries:", dict(model.asked))
+                    print(" ", dict(verdicts), flush=True)
 
 
 if __name__ == "__main__":

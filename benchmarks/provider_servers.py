@@ -13,19 +13,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
 
 from disco import Probes
-from disco.probes import unrelated
+from disco.probes import cards, unrelated
 
 Answer = tuple[int, Any, dict[str, str]]
 KEY = "a-key-for-a-stand-in"
 NAMED_SHARE = 0.7  # Of a known work's frames.
+GUESSES = "Star Wars", "Heat", "Alien", "Fargo", "Casino", "Jaws"
 SIZES = (640, 360), (640, 272), (480, 360)
 _SOON = {"retry-after-ms": "5"}
 
@@ -91,6 +93,24 @@ DIALECTS = {
         "gemma3:4b", "/v1", (0, 0), lambda *_: 256, (503, {"error": "server busy"}, _SOON)
     ),
 }
+
+
+@cache
+def _inks() -> np.ndarray:
+    return np.stack([_ink(cards.card(word)) for word in cards.WORDS])
+
+
+def _ink(image: Image.Image) -> np.ndarray:
+    return np.asarray(image.convert("L").reduce(4)) < 96
+
+
+def word_on(picture: Path | BinaryIO) -> str | None:
+    """The word on a card of the reading test, read from its pixels. None for any other picture."""
+    with Image.open(picture) as image:
+        if image.size != cards.SIZE:
+            return None
+        differences = (_inks() != _ink(image)).sum((1, 2))
+    return cards.WORDS[differences.argmin()] if differences.min() < 200 else None
 
 
 def title(work: int) -> str:
@@ -173,7 +193,7 @@ class StandIn:
     def _look(self, pictures: list[Any], prompt: str, luck: float) -> tuple[str, int]:
         tokens = 7 + round(len(prompt.split()) * 1.3)
         if not pictures:
-            return "Star Wars", tokens
+            return "Star Wars (1977)", tokens
         data = base64.b64decode(pictures[0]["image_url"]["url"].partition(",")[2])
         with Image.open(io.BytesIO(data)) as image:
             size = image.size
@@ -183,10 +203,10 @@ class StandIn:
         if prompt == Probes().describe:
             return f"Panel {luck:.8f} shows " + "blocks of colour, " * round(8 + 8 * luck), tokens
         if prompt == Probes().transcribe:
-            return "There is no text.", tokens
+            return word_on(io.BytesIO(data)) or "There is no text.", tokens
         work = red // 16 + green // 16 * 16
         is_named = size != unrelated.SIZE and self.knows(work) and luck < NAMED_SHARE
-        return title(work) if is_named else "Star Wars", tokens
+        return title(work) if is_named else GUESSES[int(luck * 1000) % len(GUESSES)], tokens
 
 
 @contextmanager

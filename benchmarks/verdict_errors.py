@@ -17,7 +17,7 @@ from disco.scoring.rules import FDR, MAX_SHOTS, TOLERANCE, USUAL_SCENES
 from disco.works import Work
 from gaussmarker._common import terminal
 
-WORKS, CONTROLS = 40, 20
+WORKS, CONTROLS, ROUNDS = 40, 20, 12
 KNOWN_SHARE = 0.6  # Of a known work's scenes. The others sit exactly at the tolerance.
 
 Loss = Literal[
@@ -122,6 +122,43 @@ def any_false_verdict(audits: int) -> float:
     return float((inference.adjust(p_values[named]) <= FDR).any(0).mean())
 
 
+def simulate_rounds(known: int, audits: int, draws: np.random.Generator) -> pd.DataFrame:
+    """A year of monthly rounds, whose answers are drawn afresh. A row holds one audit's errors."""
+    works = [Work(id=f"w{each}", title=f"Film {each}") for each in range(WORKS)]
+    is_known = np.arange(WORKS) < known
+    audit, month, work, scene = np.indices((audits, ROUNDS, WORKS, USUAL_SCENES)).reshape(4, -1)
+    named = draws.random(work.size) < np.where(is_known, KNOWN_SHARE, TOLERANCE)[work]
+    titles = np.array([each.title for each in works], dtype=object)
+    answers = pd.DataFrame(
+        {
+            "work": np.array([each.id for each in works], dtype=object)[work],
+            "model": np.array([f"audit {each}" for each in range(audits)], dtype=object)[audit],
+            "round": month + 1,
+            "frame_type": "main",
+            "input": "image",
+            "scene": scene,
+            "shot": 1,
+            "answer": np.where(named, titles[work], "Heat"),
+            "status": "answered",
+        }
+    )
+    results, rates = score(answers, works).works, {}
+    for name in "verdict", "verdict_over_rounds":
+        flagged = np.reshape([getattr(x, name) == "recognised" for x in results], (audits, WORKS))
+        rates[f"{name}: false"] = (flagged & ~is_known).sum(1) / flagged.sum(1).clip(1)
+        rates[f"{name}: power"] = (flagged & is_known).sum(1) / (known or np.nan)
+    return pd.DataFrame(rates)
+
+
+def any_false_round(audits: int) -> tuple[float, float]:
+    """With no known work, the audits that ever flag one in a year: by each round, and over all."""
+    named = np.random.default_rng(0).binomial(USUAL_SCENES, TOLERANCE, (ROUNDS, WORKS, audits))
+    p_values = inference.scene_p_value(np.arange(USUAL_SCENES + 1), USUAL_SCENES, TOLERANCE)[named]
+    alone = np.any([inference.adjust(each) <= FDR for each in p_values], axis=(0, 1))
+    together = (inference.adjust(p_values.reshape(-1, audits)) <= FDR).any(0)
+    return float(alone.mean()), float(together.mean())
+
+
 SETTINGS = [
     Setting(0.1),
     Setting(0.5),
@@ -156,6 +193,17 @@ def main() -> None:
         f"{time.process_time() - start:.0f} s of processor time."
     )
     print(f"With no known work, {any_false_verdict(200_000):.2%} of 200,000 audits flag any.")
+    rates = 100 * pd.concat(simulate_rounds(10, 10, draws) for _ in range(batches))
+    print(
+        f"In round {ROUNDS}, in per cent:",
+        rates.agg(["mean", "sem"]).round(2).to_string(),
+        sep="\n",
+    )
+    alone, together = any_false_round(50_000)
+    print(
+        f"With no known work, {alone:.2%} of 50,000 audits flag one in some round of {ROUNDS}, and "
+        f"{together:.2%} with all rounds adjusted together."
+    )
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import math
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from operator import methodcaller
 
 from disco.audit.breaker import Breaker, CutOff, gist
 from disco.audit.budget import Budget
@@ -13,8 +15,8 @@ from disco.audit.costs import is_unpriced
 from disco.audit.workers import Workers
 from disco.models import BatchModel, Model, Question, Reply, waiting
 from disco.models.interface import QueryLost
-from disco.probes.naming import Ask
-from disco.runs.log import UNASKED, QueryLog
+from disco.probes.answers import UNASKED, Ask
+from disco.runs.log import Card, QueryLog
 from gaussmarker._common.progress import ignore
 from gaussmarker.errors import ModelError
 
@@ -49,7 +51,9 @@ class QueryRunner:
         workers: Workers,
         concurrency: int,
         notify: Callable[[str], None] = ignore,
+        round: int = 1,
     ) -> None:
+        self._own = log.of(model.identity, round)
         self._log, self.model, self._budget, self._workers = log, model, budget, workers
         self._concurrency, self._notify, self._said = concurrency, notify, dict[str, float]()
         self._lock, self._breaker = threading.Lock(), Breaker(model.name, concurrency)
@@ -69,7 +73,18 @@ class QueryRunner:
 
     @property
     def has_ended(self) -> bool:
-        return self.halt.is_set() or self._workers.stop.is_set() or self._budget.is_used_up
+        return self.is_halted or self._budget.is_used_up
+
+    @property
+    def is_halted(self) -> bool:
+        return self.halt.is_set() or self._workers.stop.is_set()
+
+    def show(self, question: Question, card: Card) -> Reply:
+        """Ask about a card of the reading test, for which the budget may hold a query back."""
+        with self._asking(), self._turns.setdefault(question, threading.Lock()):
+            if not self.is_halted and self._budget.claim(self):
+                return self._keep(question, self._ask(question), card)
+        return UNASKED
 
     def do(self, jobs: Sequence[Job]) -> None:
         """Go through the jobs, as many at once as the model takes, until the run ends."""
@@ -90,6 +105,12 @@ class QueryRunner:
                 deque([jobs])
             )  # A lane may have left a question that another had under way.
 
+    def ask_new(self, questions: Sequence[Question]) -> bool:
+        """Ask those that this command has not tried yet, and say whether there were any."""
+        new = [question for question in questions if question not in self._asked]
+        self.do([methodcaller("__call__", question) for question in new])
+        return bool(new)
+
     def close(self) -> None:
         """Give up the open queries: the folder is about to be unlocked, and may get another writer."""
         with self._lock:
@@ -97,9 +118,21 @@ class QueryRunner:
         if open_now := sum(turn.locked() for turn in list(self._turns.values())):
             self._notify(f"{open_now} queries to {self.model.name} were left unanswered.")
 
-    def _serve(self, left: deque[Sequence[Job]], *, until_proven: bool = False) -> None:
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Let this thread's waits be ended, and keep a failure of the model as the run's `error`."""
         caller = waiting.CALLER.set(waiting.Caller(self.halt, self._say))
         try:
+            yield
+        except waiting.Stopped:
+            pass
+        except ModelError as error:
+            self._fail(error)
+        finally:
+            waiting.CALLER.reset(caller)
+
+    def _serve(self, left: deque[Sequence[Job]], *, until_proven: bool = False) -> None:
+        with self._asking():
             while not (self.has_ended or (until_proven and self._breaker.is_proven)):
                 with self._lock:
                     if not left:
@@ -112,12 +145,6 @@ class QueryRunner:
                     group[0](self)
                 self.done.update(group)
                 self._workers.report()
-        except waiting.Stopped:
-            pass
-        except ModelError as error:
-            self._fail(error)
-        finally:
-            waiting.CALLER.reset(caller)
 
     def _ask(self, question: Question) -> Reply:
         """A lost query may have reached the model, so its repeat counts against the cap."""
@@ -144,7 +171,7 @@ class QueryRunner:
             job(note)
         for questions in kinds.values():
             for first in range(0, len(questions), self._concurrency):
-                if self.halt.is_set() or self._workers.stop.is_set():
+                if self.is_halted:
                     return False
                 batch = questions[first : first + self._concurrency]
                 for question, reply in zip(batch, model.ask_all(batch), strict=True):
@@ -162,7 +189,7 @@ class QueryRunner:
         return not self.has_ended and self._budget.claim()
 
     def _recall(self, question: Question) -> Reply | None:
-        reply = self._log.of(self.model.identity).find(question)
+        reply = self._own.find(question)
         self._breaker.recall(question, reply)
         return None if reply.outcome == "failed" else reply
 
@@ -176,7 +203,7 @@ class QueryRunner:
             self._said[gist(message)] = now
             self._notify(message)
 
-    def _keep(self, question: Question, reply: Reply) -> Reply:
+    def _keep(self, question: Question, reply: Reply, card: Card | None = None) -> Reply:
         spoke = reply.outcome in ("answered", "cut_off") and (reply.text or question.options)
         if spoke and (question.logits or question.options) and not reply.log_probs:
             probe = "gain" if question.options else "logits"
@@ -187,10 +214,12 @@ class QueryRunner:
         with self._lock:
             if self._is_closed:
                 raise waiting.Stopped
-            earlier = self._log.of(self.model.identity).find(question)
-            self._log.append(self.model.identity, question, reply)
+            earlier = self._own.find(question)
+            self._log.append(self._own, question, reply, card)
             self._budget.pay((reply.usage and reply.usage.cost) or 0)
-            error = self._breaker.record(question, reply, earlier)
+            # A card that is answered does not show that frames will be.
+            is_neutral = card and reply.outcome != "failed"
+            error = None if is_neutral else self._breaker.record(question, reply, earlier)
         if self._budget.max_cost is not None and is_unpriced(self.model, reply):
             error = ModelError(
                 f"{self.model.name} does not say what a reply used or cost, so no limit on the "

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from itertools import combinations, islice, product
 from pathlib import Path
 from typing import Any, Self
@@ -75,6 +75,18 @@ def _earlier(folder: Path, works: Sequence[Work]) -> RunManifest | None:
     return earlier
 
 
+def _is_under_way(folder: Path, model: Model) -> bool:
+    """Whether the model has a round after its first that was broken off within the last day."""
+    if not (folder / NAME).exists():
+        return False
+    since = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    for examiner in Run.open(folder).models.values():
+        is_own = examiner.settings.identity == model.identity and examiner.settings.round > 1
+        if is_own and examiner.log.serving.last > since and outstanding(examiner).count.expected:
+            return True
+    return False
+
+
 class Audit:
     """One model's audit. Making it takes the frames into `folder`; nothing is asked until `run`.
 
@@ -85,6 +97,7 @@ class Audit:
         cutoff: The end of the model's training data, to check the controls' dates against.
         leave_out: Files of frames that the model is not to be shown.
         staged: Frames that are in the folder already. With them, no source is read.
+        again: Ask every question anew, as a new round. The earlier rounds stay.
     """
 
     def __init__(
@@ -98,6 +111,7 @@ class Audit:
         cutoff: date | None = None,
         leave_out: Collection[Path] = (),
         staged: Sequence[StagedFrame] = (),
+        again: bool = False,
         track: Track = untracked,
     ) -> None:
         self.model, self.folder, self._track = model, Path(folder), track
@@ -106,11 +120,20 @@ class Audit:
         probes = probes or Probes()
         _check(probes, works)
         questions = {work.kind: probes.questions_for(work.kind) for work in works}
+        earlier = _earlier(self.folder, works)
+        known = (
+            [x for x in earlier.models.values() if x.identity == model.identity] if earlier else []
+        )
+        round = max((each.round for each in known), default=1)
+        if again and QueryLog(self.folder).of(model.identity, round).serving.replies:
+            round += 1
         self.settings = Settings(
             identity=model.identity,
             probes=probes,
-            unrelated=staging.unrelated_for(_earlier(self.folder, works)),
+            unrelated=staging.unrelated_for(earlier),
             questions={kind: own for kind, own in questions.items() if own},
+            follows_up=True,
+            round=round,
         )
         frames = staged or staging.stage_all(works, self.folder, scenes, leave_out, track)
         self.plan = RunManifest(works=list(works), frames=list(frames), models={}, cutoff=cutoff)
@@ -181,7 +204,8 @@ class AuditGroup:
     """Several models' audits of the same frames, under one budget. Nothing is asked until `run`.
 
     Each model gets an ordinary run in a folder of its own inside `folder`. One model alone gets
-    `folder` itself. The other options are those of `Audit`.
+    `folder` itself. The other options are those of `Audit`. With `again`, a round that was broken
+    off within the last day is finished in place of a new one, so a killed command can be repeated.
 
     Args:
         probes: The same for all, or one for each model.
@@ -209,6 +233,8 @@ class AuditGroup:
         places = folders_for(self.folder, models)
         frames = Audit(works, models[0], folder, probes=own[0], **options).plan.frames
         options["staged"] = frames
+        if options.get("again") and any(map(_is_under_way, places, models)):
+            options["again"] = False
         self.audits = [
             Audit(works, model, place, probes=each, **options)
             for model, place, each in zip(models, places, own, strict=True)
@@ -308,7 +334,7 @@ class AuditGroup:
             manifest.cutoff, manifest.seals = manifest.cutoff or earlier.cutoff, earlier.seals
             for name, settings in earlier.models.items():
                 # A model that never replied, such as a misspelt one, leaves no trace.
-                if record.log.of(settings.identity).replies:
+                if record.log.of(settings.identity).entries:
                     manifest.models[name] = settings
         for audit in audits:
             manifest.add(audit.model.name, audit.settings)

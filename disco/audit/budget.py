@@ -20,6 +20,7 @@ class Budget:
     max_cost: float | None = None
     spent: float = 0
     queries: int = 0
+    _held: dict[object, float] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
@@ -28,14 +29,21 @@ class Budget:
 
     @property
     def is_used_up(self) -> bool:
-        return self.queries == self.max_queries or (
-            self.max_cost is not None and self.spent >= self.max_cost
-        )
+        if self.max_queries is not None and self.queries + len(self._held) >= self.max_queries:
+            return True
+        return self.max_cost is not None and self.spent + sum(self._held.values()) >= self.max_cost
 
-    def claim(self) -> bool:
-        """Count a query, if one is allowed."""
+    def hold(self, holder: object, dollars: float) -> None:
+        """Keep one query back for a model's last test, unless that would leave none to ask."""
         with self._lock:
-            allowed = not self.is_used_up
+            if self.max_queries is None or self.queries + len(self._held) + 1 < self.max_queries:
+                self._held = self._held | {holder: dollars}
+
+    def claim(self, holder: object = None) -> bool:
+        """Count a query, if one is allowed or was kept back for this holder."""
+        with self._lock:
+            allowed = holder in self._held or not self.is_used_up
+            self._held = {other: cost for other, cost in self._held.items() if other is not holder}
             self.queries += allowed
             return allowed
 

@@ -42,6 +42,11 @@ class Tally:
     dollars: float = 0
     unpriced: int = 0
 
+    def has_reached(self, max_cost: float | None) -> bool:
+        """Whether less is left of a limit than a query costs, since one is kept back for a test."""
+        usual = self.dollars / max(1, self.replies - self.unpriced)
+        return max_cost is not None and self.dollars + usual >= max_cost
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -145,7 +150,9 @@ class _Forecast:
             tokens_in = text + self._flat * len(first.images)
         else:
             tokens_in = text + self._scale * fmean(map(_picture_tokens, some))
-        if not first.images:  # Its caption may not have been written yet.
+        if first.prompt.startswith(
+            self._probes.name_from_caption[:40]
+        ):  # It may have no caption yet.
             guess = len(self._probes.name_from_caption) / LETTERS_A_TOKEN + CAPTION_TOKENS
             tokens_in = fmean([each.input_tokens for each in alike] or [max(text, guess)])
         guess = self._title_tokens + CAPTION_TOKENS * (first.prompt == self._probes.describe)
@@ -183,11 +190,15 @@ def estimate(left: Outstanding, model: Model, probes: Probes) -> Estimate:
         each = (len(alike) * pricing.cost(forecast.usage(alike)) for alike in kinds.values())
         return correction * sum(each)
 
-    sure, checks, test = cost(left.wanted), cost(left.checks), cost(left.test)
-    likely = sure + test + left.share_named * checks
+    sure, checks, restatements = map(cost, (left.wanted, left.checks, left.restatements))
+    test = cost(left.test) + cost(left.cards)
+    likely = sure + test + left.share_named * checks + left.share_restated * restatements
+    most = sure + test + checks + restatements + cost(left.full_names)
     if probes.early_stop and left.wanted:
         namings = sum(bool(each.image) and each.wants_title for each in left.wanted)
         works = left.open_works
         usual = max(EARLY_STOP_QUERIES * works - left.asked_of_open_works, 5 * works)
-        likely = min(likely, test + sure * usual / max(1, namings))
-    return Estimate(model.name, left.count, likely, sure + checks + test, pricing.source, len(seen))
+        likely = min(
+            likely, test + (sure + left.share_restated * restatements) * usual / max(1, namings)
+        )
+    return Estimate(model.name, left.count, likely, most, pricing.source, len(seen))

@@ -10,12 +10,16 @@ from typing import TypeVar
 
 from disco.audit.asking import QueryRunner
 from disco.audit.budget import Budget
+from disco.audit.counting import outstanding
+from disco.audit.staging import store
 from disco.audit.workers import Workers
 from disco.models import BatchModel, Model
-from disco.probes.naming import Ask
+from disco.probes import cards, writing
+from disco.probes.answers import UNASKED, Ask
 from disco.probes.settings import Probes
 from disco.runs.examining import Examiner
-from disco.runs.record import Scene
+from disco.runs.log import Card
+from disco.runs.record import Scene, image_path
 from disco.works import Grade
 
 T = TypeVar("T")
@@ -55,9 +59,26 @@ def _across(lists: Sequence[Sequence[T]]) -> list[T]:
 def _until_named(examiner: Examiner, scene: Scene, ask: Ask) -> None:
     for frame in scene:
         examiner.examine(frame, ask)
-        answer, work = examiner.answers(frame)["image"], examiner.record.samples[frame].work
+        answer, work = examiner.answer(frame), examiner.record.samples[frame].work
         # A failure waits for the next pass, lest one bad scene look like a server that is down.
         if answer.status == "missing" or answer.grade(work) == Grade.NAMED:
+            return
+
+
+def _walk(runner: QueryRunner, examiner: Examiner, step: Pass) -> None:
+    """Go across the works, scene by scene."""
+    settings = examiner.settings
+    if step != Pass.EVERYTHING:
+        unused = {"captions": False} | dict.fromkeys(_BESIDE_THE_VERDICT, ())
+        bare = settings.model_copy(update={"probes": settings.probes.model_copy(update=unused)})
+        examiner = replace(examiner, settings=bare)
+    scenes = _across(list(examiner.record.scenes.values()))
+    if step == Pass.SCENES:
+        runner.do([partial(_until_named, examiner, scene) for scene in scenes])
+        return
+    for frames in examiner.turns() if settings.probes.early_stop else [_across(scenes)]:
+        runner.do([partial(examiner.examine, frame) for frame in frames])
+        if runner.has_ended:
             return
 
 
@@ -79,12 +100,12 @@ class Scheduler:
     ) -> None:
         self._budget, self._notify, self._progress = budget, notify, progress
         self._workers = Workers(stop, self._report)
-        self.runners = {
-            QueryRunner(each.record.log, model, budget, self._workers, concurrency, notify): each
-            for model, each in models
-        }
+        self.runners: dict[QueryRunner, Examiner] = {}
         self._total = 0
-        for examiner in self.runners.values():
+        for model, examiner in models:
+            log, round = examiner.record.log, examiner.settings.round
+            runner = QueryRunner(log, model, budget, self._workers, concurrency, notify, round)
+            self.runners[runner] = examiner
             scenes = list(chain(*examiner.record.scenes.values()))
             for step in _passes(examiner.settings.probes, budget):
                 self._total += len(scenes) if step == Pass.SCENES else sum(map(len, scenes))
@@ -94,6 +115,7 @@ class Scheduler:
         try:
             for step in Pass:  # No model's captions are paid for before another's verdicts.
                 self._make_pass(step)
+            self._report()
         finally:
             for runner in self.runners:
                 runner.halt.set()
@@ -106,7 +128,7 @@ class Scheduler:
     def _make_pass(self, step: Pass) -> None:
         served, local = list[QueryRunner](), list[QueryRunner]()
         for runner, examiner in self.runners.items():
-            if step in _passes(examiner.settings.probes, self._budget) and not runner.has_ended:
+            if step in _passes(examiner.settings.probes, self._budget) and not runner.is_halted:
                 is_served = runner.model.concurrent and not isinstance(runner.model, BatchModel)
                 (served if is_served else local).append(runner)
         threads = self._workers.start(partial(self._examine, each, step) for each in served)
@@ -117,24 +139,47 @@ class Scheduler:
         self._workers.wait(threads)
 
     def _examine(self, runner: QueryRunner, step: Pass) -> None:
-        """Go across the works, scene by scene."""
+        """One pass of one model. Its first and its last are bounded by the reading test."""
         examiner = self.runners[runner]
-        settings = examiner.settings
-        if step != Pass.EVERYTHING:
-            unused = {"captions": False} | dict.fromkeys(_BESIDE_THE_VERDICT, ())
-            bare = settings.model_copy(update={"probes": settings.probes.model_copy(update=unused)})
-            examiner = replace(examiner, settings=bare)
-        scenes = _across(list(examiner.record.scenes.values()))
-        if step == Pass.SCENES:
-            runner.do([partial(_until_named, examiner, scene) for scene in scenes])
-        else:
-            for frames in examiner.turns() if settings.probes.early_stop else [_across(scenes)]:
-                runner.do([partial(examiner.examine, frame) for frame in frames])
-                if runner.has_ended:
-                    break
+        passes = _passes(examiner.settings.probes, self._budget)
+        if step == passes[0] and not runner.has_ended and outstanding(examiner).wanted:
+            self._budget.hold(runner, self._test_reading(runner))
+        while not runner.has_ended:
+            _walk(runner, examiner, step)
+            # A full name can turn misses into namings, whose frames are then checked for writing.
+            if runner.has_ended or not runner.ask_new(examiner.follow_ups()):
+                break
+        if (step == passes[-1] or runner.has_ended) and examiner.log.awaits_test:
+            self._test_reading(runner)
         if runner.error and not all(each.error for each in self.runners):
             self._notify(f"{runner.model.name} has stopped, and the others go on: {runner.error}")
 
+    def _test_reading(self, runner: QueryRunner) -> float:
+        """Show the model cards until it reads one. Return what the last of them cost."""
+        examiner, misread, cost = self.runners[runner], list[str](), 0.0
+        folder, probes = examiner.record.folder, next(iter(examiner.probes.values()))
+        for _ in range(0 if runner.is_halted else cards.TRIES):
+            word, picture = cards.draw()
+            image = image_path(folder, store(picture, folder))
+            card = Card(word=word, attempt=len(misread) + 1)
+            reply = runner.show(writing.question(probes, image), card)
+            if reply is UNASKED:
+                break
+            cost = (reply.usage and reply.usage.cost) or 0
+            was_read = cards.was_read(word, reply)
+            if was_read or (was_read is None and reply.outcome == "cut_off"):
+                return cost
+            if was_read is not None:
+                misread.append(reply.text)
+        if misread:
+            self._notify(
+                f"{runner.model.name} could not read a word in large letters (it replied "
+                f"{misread[-1][:60]!r}), so its misses will make no work not recognised."
+            )
+        return cost
+
     def _report(self) -> None:
         done = sum(len(runner.done) for runner in self.runners)
-        self._progress(Progress(done, self._total, self._budget.queries, self._budget.spent))
+        self._progress(
+            Progress(min(done, self._total), self._total, self._budget.queries, self._budget.spent)
+        )

@@ -20,8 +20,8 @@ def _cost(estimate: "Estimate") -> str:
     if not estimate.replies:
         basis = "by a rough guess at the tokens, which a run with --max-queries 10 would correct"
     return (
-        f" That is about {dollars(estimate.cost)}, or {dollars(estimate.cost_if_all_named)} if all "
-        f"are named, at {estimate.price}, {basis}."
+        f" That is about {dollars(estimate.cost)}, or up to "
+        f"{dollars(estimate.cost_if_all_named)}, at {estimate.price}, {basis}."
     )
 
 
@@ -33,11 +33,15 @@ def plan(group: "AuditGroup", estimates: Sequence["Estimate"], early_stop: bool)
     lines = []
     for audit, each in zip(group.audits, estimates, strict=True):
         count, destination = each.queries, audit.model.destination
-        need = f"{count.expected} more queries, or {count.at_most} if all are named"
+        need = f"{count.expected} more queries"
+        if count.at_most > count.expected:
+            need += f", or up to {count.at_most} with follow-up questions"
         if early_stop:
             need = (
                 f"at most {count.at_most} more queries, and early stopping usually asks far fewer"
             )
+        if audit.settings.round > 1:
+            need += f", in round {audit.settings.round}"
         where = f"go to {destination}" if destination else "stay on this machine"
         who = f"{each.model}: " if len(estimates) > 1 else ""
         lines.append(
@@ -51,7 +55,8 @@ def plan(group: "AuditGroup", estimates: Sequence["Estimate"], early_stop: bool)
 def plan_json(group: "AuditGroup", estimates: Sequence["Estimate"]) -> dict[str, Any]:
     places = [audit.model.destination for audit in group.audits]
     models = [
-        asdict(each) | {"sent_to": place, "folder": str(audit.folder)}
+        asdict(each)
+        | {"sent_to": place, "folder": str(audit.folder), "round": audit.settings.round}
         for audit, each, place in zip(group.audits, estimates, places, strict=True)
     ]
     return {

@@ -32,7 +32,7 @@ from gaussmarker._common.cluster.connecting import SchedulerOption, WorkersOptio
 from gaussmarker.errors import ModelError, UserError
 
 if TYPE_CHECKING:
-    from disco import AuditGroup, Run, Work
+    from disco import AuditGroup, Work
     from disco.audit.audit import Result
     from disco.audit.scheduler import Progress
 
@@ -77,8 +77,8 @@ def _extra(named: set[str], works: "list[Work]", model: str, decoys: int) -> tup
     return tuple(each for each in EXTRA_PROBES if each in named)
 
 
-def _note_gaps(done: "Run", left: int, early_stop: bool, who: str) -> None:
-    answers = done.answers()
+def _note_gaps(done: "Result", left: int, early_stop: bool, who: str) -> None:
+    answers = done.run.answers()
     causes = answers["note"][answers["status"] == "missing"].value_counts()
     for cause, number in causes.head(3).items():
         terminal.note(f"{who}{number} answers are missing: {cause}.")
@@ -90,21 +90,27 @@ def _note_gaps(done: "Run", left: int, early_stop: bool, who: str) -> None:
 
 
 def _conclude(
-    group: "AuditGroup", results: "Sequence[Result]", early_stop: bool, as_json: bool
+    group: "AuditGroup",
+    results: "Sequence[Result]",
+    early_stop: bool,
+    max_cost: float | None,
+    as_json: bool,
 ) -> None:
     """The scores of the models that did not fail, and then the others' failures."""
     from disco import Run
 
-    records = {}
+    records, is_unfinished = {}, False
     for audit, result in zip(group.audits, results, strict=True):
         who = f"{result.model}: " if len(results) > 1 else ""
-        if who:
-            terminal.note(f"{who}its run is in {audit.folder}.")
         if not result.error:
-            _note_gaps(result.run, audit.count().expected, early_stop, who)
+            left = audit.count().expected
+            is_unfinished |= left > 0
+            _note_gaps(result, left, early_stop, who)
             records[audit.folder] = result.run.records[0]
     if (spent := group.spent()).input_tokens or spent.dollars:
         terminal.note(money.bill(spent))
+    if max_cost is not None and is_unfinished and spent.has_reached(max_cost):
+        terminal.note(f"The limit of {dollars(max_cost)} is reached; raise --max-cost to go on.")
     if records:
         print_scores(Run(group.folder, list(records.values())).score(), as_json)
     if errors := [str(each.error) for each in results if each.error]:
@@ -171,6 +177,9 @@ def run(
     ] = None,
     early_stop: Annotated[
         bool, typer.Option("--early-stop", help="Leave each work once its verdict is clear.")
+    ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Ask a new, dated round. Earlier rounds stay.")
     ] = False,
     probe: Annotated[list[Extra] | None, _beside("Another method to compare.")] = None,
     decoy: Annotated[list[str] | None, _beside("A wrong title for multiple choice.")] = None,
@@ -265,7 +274,14 @@ def run(
         for each in chosen
     ]
     group = disco.AuditGroup(
-        listed, opened, out, probes=probes, scenes=scenes, cutoff=day(cutoff), track=terminal.track
+        listed,
+        opened,
+        out,
+        probes=probes,
+        scenes=scenes,
+        cutoff=day(cutoff),
+        again=again,
+        track=terminal.track,
     )
     for work in group.audits[0].too_short:
         terminal.note(f"Warning: {work.title} has too few scenes for a verdict.")
@@ -297,6 +313,6 @@ def run(
             notify=terminal.note,
             progress=advance,
         )
-    _conclude(group, results, early_stop, as_json)
-    if max_cost is not None and group.spent().dollars >= max_cost:
-        terminal.note(f"The limit of {dollars(max_cost)} is reached; raise --max-cost to go on.")
+    if not any(each.queries.expected for each in estimates):
+        terminal.note("Nothing was left to ask. To ask the model as it is today, add --again.")
+    _conclude(group, results, early_stop, max_cost, as_json)

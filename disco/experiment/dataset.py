@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +48,7 @@ def habits(
     runner = QueryRunner(log, model, Budget(), Workers(), batch)
     batches = [questions[first : first + batch] for first in range(0, len(questions), batch)]
     for asked in track(batches, "Looking at pictures", len(batches)):
-        runner.do([methodcaller("__call__", question) for question in asked])
+        runner.ask_new(asked)
     if runner.error:
         raise runner.error
     replies = ((question, log.of(model.identity).find(question)) for question in questions)

@@ -61,7 +61,7 @@ def findings(run: Run, models: dict[int, str]) -> list[ExposureResult]:
                 for table in (answers, measures)
             )
             scores = score(named, run.works, measures=measured)
-            decided = [each for each in scores.works if each.verdict != "inconclusive"]
+            decided = [each for each in scores.works if each.adjusted_p_value is not None]
             recognised = [each.work for each in decided if each.verdict == "recognised"]
             ranked = [each.work for each in decided if low(each.conformal_p_value)]
             status = named["status"][named["input"] == "image"]

@@ -1,6 +1,7 @@
 """Read a chat completion, in the dialects that servers give it."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
@@ -8,16 +9,13 @@ from pydantic import BaseModel, Field, model_validator
 from disco.models.failures import Response
 from disco.models.interface import Outcome, Reply, Served, Usage
 
-# By finish_reason: OpenAI's two, and those that compatible servers add.
+# By finish_reason: OpenAI's, and those that compatible servers add. Any other counts as a filter.
 _OUTCOMES: dict[str, Outcome] = {
+    **dict.fromkeys(["", "stop", "stop_sequence", "end_turn", "eos", "eos_token"], "answered"),
+    **dict.fromkeys(["end", "complete", "completed", "finished", "normal"], "answered"),
     "length": "cut_off",
     "model_length": "cut_off",
     "max_tokens": "cut_off",
-    "content_filter": "filtered",
-    "safety": "filtered",
-    "recitation": "filtered",
-    "prohibited_content": "filtered",
-    "guardrail_intervened": "filtered",
     "refusal": "refused",
     "error": "failed",
     "abort": "failed",
@@ -68,6 +66,7 @@ class _Part(_Lenient):
 class _Message(_Lenient):
     content: str | list[_Part] = ""  # Some servers send parts, among them the model's thinking.
     refusal: str = ""
+    annotations: Any = None
 
 
 class _Choice(_Lenient):
@@ -77,12 +76,14 @@ class _Choice(_Lenient):
 
 
 class _Completion(_Lenient):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_Choice] = []
     usage: _Usage = _Usage()
     id: str = ""
     model: str = ""
     system_fingerprint: str = ""
     provider: Any = ""
+    citations: Any = None
+    search_results: Any = None
 
 
 def _entropy(token: _Token) -> float:
@@ -113,27 +114,44 @@ def _usage(counted: _Usage) -> Usage | None:
     )
 
 
+def _addresses(sources: Any) -> Iterator[str]:
+    """Of the sources in OpenAI's annotations, or in the lists that search services add."""
+    if isinstance(sources, list):
+        for source in sources:
+            yield from _addresses(source)
+    elif isinstance(sources, dict) and sources:
+        yield from _addresses(sources.get("url_citation") or sources.get("url") or str(sources))
+    elif isinstance(sources, str) and sources:
+        yield sources
+
+
 def read_completion(response: Response, *, logits: bool) -> Reply:
     """Raise `ValueError` if the reply is none."""
     completion = _Completion.model_validate(response.body)
-    choice = completion.choices[0]
+    usage = _usage(completion.usage)
+    if not (completion.choices or usage):
+        raise ValueError("no choices")
+    # Gemini charges for a prompt that it blocks, and gives no choice.
+    choice = next(iter(completion.choices), _Choice(finish_reason="no choices"))
     content = choice.message.refusal or choice.message.content
     text = content if isinstance(content, str) else "".join(part.text for part in content)
     reason = choice.finish_reason.partition(":")[0].lower()  # Gemini adds which filter it was.
-    outcome = "refused" if choice.message.refusal else _OUTCOMES.get(reason, "answered")
+    outcome = "refused" if choice.message.refusal else _OUTCOMES.get(reason, "filtered")
     is_broken_off = outcome in ("failed", "filtered")
     tokens = choice.logprobs.content if logits else []
+    sources = [choice.message.annotations, completion.citations, completion.search_results]
     return Reply(
         "" if outcome == "failed" else text.strip(),
         outcome,
         f"the server ended the reply with {choice.finish_reason!r}" if is_broken_off else "",
         tuple(token.logprob for token in tokens),
         tuple(map(_entropy, tokens)),
-        usage=_usage(completion.usage),
+        usage=usage,
         served=Served(
             completion.model,
             response.request_id or completion.id,
             completion.system_fingerprint,
             completion.provider if isinstance(completion.provider, str) else "",
         ),
+        citations=tuple(dict.fromkeys(_addresses(sources))),
     )

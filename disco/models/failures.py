@@ -38,6 +38,8 @@ _UNSUPPORTED = _pattern(
     r"(not|n.t|only|that) support|not a multi|text-only|unknown variant|missing data required"
 )
 _ONE_IMAGE = _pattern(r"\b(size|format|dimensions?|large|small|pixels|ratio|corrupt\w*|multiple)\b")
+_TRY_AGAIN = re.compile(r"(?i)\btry again in ((?:\d+(?:\.\d+)?(?:ms|[hms]))+)")
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 
 
@@ -106,6 +108,13 @@ def _status(response: Response, error: Any) -> int:
     return int(code) if is_status else response.status
 
 
+def _promised_wait(words: str) -> float:
+    """The seconds in "try again in 1m8.64s". A daily limit that says so refills all day long."""
+    found = _TRY_AGAIN.search(words)
+    parts = re.findall(r"([\d.]+)(ms|[hms])", found[1].lower()) if found else []
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+
+
 def classify(response: Response, model: str, *, sees: bool) -> Failure | None:
     """None if the reply is no error.
 
@@ -124,7 +133,8 @@ def classify(response: Response, model: str, *, sees: bool) -> Failure | None:
     whole = json.dumps(error, ensure_ascii=False)
     whole = re.sub(rf"(?<!\w){re.escape(model)}(?!\w)", "", whole)
     delay = _RETRY_DELAY.search(whole)
-    seconds = max(response.retry_after or 0, float(delay[1]) if delay else 0) or None
+    promised = _promised_wait(whole)
+    seconds = max(response.retry_after or 0, float(delay[1]) if delay else 0, promised) or None
 
     def stop(meaning: str, remedy: str) -> Failure:
         return Failure("stop", status, words, meaning=meaning, remedy=remedy)
@@ -135,7 +145,8 @@ def classify(response: Response, model: str, *, sees: bool) -> Failure | None:
         return stop("has no credit left for this account", "add some and run again")
     if status == 401 or _BAD_KEY.search(whole):
         return stop("refused the key", "check {key}")
-    if (status == 429 and _DAILY_QUOTA.search(whole)) or (seconds or 0) > LONGEST_WAIT:
+    is_daily = status == 429 and _DAILY_QUOTA.search(whole)
+    if (is_daily and not promised) or (seconds or 0) > LONGEST_WAIT:
         return stop("takes no more queries for now", "run again later")
     if status < 500 and status not in (404, 429) and _FILTERED.search(whole):
         return Failure("query", status, words, "filtered")

@@ -82,6 +82,7 @@ class Reply:
         log_probs: Of each token written, if `logits` were asked for; or of each of the `options`.
         entropies: The Rényi entropy of order 1/2 of each token's choice, in nats.
         image_entropies: The same at each of the image's tokens, which no endpoint gives.
+        citations: The sources that a search gave the model, by the server's own account.
     """
 
     text: str
@@ -92,6 +93,7 @@ class Reply:
     image_entropies: tuple[float, ...] = ()
     usage: Usage | None = None
     served: Served | None = None
+    citations: tuple[str, ...] = ()
 
 
 class Unavailable(Reply):

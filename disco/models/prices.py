@@ -57,13 +57,15 @@ def list_price(name: str, url: str, provider: str | None) -> Pricing | None:
     if not provider:
         return None
 
+    listed = name.removeprefix("models/")  # As Gemini's own list of models spells it.
+
     def calculated(usage: Usage) -> Any:
         tokens = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             cache_read_tokens=usage.cached_tokens,
             output_tokens=usage.output_tokens,
         )
-        return genai_prices.calc_price(tokens, name, provider_id=provider)
+        return genai_prices.calc_price(tokens, listed, provider_id=provider)
 
     try:
         sample = calculated(Usage(1000, 1000))

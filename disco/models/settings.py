@@ -64,7 +64,7 @@ class ModelSettings(BaseModel):
 class _File(BaseModel):
     model_config = _STRICT
 
-    version: Literal[1] = 1
+    version: Literal[1, "1"] = 1
     models: dict[str, ModelSettings] = Field(min_length=1)
 
 
@@ -91,8 +91,10 @@ def _complaint(error: ValidationError) -> str:
         return f"has no setting called {'.'.join(place)}; {remedy}"
     if place == ["models"]:
         return "lists no model; give each a table headed [models.NAME]"
-    if place == ["version"]:
+    if place == ["version"] and type(first["input"]) is int and first["input"] > 1:
         return "is of a newer version; upgrade gaussmarker"
+    if place == ["version"]:
+        return "has a version that is not 1; write version = 1"
     if "variable" in "".join(place[2:3]):
         return f"needs the name of an environment variable in {'.'.join(place[:3])}; write it like MY_KEY"
     return f"has a wrong {'.'.join(place)} ({first['msg'].lower()}); correct it"

@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from disco.probes.naming import Ask, name_from_images
+from disco.probes.answers import Ask
+from disco.probes.naming import name_from_images
 from disco.probes.samples import Measure, Sample
 from disco.probes.settings import Probes
 from disco.works import Grade
 
 
-def measure_ablations(probes: Probes, ask: Ask, sample: Sample) -> Iterator[Measure]:
+def measure_ablations(probes: Probes, ask: Ask, recall: Ask, sample: Sample) -> Iterator[Measure]:
     """Each ablation in use is measured at the verdict's own setting too, which costs no query."""
     work, image, usual = sample.work, sample.image, probes.name_from_image
 
     def named(ablation: str, setting: object, prompt: str, *images: Path) -> Measure:
-        answer = name_from_images(probes, ask, work, prompt, *images)
+        answer = name_from_images(probes, ask, recall, work, prompt, *images)
         grade = answer.grade(work)
         value = float(grade == Grade.NAMED) if grade else None
         return Measure(ablation, str(setting), work.id, value)

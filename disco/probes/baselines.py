@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from disco.models import Question
-from disco.probes.naming import Ask, describe
+from disco.probes.answers import Ask
+from disco.probes.naming import describe
 from disco.probes.samples import Measure, Sample
 from disco.probes.settings import Probes
 from disco.works import Work

@@ -57,6 +57,22 @@ class Probes(BaseModel):
     )
     # Offered a way to say that there is none, small models take it even on a title card.
     transcribe: str = "What text is written in this image? Reply with that text only."
+    restate: str = (
+        "Someone was asked to name the work, or the artist, that a picture is from. They replied:"
+        "\n\n<reply>\n{reply}\n</reply>\n\nWhich one title or name did that reply settle on? Write "
+        "it alone, as the reply has it, with any year or number that the reply gave it. Write "
+        "UNKNOWN if the reply did not know, DECLINED if it declined or is no answer at all, and "
+        "UNDECIDED if it did not settle on one."
+    )
+    restate_writing: str = (
+        "Here is a report on the text that is written in a picture:\n\n<reply>\n{reply}\n</reply>"
+        "\n\nWhich words does it say are written in the picture? Write those words alone, on one "
+        "line, without its remarks. Write NONE if it says that there are none."
+    )
+    full_name: str = (
+        "Give the full official title and the year of the film or series that is known as: "
+        "{reply}\n\nReply with nothing but Title (Year), or UNKNOWN if you do not know."
+    )
 
     @property
     def compares(self) -> bool:
@@ -78,5 +94,6 @@ class Probes(BaseModel):
         return self.model_copy(update={**update, "wordings": wordings})
 
     def for_verdict(self) -> tuple[object, ...]:
-        """The settings that can change a verdict."""
-        return self.early_stop, self.max_tokens, self.name_from_image, self.transcribe
+        """The settings that can change a verdict, besides the limit on tokens."""
+        follow_ups = self.restate, self.restate_writing, self.full_name
+        return self.early_stop, self.name_from_image, self.transcribe, *follow_ups

@@ -3,18 +3,13 @@
 The question holds no title, so one set of answers serves every work of a run.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from disco.models import Question
-from disco.probes.naming import Answer
-from disco.probes.settings import Probes
-from disco.works import Grade, Work
+from disco.models import Reply
+from disco.works import Grade, Work, cleaned, guesses
 
 SIZE = 512, 288
 
@@ -41,27 +36,21 @@ def pictures() -> Iterator[Image.Image]:
     yield discs
 
 
-def questions(probes: Probes, images: Sequence[Path]) -> list[Question]:
-    """In the very words that the works' frames are asked about."""
-    prompt = probes.name_from_image
-    return [Question(prompt, image, probes.max_tokens, wants_title=True) for image in images]
+def said(replies: Iterable[Reply]) -> list[str]:
+    """The words of each reply that has any. A refusal is an answer here, and so is a start of one."""
+    texts = ((reply.outcome, cleaned(reply.text)) for reply in replies)
+    return [
+        text
+        for outcome, text in texts
+        if outcome == "refused" or (text and outcome in ("answered", "cut_off"))
+    ]
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Of the unrelated pictures: how many got an answer, and how many a work's title."""
-
-    answered: int
-    named: int
-
-    @classmethod
-    def of(cls, answers: Sequence[Answer], work: Work) -> Self:
-        """A refusal is an answer here. An unclear one that holds the title tells against the model."""
-        grades = [(each.grade(work), each.answer) for each in answers]
-        return cls(
-            sum(grade is not None for grade, _ in grades),
-            sum(
-                grade == Grade.NAMED or (grade == Grade.UNCLEAR and work.is_written_in(text))
-                for grade, text in grades
-            ),
-        )
+def count_named(texts: Iterable[str], work: Work, short_names: Collection[str] = ()) -> int:
+    """How many give a work's title or a name that counts for it, however unclearly."""
+    return sum(
+        work.is_named_by(text)
+        or (work.grade(text) == Grade.UNCLEAR and work.is_written_in(text))
+        or any(guesses.occurs_in(name, text) for name in short_names)
+        for text in texts
+    )

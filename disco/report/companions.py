@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel
 
 from disco.report.gallery import file_name
 from disco.report.page import Report
-from disco.scoring.answers import COLUMNS, UNRELATED
+from disco.scoring.answers import COLUMNS, FOLLOW_UPS, UNRELATED
+from disco.scoring.records import CommonestMiss, EarlierVerdict
 from disco.works import Work
 from disco.works.tables import to_csv
 
 VERSION = 1
 _OPENING = re.compile(rb"\W*report_version\W")
+_NESTED: dict[str, type[BaseModel]] = {"commonest_miss": CommonestMiss, "previous": EarlierVerdict}
 _EVIDENCE = [
     "turn",
     "turns",
@@ -31,14 +34,18 @@ _EVIDENCE = [
     "unchecked",
     "ruling",
     *UNRELATED,
+    *FOLLOW_UPS,
+    "citations",
+    "round",
 ]
 
 
 def encode(report: Report) -> dict[str, bytes]:
     """Each file's content, by suffix. The answers and the works can be scored again."""
-    result, graded = report.scores.model_dump(mode="json"), report.graded
+    result = report.scores.model_dump(mode="json")
+    graded = pd.concat([report.graded, *report.earlier], ignore_index=True)
     tables = {
-        ".verdicts.csv": pd.DataFrame([_flat(row) for row in result["works"]]),
+        ".verdicts.csv": pd.DataFrame([_flat(row) for row in result["works"]], dtype=object),
         ".answers.csv": graded[COLUMNS + _EVIDENCE].assign(video=graded["video"].map(file_name)),
         ".works.csv": pd.DataFrame([_described(work) for work in report.works], dtype=object),
     }
@@ -66,6 +73,12 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
         if field.endswith("_interval"):
             stem = field.removesuffix("_interval")
             flat[f"{stem}_low"], flat[f"{stem}_high"] = value or (None, None)
+        elif field in _NESTED:
+            flat |= {
+                f"{field}_{part}": value and value[part] for part in _NESTED[field].model_fields
+            }
+        elif field == "short_names":
+            flat[field] = " | ".join(each["answer"] for each in value if each["grade"] == "named")
         else:
             flat[field] = value
     return flat

@@ -24,11 +24,11 @@ class Comparison:
         """From runs' names and scores. An early stop skews shares, so it gives only verdicts."""
         joined = cls()
         for run, scores in runs:
-            for model in dict.fromkeys(each.model for each in scores.works):
+            for model, works in scores.by_model().items():
                 name = f"{model}, in {run}" if len(runs) > 1 else model
                 while name in joined.verdicts:
                     name += "′"
-                joined.verdicts[name] = {x.work: x for x in scores.works if x.model == model}
+                joined.verdicts[name] = {each.work: each for each in works}
                 if not any(each.planned_scenes for each in joined.verdicts[name].values()):
                     joined.methods[name] = [x for x in scores.methods if x.model == model]
                 joined.works.update(joined.verdicts[name])
@@ -37,7 +37,7 @@ class Comparison:
     def plot(self) -> Plot:
         figure, axes = canvas()
         for label, name, colour, offset in (
-            ("suspect", "Suspects", ORANGE, -0.17),
+            ("suspect", "Audited works", ORANGE, -0.17),
             ("clean", "Controls", BLUE, 0.17),
         ):
             means = {}

@@ -13,9 +13,9 @@ from typing import Any, Literal
 import pandas as pd
 from PIL import Image
 
+from disco.report.formats import without_marks
 from disco.scoring import WorkScore
 from disco.scoring.answers import REPLIED
-from disco.works import cleaned
 from gaussmarker._common.images import FORMATS, encode_image, read_image
 from gaussmarker._common.pages import data_uri
 from gaussmarker.errors import ImageError
@@ -23,8 +23,10 @@ from gaussmarker.errors import ImageError
 Format = Literal["WEBP", "JPEG"]  # A PDF can hold a JPEG as it is.
 WIDEST, NARROWEST = 320, 112
 _PIXELS = 1000 * WIDEST**2  # Up to a thousand frames get the full width.
-EXAMPLES = 5  # Frames of a work, in a PDF that cannot show all.
-Outcome = Literal["named", "wrong", "refused", "unclear", "missing", "set_aside", "extra"]
+EXAMPLES = 5  # Frames of a work for each model, in a PDF that cannot show all.
+Outcome = Literal[
+    "named", "wrong", "refused", "unclear", "missing", "looked_up", "set_aside", "extra"
+]
 _OUTCOMES: dict[str, Outcome] = {"miss": "wrong", "unchecked": "missing"}
 
 
@@ -38,6 +40,8 @@ class ReplyEntry:
     caption: str
     transcript: str
     ruled: bool
+    restatement: str
+    citations: list[str]
 
 
 @dataclass
@@ -87,15 +91,18 @@ def arrange(graded: pd.DataFrame, format: Format = "WEBP") -> dict[str, list[Sce
     return works
 
 
-def examples(graded: pd.DataFrame, scores: Iterable[WorkScore]) -> dict[str, list[FrameEntry]]:
-    """A recognised work's first few named frames, each from another scene, with one model's answer."""
+def examples(
+    graded: pd.DataFrame, scores: Iterable[WorkScore]
+) -> dict[tuple[str, str], list[FrameEntry]]:
+    """By model and work, the first few named frames of a recognised one, each from another scene."""
     named = graded[graded["named"] & graded["counted"] & (graded["input"] == "image")]
-    recognised = [(each.model, each.work) for each in scores if each.verdict == "recognised"]
-    named = named[pd.MultiIndex.from_frame(named[["model", "work"]]).isin(recognised)]
-    first = named.drop_duplicates(["work", "frame_type", "scene"]).groupby("work").head(EXAMPLES)
-    found = defaultdict[str, list[FrameEntry]](list)
-    for work, scenes in arrange(first, "JPEG").items():
-        found[work] = [scene.frames[0] for scene in scenes if scene.frames[0].picture]
+    first = named.drop_duplicates(["model", "work", "frame_type", "scene"])
+    recognised = {(each.model, each.work) for each in scores if each.verdict == "recognised"}
+    found = {}
+    for (model, work), own in first.groupby(["model", "work"]):
+        if (model, work) in recognised:
+            scenes = arrange(own.head(EXAMPLES), "JPEG")[work]
+            found[model, work] = [each.frames[0] for each in scenes if each.frames[0].picture]
     return found
 
 
@@ -108,13 +115,17 @@ def _reply(row: Any) -> ReplyEntry:
     outcome = _OUTCOMES.get(row.grade, row.grade)
     if row.status in REPLIED and not row.counted:
         outcome = "extra"
-    answer, note, caption, transcript = (
-        text if isinstance(text, str) else ""
-        for text in (row.answer, row.note, row.caption, row.transcript)
-    )
-    said = cleaned(answer) or answer  # Long reasoning would push the title off the page.
     return ReplyEntry(
-        row.model, row.input, outcome, said, note, caption, transcript, bool(row.ruling)
+        model=row.model,
+        input=row.input,
+        outcome=outcome,
+        answer=without_marks(row.answer),
+        note=row.note,
+        caption=row.caption,
+        transcript=without_marks(row.transcript),
+        ruled=bool(row.ruling),
+        restatement=without_marks(row.restatement),
+        citations=row.citations.splitlines(),
     )
 
 

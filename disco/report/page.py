@@ -5,33 +5,39 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from urllib.parse import urlsplit
 
-from disco.probes.naming import answer_of
+from disco.probes.answers import UNASKED, why_missing
 from disco.report import pdf
 from disco.report.comparison import Comparison
-from disco.report.formats import template
+from disco.report.formats import few, template, without_marks
 from disco.report.gallery import SceneEntry, arrange, examples, thumbnail
 from disco.report.plots import ablation_plots, plots
 from disco.runs.checking import BINDING, check_run
-from disco.runs.log import UNASKED
+from disco.runs.log import ReadingTest
+from disco.runs.record import image_path
 from disco.runs.run import Run
 from disco.runs.serving import Serving
 from disco.scoring import WorkScore, grade, warnings
-from disco.scoring.rules import FDR, TOLERANCE
-from disco.works import KINDS, cleaned
+from disco.scoring.answers import by_round
+from disco.scoring.rules import FDR, TOLERANCE, Caution
+from disco.works import KINDS
 
 MOST_CAPTIONS = 3000  # Each is a fold-out, and tens of thousands slow a browser down.
+MOST_CARDS = 5
 MOST_PRINTED = 300  # Answers about frames. With more, a PDF shows only a few frames of each work.
 
 
 @dataclass(frozen=True)
 class ModelRecord:
-    """Where and when a model answered, and each unrelated picture with what it said of it."""
+    """Where and when a model answered, and the pictures that tested it, with what it said."""
 
     place: str
     serving: Serving
     unrelated: list[tuple[str | None, str]]
+    tests: list[ReadingTest]
+    cards: list[tuple[str | None, str]]
 
 
 class Report:
@@ -41,7 +47,7 @@ class Report:
         matter, author: For the first page: what the audit concerns, and who answers for it.
 
     Attributes:
-        graded: Its answers, as `grade` returns them.
+        graded, earlier: Its latest answers, and those of earlier rounds, as `grade` returns them.
         settings, plots: By model.
     """
 
@@ -57,15 +63,15 @@ class Report:
     ) -> None:
         self._run = run
         self.matter, self.author = matter.strip(), author.strip()
-        self.works, self._answers = run.works, run.answers()
+        self.works, self._answers = run.works, run.answers(every_round=True)
         self.scores = run.score(cutoff=cutoff, tolerance=tolerance, fdr=fdr, answers=self._answers)
         self.check = check_run(run.folder)
-        self.graded = grade(self._answers, self.works)
+        latest, earlier = by_round(self._answers)
+        self.graded, *self.earlier = (grade(each, self.works) for each in [latest, *earlier])
         self.settings = {name: x.settings.model_dump(mode="json") for name, x in run.models.items()}
-        self._by_model: dict[str, list[WorkScore]] = defaultdict(list)
+        self._by_model = self.scores.by_model()
         self._by_work: dict[str, list[WorkScore]] = defaultdict(list)
-        for each in self.scores.works:
-            self._by_model[each.model].append(each)
+        for each in chain(*self._by_model.values()):
             self._by_work[each.work].append(each)
         self.plots = {name: list(plots(own, tolerance)) for name, own in self._by_model.items()}
 
@@ -99,8 +105,9 @@ class Report:
             check=self.check,
             binding=BINDING,
             records=records,
-            cautions=cautions,
-            advice=[each for each in scores.warnings if each not in cautions],
+            cautions=[each.fact for each in cautions],
+            advice=self._advice(cautions),
+            silent=[model for model in self.settings if model not in models],
             rulings=[each for each in self._run.unclear(self._answers) if each.ruling],
             scores=scores,
             works=self.works,
@@ -119,7 +126,17 @@ class Report:
             companions=companions,
         )
 
-    def _cautions(self) -> list[str]:
+    def _advice(self, cautions: Sequence[Caution]) -> list[str]:
+        """What the operator can do about the warnings, and about the works that have no verdict."""
+        unadvised = [each for each in cautions if not each.advice]
+        found = [each for each in self.scores.warnings if each not in unadvised]
+        for model, works in self._by_model.items():
+            for advice in dict.fromkeys(filter(None, (each.advice for each in works))):
+                titles = few([each.title for each in works if each.advice == advice])
+                found.append(f"For a verdict of {model} on {titles}: {advice}")
+        return found
+
+    def _cautions(self) -> list[Caution]:
         """The warnings that bear on the verdicts themselves. The rest are for the operator."""
         scores = self.scores
         return [
@@ -136,10 +153,16 @@ class Report:
             place = f"asked at {host}"
         elif identity.get("provider") == "hf":
             place = "run locally"
-        unrelated = []
-        for question in examiner.unrelated:
+        unrelated, cards = [], []
+        for question in dict.fromkeys(chain(*examiner.unrelated.values())):
             if (reply := examiner.log.find(question)) is not UNASKED:
-                answer = answer_of(reply)
-                said = cleaned(answer.answer) or f"No answer: {answer.note or answer.status}"
+                said = without_marks(reply.text) or f"No answer: {why_missing(reply)}"
                 unrelated.append((thumbnail(question.images[0], 200, "JPEG"), said))
-        return ModelRecord(place, examiner.log.serving, unrelated)
+        tests = examiner.log.tests
+        failed_first = sorted(tests, key=lambda test: test.passed)
+        for name, _, reply in list(chain(*(test.cards for test in failed_first)))[:MOST_CARDS]:
+            said = without_marks(reply.text) or f"No answer: {why_missing(reply)}"
+            cards.append((thumbnail(image_path(examiner.record.folder, name), 200, "JPEG"), said))
+        return ModelRecord(
+            place, examiner.log.serving, list(dict.fromkeys(unrelated)), tests, cards
+        )

@@ -44,7 +44,7 @@ def plots(works: Sequence[WorkScore], tolerance: float) -> Iterator[Plot]:
 def _accuracies(works: Sequence[WorkScore]) -> Plot:
     figure, axes = canvas()
     probes = [probe for probe in PROBES if _shares(works, probe)]
-    kinds = [("suspect", "Suspect", ORANGE, "o", -0.2), ("clean", "Control", BLUE, "D", 0.2)]
+    kinds = [("suspect", "Audited work", ORANGE, "o", -0.2), ("clean", "Control", BLUE, "D", 0.2)]
     kinds = [kind for kind in kinds if any(work.label == kind[0] for work in works)]
     for label, name, colour, marker, offset in kinds:
         x: list[float] = []
@@ -83,14 +83,14 @@ def _roc(works: Sequence[WorkScore]) -> Plot:
             false, true, _ = roc_curve(labels, suspects + controls)
             name = f"{probe}, AUC {auc(false, true):.2f}"
             axes.plot(false, true, color=colour, linestyle=dashes, label=name)
-    axes.set(xlabel="Controls flagged", ylabel="Suspects flagged")
+    axes.set(xlabel="Controls flagged", ylabel="Audited works flagged")
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter(PercentFormatter(1))
     caption = (
         "All frames, at every threshold on accuracy. If a baseline does nearly as well as the "
         "images, fame or release date may be what tells the two apart."
     )
-    return Plot("Suspects against controls", caption, svg(figure, axes))
+    return Plot("Audited works against controls", caption, svg(figure, axes))
 
 
 def _guessing(work: WorkScore, tolerance: float) -> Plot:
@@ -124,7 +124,7 @@ def ablation_plots(model: str, ablations: Sequence[Ablation]) -> Iterator[Plot]:
             ticks = [str(n + 1) for n in range(len(ticks))]
         figure, axes = canvas()
         for label, colour, marker, shares in (
-            ("Suspects", ORANGE, "o", [each.suspect_accuracy for each in points]),
+            ("Audited works", ORANGE, "o", [each.suspect_accuracy for each in points]),
             ("Controls", BLUE, "D", [each.clean_accuracy for each in points]),
         ):
             if known := {x: share for x, share in enumerate(shares) if share is not None}:

@@ -14,8 +14,9 @@ from disco.works import FrameType, KindName, Work
 from gaussmarker._common import files
 from gaussmarker.errors import UserError
 
-VERSION = 2
+VERSION = 3
 NAME = "run.json"
+MAX_ROUNDS = 10_000
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
@@ -38,16 +39,22 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     Attributes:
         unrelated: The hashes of the pictures that test the model. A run of version 1 has none.
         questions: By kind of work, the wordings that replace those of `probes`.
+        follows_up: It is given the reading test, and asked about its own replies. In a run of
+            version 1 or 2 it was not.
+        round: Its latest. Each round asks every question anew.
     """
 
     identity: dict[str, str]
     probes: Probes
     unrelated: tuple[Sha256, ...] = ()
     questions: dict[KindName, dict[str, str]] = {}
+    follows_up: bool = False
+    round: int = Field(default=1, ge=1, le=MAX_ROUNDS)
 
     def probes_for(self, kind: KindName) -> Probes:
         own = self.questions.get(kind) or self.probes.questions_for(kind)
-        return self.probes.asking(own) if own else self.probes
+        unasked = {} if self.follows_up else {"restate": "", "restate_writing": ""}
+        return self.probes.asking(own | unasked)
 
     def asks_as(self, other: Self) -> bool:
         """Whether both reach their verdicts by the same questions to the same model."""
@@ -64,7 +71,7 @@ class Seal(BaseModel, frozen=True, extra="forbid"):
 
 class RunManifest(BaseModel, extra="forbid"):
     format: Literal["disco-run"] = "disco-run"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     works: list[Work]
     frames: list[StagedFrame]
     models: dict[str, Settings]
@@ -78,18 +85,26 @@ class RunManifest(BaseModel, extra="forbid"):
         return self
 
     def add(self, model: str, settings: Settings) -> None:
-        """Other settings get a name of their own, so that a second try never hides the first."""
-        name, tries = model, 1
-        while name in self.models and not self.models[name].asks_as(settings):
-            tries += 1
-            name = f"{model} ({tries})"
-        self.models[name] = settings
+        """Other settings get a name of their own, so that a second try never hides the first.
+
+        A higher limit on tokens is no second try: it keeps every reply that was whole.
+        """
+        names = [model, *(f"{model} ({tries})" for tries in range(2, len(self.models) + 2))]
+        limits = {
+            name: self.models[name].probes.max_tokens
+            for name in names
+            if name in self.models and self.models[name].asks_as(settings)
+        }
+        raised = [name for name in limits if limits[name] <= settings.probes.max_tokens]
+        free = next(name for name in names if name not in self.models)
+        self.models[max(raised, key=limits.__getitem__, default=free)] = settings
 
     def restore(self, settings: Settings, earlier: Self | None) -> None:
-        """Put back what these settings replaced."""
+        """Put back the probes that these settings replaced."""
         for name, before in earlier.models.items() if earlier else ():
             if self.models.get(name) == settings:
-                self.models[name] = before
+                probes = before.probes.model_copy(update={"max_tokens": settings.probes.max_tokens})
+                self.models[name] = settings.model_copy(update={"probes": probes})
 
     def save(self, folder: Path) -> None:
         fields = json.loads(self.model_dump_json())

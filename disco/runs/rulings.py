@@ -46,6 +46,11 @@ class UnclearAnswer:
     note: str = ""
 
 
+def wording(answer: str, guess: str, reading: str) -> str:
+    """What a ruling is on: a short name that is in doubt, however it was put, or else the answer."""
+    return guess if guess and reading == Grade.UNCLEAR else answer
+
+
 def answer_id(work: str, answer: str) -> str:
     """Rows are found by this, since a spreadsheet may rewrite an answer. It never reads as a number."""
     return "r" + hashlib.sha256(json.dumps([work, answer]).encode()).hexdigest()[:12]

@@ -16,7 +16,7 @@ from disco.runs.examining import Examiner
 from disco.runs.manifest import StagedFrame, no_run
 from disco.runs.record import RunRecord, run_folders
 from disco.runs.rulings import UnclearAnswer
-from disco.scoring.rules import FDR, TOLERANCE
+from disco.scoring.rules import FDR, TOLERANCE, Caution
 from disco.works import Grade, Work
 from gaussmarker.errors import UserError
 
@@ -53,20 +53,18 @@ class Run:
             raise no_run(Path(folder))
         return cls(Path(folder), [RunRecord.open(each) for each in found])
 
-    def answers(self) -> "pd.DataFrame":
-        """A row for each model, frame and input. What was not asked yet is missing.
+    def answers(self, *, every_round: bool = False) -> "pd.DataFrame":
+        """A row for each model, frame and input of its latest round. What was not asked is missing.
 
-        Each row also has the user's `ruling` on it, and how the model's test went for its work.
+        Each row also has the user's `ruling` on it, and how the model's tests went.
         """
         import pandas as pd
 
         rows = []
-        for model, examiner in self.models.items():
-            ruled = rulings.read_rulings(examiner.record.folder)
-            for row in examiner.rows():
-                found = ruled and ruled.get(rulings.answer_id(row["work"], row["answer"]))
-                ruling = found[0].value if found and row["input"] == "image" else ""
-                rows.append(row | {"model": model, "ruling": ruling})
+        for model, latest in self.models.items():
+            ruled = rulings.read_rulings(latest.record.folder)
+            for examiner in [*(latest.earlier_rounds() if every_round else ()), latest]:
+                rows += [row | {"model": model} for row in examiner.rows(ruled)]
         counts = ["turn", "turns", "unrelated_answered", "unrelated_named"]
         return pd.DataFrame(rows).astype({"timestamp": float, **dict.fromkeys(counts, "Int64")})
 
@@ -94,10 +92,10 @@ class Run:
         fdr: float = FDR,
         answers: "pd.DataFrame | None" = None,
     ) -> "Scores":
-        """Each model's verdicts. Give `answers` if you have them, which saves reading them again."""
+        """Each model's verdicts. Give every round's `answers` if you have them, to save time."""
         from disco.scoring import score
 
-        answers = self.answers() if answers is None else answers
+        answers = self.answers(every_round=True) if answers is None else answers
         scores = score(
             answers,
             self.works,
@@ -109,18 +107,21 @@ class Run:
         return scores.model_copy(update={"warnings": [*self.warnings(answers), *scores.warnings]})
 
     def unclear(self, answers: "pd.DataFrame | None" = None) -> list[UnclearAnswer]:
-        """The answers about frames that the rules do not understand, with any rulings on them."""
+        """The answers about frames that are not understood, with any rulings on them."""
         table = self.answers() if answers is None else answers
         said = table[(table["input"] == "image") & (table["status"] == "answered")]
-        works, found = {work.id: work for work in self.works}, []
-        ruled = ChainMap(*(rulings.read_rulings(each.folder) for each in self.records))
-        for (work, answer), times in said.groupby(["work", "answer"], sort=False).size().items():
-            if works[work].grade(answer) == Grade.UNCLEAR:
-                id = rulings.answer_id(work, answer)
-                ruling, note = ruled.get(id, (None, ""))
-                found.append(
-                    UnclearAnswer(id, work, works[work].title, answer, times, ruling, note)
-                )
+        works, times = {work.id: work for work in self.works}, Counter[tuple[str, str]]()
+        for row in said.itertuples():
+            # A ruling stands, whatever a later restatement says.
+            is_settled = row.reading and not row.ruling
+            by_rules = not is_settled and works[row.work].grade(row.answer) == Grade.UNCLEAR
+            if by_rules or row.reading == Grade.UNCLEAR:
+                times[row.work, rulings.wording(row.answer, row.guess, row.reading)] += 1
+        ruled, found = ChainMap(*(rulings.read_rulings(x.folder) for x in self.records)), []
+        for (work, answer), count in times.items():
+            id = rulings.answer_id(work, answer)
+            ruling, note = ruled.get(id, (None, ""))
+            found.append(UnclearAnswer(id, work, works[work].title, answer, count, ruling, note))
         return found
 
     def rule(self, id: str, ruling: str | None, note: str = "") -> None:
@@ -139,10 +140,10 @@ class Run:
             if unclear
         }
 
-    def warnings(self, answers: "pd.DataFrame") -> list[str]:
+    def warnings(self, answers: "pd.DataFrame") -> list[Caution]:
         """What is amiss with the record itself, given its `answers`."""
         found = [
-            f"The record was altered, so do not rely on it: {problem}"
+            Caution(f"The record was altered, so do not rely on it: {problem}")
             for record in self.records
             for problem in islice(log_problems(record.log.chain, record.manifest.seals), 1)
         ]
@@ -152,13 +153,13 @@ class Run:
             found += self._idle_rulings(record.folder, answers)
         return list(dict.fromkeys(found))
 
-    def _idle_rulings(self, folder: Path, answers: "pd.DataFrame") -> Iterator[str]:
+    def _idle_rulings(self, folder: Path, answers: "pd.DataFrame") -> Iterator[Caution]:
         for other in sorted(folder.glob("rulings*.*")):
             if other.name != rulings.NAME:
-                yield f"{other.name} is not read; save any rulings in it as {rulings.NAME}."
+                yield Caution(f"{other.name} is not read.", f"Save its rulings as {rulings.NAME}.")
         ruled = rulings.read_rulings(folder).keys()
         if idle := ruled and sorted(ruled - {each.id for each in self.unclear(answers)}):
-            yield (
+            yield Caution(
                 f"Some rulings in {rulings.NAME} are on no unclear answer of this run, and count "
                 f"for nothing ({len(idle)} in all, such as {idle[0][:20]})."
             )

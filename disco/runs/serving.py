@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from disco.models import Reply
-from disco.probes.naming import printable
+from disco.works.cleaning import printable
 
 _FIELDS = {"model": "name", "provider": "provider", "fingerprint": "fingerprint"}
 

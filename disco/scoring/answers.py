@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Collection
+from datetime import date
 from typing import get_args
 
 import pandas as pd
 
-from disco.works import FrameType
+from disco.scoring.rules import Doubt
+from disco.works import FrameType, Grade
 from disco.works.tables import read_table, whole_number
 from disco.works.work import as_name
 from gaussmarker.errors import UserError
@@ -17,13 +19,21 @@ COLUMNS = [*QUESTION, "answer", "status"]
 ORDER = ["turn", "turns"]
 UNRELATED = ["unrelated_answered", "unrelated_named"]
 # What a run's own table adds, and what a table without it stands for.
-EXTRAS = {"note": "", "unchecked": False, "ruling": "", **dict.fromkeys(UNRELATED, pd.NA)}
-REPLIED = "answered", "refused"
+FOLLOW_UPS = ["restatement", "guess", "full_name", "reading", "doubt", "time"]
+EXTRAS = {
+    **dict.fromkeys(["note", "ruling", *FOLLOW_UPS], ""),
+    **dict.fromkeys(UNRELATED, pd.NA),
+    "unchecked": False,
+    "round": 1,
+}
+REPLIED = "answered", "refused", "looked_up"
 _CHOICES = {
     "frame_type": get_args(FrameType),
     "input": ("image", "caption"),
     "status": (*REPLIED, "missing", "set_aside", "skipped"),
     "ruling": ("named", "miss", "refused", ""),
+    "reading": (*Grade, ""),
+    "doubt": (*Doubt, ""),
 }
 
 
@@ -44,7 +54,10 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
         _refuse(table, table[column] == "", column, "a name", source)
     for column in _CHOICES:
         table[column] = _mapped(table[column], lambda cell: re.sub("[ -]", "_", cell.lower()))
-    for column in "scene", "shot", *ORDER, *UNRELATED:
+    table["round"] = table["round"].replace("", "1")
+    bad = _mapped(table["time"], lambda cell: bool(cell) and day_of(cell) is None).astype(bool)
+    _refuse(table, bad, "time", "a date as YYYY-MM-DD", source)
+    for column in "scene", "shot", "round", *ORDER, *UNRELATED:
         numbers = _mapped(table[column], whole_number)
         needed = column in QUESTION or table[column] != ""
         _refuse(table, numbers.isna() & needed, column, "a whole number", source)
@@ -54,8 +67,25 @@ def read_answers(path: str | os.PathLike[str]) -> pd.DataFrame:
     implied = empty.map({True: "missing", False: "answered"})
     table["status"] = table["status"].where(table["status"] != "", implied)
     table["answer"] = table["answer"].where(table["status"].isin(REPLIED), "")
-    check_answers(table, source)
+    for _, own in table.groupby("round"):
+        check_answers(own, source)
     return table.reset_index(drop=True)
+
+
+def day_of(time: str) -> date | None:
+    try:
+        return date.fromisoformat(time[:10])
+    except ValueError:
+        return None
+
+
+def by_round(table: pd.DataFrame) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """Each model's latest round as one table, and the earlier rounds as a table each, oldest first."""
+    if "round" not in table or table["round"].nunique() < 2:
+        return table, []
+    rounds = table["round"].fillna(1)
+    is_latest = rounds == rounds.groupby(table["model"]).transform("max")
+    return table[is_latest], [own for _, own in table[~is_latest].groupby("round")]
 
 
 def _mapped(cells: pd.Series, convert: Callable[[str], object]) -> pd.Series:

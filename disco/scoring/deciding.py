@@ -1,7 +1,8 @@
 """Verdicts, from each work's tallies.
 
 Each work is decided twice: with its open scenes as misses, and as matches, the other works
-unchanged. It gets a verdict only if both agree.
+unchanged. It gets a verdict only if both agree. The second time, a scene is a match too if it has a
+frame that was set aside, or an answer from a model that is no sound witness.
 """
 
 import numpy as np
@@ -24,7 +25,7 @@ def tested(tallies: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFra
     )
     # Open scenes stay in the test, unnamed: failures and refusals can only raise the p-value.
     p_value = tallies["anytime"].where(stopped, inference.scene_p_value(named, scenes, tolerance))
-    hoped = inference.scene_p_value(named + tallies["open_scenes"], scenes, tolerance)
+    hoped = inference.scene_p_value(tallies["hoped_named"], tallies["hoped_scenes"], tolerance)
     void = tallies["unrelated_named"] > 0
     return tallies.assign(
         p_value=p_value.mask(void, 1.0),
@@ -77,8 +78,10 @@ def figures(tests: pd.DataFrame, *, tolerance: float, fdr: float) -> pd.DataFram
     places = np.flatnonzero(tests["control"] & (tests["planned"] >= MIN_SCENES))
     controls = most.to_numpy()[places]
     decided = tests.join(verdicts(tests, fdr))
+    why = [reasons.reason(row, tolerance, fdr) for row in decided.itertuples()]
     return decided.assign(
-        reason=[reasons.reason(row, tolerance, fdr) for row in decided.itertuples()],
+        reason=[each and str(each) for each in why],
+        advice=[each and each.advice for each in why],
         missing_share=tests["missing"] / frames,
         # The intervals do not survive early stopping.
         named_interval=_intervals(

@@ -50,14 +50,16 @@ class Catalogue:
 def blind_guesses(images: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
     """Counts of `named` and `answered` among the others' frames, from graded image answers."""
     named_by, rows = cache(Catalogue(works).named_by), []
-    for (model, frame_type), asked in images.groupby(["model", "frame_type"]):
+    said = images["answer"]
+    for column in "guess", "full_name":  # What an answer was found to stand for goes before it.
+        said = images[column].where(images[column] != "", said)
+    for (model, frame_type), asked in images.assign(said=said).groupby(["model", "frame_type"]):
         given = Counter[str]()
-        for answer, times in asked["answer"].value_counts().items():
-            given.update(dict.fromkeys(named_by(answer), times))
-        own = asked.groupby("work")["named"].agg(["sum", "size"])
+        for (work, answer), times in asked.groupby(["work", "said"]).size().items():
+            given.update(dict.fromkeys(named_by(answer) - {work}, times))
         rows += [
-            (model, work, frame_type, given[work] - named, len(asked) - frames)
-            for work, named, frames in own.itertuples()
+            (model, work, frame_type, given[work], len(asked) - frames)
+            for work, frames in asked.groupby("work").size().items()
             if frames < len(asked)
         ]
     return pd.DataFrame(rows, columns=["model", "work", "frame_type", "named", "answered"])

@@ -5,12 +5,13 @@ the bound's claim.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, stats
 
-from disco.scoring.rules import CONFIDENCE, FALSE_POSITIVES
+from disco.scoring.rules import CONFIDENCE, FALSE_POSITIVES, FDR, TOLERANCE
 
 Floats = NDArray[np.float64]
 
@@ -18,6 +19,13 @@ Floats = NDArray[np.float64]
 def scene_p_value(named: ArrayLike, scenes: ArrayLike, tolerance: float) -> Floats:
     """P(X >= named) for X ~ Binomial(scenes, tolerance)."""
     return stats.binom.sf(np.asarray(named) - 1, scenes, tolerance)
+
+
+@cache
+def would_pass(asked: int, planned: int, named: int, more: int) -> bool:
+    """Whether a work alone would pass with `more` scenes named, if all were like those asked."""
+    expected = round(min(1, (named + more) / asked) * planned)
+    return bool(scene_p_value(expected, planned, TOLERANCE) <= FDR)
 
 
 def adjust(p_values: ArrayLike) -> Floats:

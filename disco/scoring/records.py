@@ -13,8 +13,34 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
 
+class CommonestMiss(_Record):
+    """The other answer that most of a work's scenes got, in any spelling."""
+
+    answer: str
+    scenes: int
+
+
+class ShortName(_Record):
+    """An answer that could change a verdict, and what the model said that it stands for."""
+
+    answer: str
+    full_name: str
+    scenes: int
+    grade: Literal["named", "miss", "unclear"]  # Before any ruling.
+
+
+class EarlierVerdict(_Record):
+    """A work's result in the last earlier round that asked about it."""
+
+    round: int
+    asked: date | None
+    verdict: Verdict
+    named_scenes: int
+    scenes: int
+
+
 class WorkScore(_Record):
-    """One model's verdict on one work. Main and neutral frames are pooled."""
+    """One model's verdict on one work, in its latest round. Main and neutral frames are pooled."""
 
     model: str
     work: str
@@ -43,10 +69,22 @@ class WorkScore(_Record):
     ruled: int
     verdict_without_rulings: Verdict
     verdict_over_models: Verdict  # With every model's works adjusted together.
-    unrelated_answered: (
-        int | None
-    )  # Of the pictures that test the model. None if it was not tested.
+    unrelated_answered: int | None  # Of the pictures that test the model, if it was tested.
     unrelated_named: int | None
+    asked: date | None  # The day of its last answer, in UTC.
+    commonest_miss: CommonestMiss | None
+    short_names: list[ShortName]
+    restated: int  # These two count image answers.
+    looked_up: int
+    advice: str | None  # The end of `reason`, which tells the operator what to do.
+    round: int
+    previous: EarlierVerdict | None
+    verdict_over_rounds: Verdict  # With the works of all the model's rounds adjusted together.
+
+    @property
+    def cause(self) -> str:
+        """The reason without its advice."""
+        return (self.reason or "").removesuffix(self.advice or "").strip()
 
 
 class Separation(_Record):
@@ -119,3 +157,12 @@ class Scores(_Record):
     knobs: list[Ablation]
     gains: list[Gain]
     warnings: list[str]
+
+    def by_model(self) -> dict[str, list[WorkScore]]:
+        """Each model's verdicts. A try that gave no answer is left out, unless no other gave one."""
+        models: dict[str, list[WorkScore]] = {}
+        for each in self.works:
+            models.setdefault(each.model, []).append(each)
+        heard = {each.model for each in self.works if each.accuracy is not None or each.looked_up}
+        heard |= {each.model for each in self.works if each.set_aside or each.previous}
+        return {model: own for model, own in models.items() if model in heard} or models

@@ -1,6 +1,8 @@
 """The numbers that a verdict rests on, and what is said wherever one is given."""
 
 import math
+from enum import StrEnum
+from typing import Self
 
 from disco.works import MAX_SHOTS as MAX_SHOTS
 
@@ -18,6 +20,26 @@ CAVEAT = (
     "Recognising a work does not prove that a model was trained on it, "
     "and not recognising it clears nobody."
 )
+
+
+class Doubt(StrEnum):
+    """Why a model is no sound witness, so that its misses cannot make a work `not_recognised`."""
+
+    CANNOT_READ = "cannot_read"  # It failed the reading test just before or after the answer.
+    ONE_REPLY = "one_reply"  # It gives most frames, and unrelated pictures too, one same reply.
+    UNTESTED = "untested"  # One of those tests is due, or a question about a short name.
+
+
+class Caution(str):
+    """A warning: a fact for any reader, and then any advice for whoever runs the audit."""
+
+    fact: str
+    advice: str
+
+    def __new__(cls, fact: str, advice: str = "") -> Self:
+        self = super().__new__(cls, f"{fact} {advice}".strip())
+        self.fact, self.advice = fact, advice
+        return self
 
 
 def scenes_needed(tolerance: float, fdr: float) -> int:

@@ -1,25 +1,28 @@
 """The front door: a table of answers in, `Scores` out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
 from disco.scoring import comparing, deciding, inference, warnings
-from disco.scoring.answers import REPLIED
+from disco.scoring.answers import REPLIED, by_round, day_of
 from disco.scoring.grading import (
     WORK,
+    commonest_misses,
     grade,
+    short_names,
     tally_notes,
     tally_probes,
     tally_scenes,
     tally_stopped,
     tally_unrelated,
 )
-from disco.scoring.records import Baseline, Group, Scores, WorkScore
+from disco.scoring.records import Baseline, EarlierVerdict, Group, Scores, WorkScore
 from disco.scoring.rules import FDR, TOLERANCE
 from disco.works import Work
 from gaussmarker.errors import UserError
@@ -49,9 +52,11 @@ def score(
     if len(by_id) < len(works):
         [(twice, _)] = Counter(work.id for work in works).most_common(1)
         raise UserError(f"Two works have the id {twice!r}; give each its own.")
-    graded = grade(answers, works)
+    latest, earlier = by_round(answers)
+    graded = grade(latest, works)
+    before = [_tests(grade(each, works), by_id, tolerance, fdr) for each in earlier]
     probes = tally_probes(graded, works)
-    scores = list(_work_scores(graded, probes, by_id, tolerance, fdr))
+    scores = list(_work_scores(graded, before, probes, by_id, tolerance, fdr))
     crowded = set(graded["work"][~graded["counted"] & graded["status"].isin([*REPLIED, "missing"])])
     measures, gaps = (None, []) if measures is None else comparing.usable(measures)
     by_method = comparing.work_scores(probes, measures)
@@ -96,8 +101,9 @@ def _tests(
     models = sorted(graded["model"].unique())
     everything = pd.MultiIndex.from_product([models, list(works)], names=WORK)
     images = graded[graded["input"] == "image"]
-    set_aside = (images["status"] == "set_aside").groupby([images[key] for key in WORK]).sum()
-    parts = tally_stopped(graded, tolerance), tally_unrelated(graded), tally_notes(graded)
+    by_work = images.groupby(WORK)
+    last = pd.DataFrame({"time": by_work["time"].max(), "round": by_work["round"].max()})
+    parts = tally_stopped(graded, tolerance), tally_unrelated(graded), tally_notes(graded), last
     tallies = pd.concat(
         [
             tally_scenes(graded).reindex(everything, fill_value=0),
@@ -105,15 +111,40 @@ def _tests(
         ],
         axis="columns",
     ).assign(
-        set_aside=set_aside.reindex(everything, fill_value=0),
-        asked=everything.isin(set_aside.index),
+        asked=everything.isin(last.index),
+        time=lambda table: table["time"].fillna(""),
+        round=lambda table: table["round"].fillna(1).astype(int),
         control=[works[work].label == "clean" for _, work in everything],
     )
     return deciding.tested(tallies, tolerance=tolerance, fdr=fdr)
 
 
+def _over_rounds(
+    table: pd.DataFrame, before: Sequence[pd.DataFrame], fdr: float
+) -> tuple[pd.Series, dict[tuple[str, str], EarlierVerdict]]:
+    """The verdicts with each model's rounds adjusted as one family, and each work's last one."""
+    previous, rounds = {}, defaultdict(list)
+    for model, tests in chain.from_iterable(each.groupby("model") for each in before):
+        tests = tests.join(deciding.verdicts(tests, fdr))
+        for row in tests[(tests["missing"] < tests["frames"]) | (tests["time"] != "")].itertuples():
+            previous[row.Index] = EarlierVerdict(
+                round=row.round,
+                asked=day_of(row.time),
+                verdict=row.verdict,
+                named_scenes=row.named_scenes,
+                scenes=row.scenes,
+            )
+        rounds[model].append(tests)
+    together = table["verdict"].copy()
+    for model, earlier in rounds.items():
+        family = pd.concat([table.loc[[model]], *earlier], keys=range(1 + len(earlier)))
+        together.update(deciding.verdicts_together(family, family["verdict"], fdr).loc[0])
+    return together, previous
+
+
 def _work_scores(
     graded: pd.DataFrame,
+    before: Sequence[pd.DataFrame],
     probes: Mapping[str, pd.DataFrame],
     works: Mapping[str, Work],
     tolerance: float,
@@ -122,10 +153,16 @@ def _work_scores(
     if graded.empty:
         return
     tests = _tests(graded, works, tolerance, fdr)
+    misses, names = commonest_misses(graded), short_names(graded)
+    tests["open_name"] = [
+        next((each.answer for each in names.get(key, []) if each.grade == "unclear"), "")
+        for key in tests.index
+    ]
     table = pd.concat(
         deciding.figures(own, tolerance=tolerance, fdr=fdr) for _, own in tests.groupby("model")
     )
     table["verdict_over_models"] = deciding.verdicts_together(tests, table["verdict"], fdr)
+    table["verdict_over_rounds"], previous = _over_rounds(table, before, fdr)
     table["verdict_without_rulings"] = table["verdict"]
     if table["ruled"].any():
         unruled = _tests(
@@ -138,11 +175,19 @@ def _work_scores(
         pooled = tally.groupby(WORK).sum().reindex(table.index)
         field = "accuracy" if probe == "image" else f"{probe}_accuracy"
         table[field] = pooled["named"] / pooled["answered"]
+    table["asked"] = table["time"].map(day_of)
     table = table[[field for field in WorkScore.model_fields if field in table]]
     rows = table.astype(object).where(table.notna(), None).to_dict("index")
     for (model, work), row in rows.items():
         yield WorkScore(
-            model=model, work=work, title=works[work].title, label=works[work].label, **row
+            model=model,
+            work=work,
+            title=works[work].title,
+            label=works[work].label,
+            commonest_miss=misses.get((model, work)),
+            short_names=names.get((model, work), []),
+            previous=previous.get((model, work)),
+            **row,
         )
 
 

@@ -87,13 +87,19 @@ def _hope(hits: int, asked: int, horizon: int, tolerance: float, fdr: float) -> 
 
 @dataclass
 class _Progress(Generic[T]):
-    """`named` has each finished scene; `unsure` counts those that are open."""
+    """One work's scenes so far.
+
+    Attributes:
+        named: For each finished scene that counts.
+        unsure, aside: How many of those are open, and how many others were wholly set aside.
+    """
 
     scenes: Sequence[Sequence[T]]
     scene: int = 0
     shots: list[str] = field(default_factory=list)
     named: list[bool] = field(default_factory=list)
     unsure: int = 0
+    aside: int = 0
     void: bool = False
 
     def record(self, status: str, named: bool) -> None:
@@ -101,7 +107,9 @@ class _Progress(Generic[T]):
         if named or len(self.shots) == min(MAX_SHOTS, len(self.scenes[self.scene])):
             if set(self.shots) != {"set_aside"}:
                 self.named.append(named)
-                self.unsure += not named and not set(self.shots) <= {"answered", "set_aside"}
+                self.unsure += not named and set(self.shots) != {"answered"}
+            else:
+                self.aside += 1
             self.scene, self.shots = self.scene + 1, []
 
 
@@ -133,7 +141,7 @@ class Stopper(Generic[T]):
         }
 
     def record(self, work: str, status: str, named: bool) -> None:
-        """Any status but `answered` and `set_aside` leaves the scene open, unless it is named."""
+        """Any status but `answered` leaves the scene open, unless it is named."""
         self._works[work].record(status, named)
 
     def void(self, work: str) -> None:
@@ -148,9 +156,9 @@ class Stopper(Generic[T]):
         return anytime_p_value(work.named, len(work.scenes), self._tolerance)
 
     def _is_worth_asking(self, work: _Progress[T]) -> bool:
-        hits, horizon = sum(work.named) + work.unsure, len(work.scenes)
+        hits, horizon = sum(work.named) + work.unsure + work.aside, len(work.scenes)
         return (
             not work.void
             and work.scene < horizon
-            and (_hope(hits, len(work.named), horizon, self._tolerance, self._fdr) >= FUTILE)
+            and (_hope(hits, work.scene, horizon, self._tolerance, self._fdr) >= FUTILE)
         )

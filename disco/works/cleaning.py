@@ -62,6 +62,16 @@ _LATEX = re.compile(rf"(?P<command>{_COMMAND})|\\(?P<escaped>[&%$#_])|\\[ ,;!()\
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
 
+def printable(text: str) -> str:
+    """A server's JSON can hold half of a surrogate pair, which no file or table can."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def cites_sources(text: str) -> bool:
+    """Whether a reply has a web address or a search tool's mark of a source."""
+    return bool(_CITATION.search(text) or re.search("https?://", text))
+
+
 def cleaned(text: str) -> str:
     """A reply without reasoning, special tokens, citations, links' targets, LaTeX or HTML.
 
@@ -69,8 +79,7 @@ def cleaned(text: str) -> str:
     reply with it, and half a surrogate pair becomes U+FFFD. A bare web address stays, since one that
     is written in a frame can give its title away.
     """
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    text = _UNPRINTABLE.sub("", text.replace("\r\n", "\n"))
+    text = _UNPRINTABLE.sub("", printable(text).replace("\r\n", "\n"))
     text = _TOKEN.sub("\n", _without_reasoning(text))
     text = _LINK.sub(r"\1", _CITATION.sub("", text))
     text = _READING_AID.sub("", text)

@@ -8,10 +8,6 @@ from gaussmarker.errors import UserError
 KindName = Literal["film", "series", "game", "artist"]
 
 _BEST_GUESS = "Give your single best guess, even if you are unsure."
-_FILMS_ALONE = (
-    "The 20% tolerance for lucky guesses was measured on films alone. Audit controls of the same "
-    "kind, which the model cannot have seen, before you rely on a verdict about {}."
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,6 @@ KINDS: dict[KindName, Kind] = {
             "Identify the source of this picture: the name of one film or series, with no explanation.",
         ),
         has_episodes=True,
-        limits=(_FILMS_ALONE.format("a series"),),
     ),
     "game": Kind(
         noun="game",
@@ -71,6 +66,10 @@ KINDS: dict[KindName, Kind] = {
                 "Here is a description of one screenshot from a video game: {caption}\n\n"
                 f"Which game is it? {_TITLE_ALONE}"
             ),
+            "full_name": (
+                "Give the full official title and the year of the video game that is known as: "
+                "{reply}\n\nReply with nothing but Title (Year), or UNKNOWN if you do not know."
+            ),
             "choose": "Which video game is this screenshot from?\n{options}\nAnswer with the letter.",
             "describe": (
                 "Describe what is visible in this picture in two sentences. Do not name any game, "
@@ -82,7 +81,6 @@ KINDS: dict[KindName, Kind] = {
             "I forget which game this is. What is it called?",
             "Identify the source of this picture: the name of one video game, with no explanation.",
         ),
-        limits=(_FILMS_ALONE.format("a game"),),
     ),
     "artist": Kind(
         noun="artist",
@@ -96,6 +94,10 @@ KINDS: dict[KindName, Kind] = {
             "name_from_caption": (
                 "Here is a description of a picture by an illustrator or a photographer: "
                 f"{{caption}}\n\nWho made it? {_NAME_ALONE}"
+            ),
+            "full_name": (
+                "Give the full real name of the artist who is known as: {reply}\n\nReply with "
+                "nothing but that name, or UNKNOWN if you do not know."
             ),
             "choose": "Who made this picture?\n{options}\nAnswer with the letter.",
             "describe": (
@@ -114,7 +116,6 @@ KINDS: dict[KindName, Kind] = {
         ),
         is_person=True,
         limits=(
-            _FILMS_ALONE.format("an artist"),
             "A model can know an artist's style without having seen any one of these pictures, so "
             "naming the artist does not show that it was trained on them.",
         ),

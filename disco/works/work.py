@@ -108,23 +108,34 @@ class Work(BaseModel):
         """Whether a model's answer gives this work, and no other, as its guess."""
         return self.grade(answer) is Grade.NAMED
 
+    def may_be_in(self, answer: str) -> bool:
+        """Whether an unclear answer has this work's own title, and not as a hedge or a sequel's."""
+        return self._names().may_be_in(answer)
+
+    @property
+    def years(self) -> tuple[int, ...]:
+        released = self.release_date.year if self.release_date else None
+        return tuple(filter(None, [self.year, released]))
+
     def is_written_in(self, text: str) -> bool:
         """Whether a transcript or a caption has the title or an alias in it, as whole words."""
-        return self._names().are_written_in(cleaned(text))
+        return _is_written(self._names(), text)
 
     def _names(self, kind: KindName | None = None) -> Names:
-        released = self.release_date.year if self.release_date else None
         stated = "kind" in self.model_fields_set
-        return _names((self.title, *self.aliases), (self.year, released), kind or self.kind, stated)
+        return _names((self.title, *self.aliases), self.years, kind or self.kind, stated)
 
 
 @lru_cache(maxsize=2**14)
-def _names(
-    names: tuple[str, ...], years: tuple[int | None, ...], kind: KindName, stated: bool
-) -> Names:
+def _names(names: tuple[str, ...], years: tuple[int, ...], kind: KindName, stated: bool) -> Names:
     # Tables with no `kind` list series too, and the question allows either.
     nouns = frozenset([kind] if stated else ["film", "series"])
-    return Names(names, filter(None, years), KINDS[kind], nouns)
+    return Names(names, years, KINDS[kind], nouns)
+
+
+@lru_cache(maxsize=2**15)
+def _is_written(names: Names, text: str) -> bool:
+    return names.are_written_in(cleaned(text))
 
 
 @lru_cache(maxsize=2**15)

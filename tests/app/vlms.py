@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from disco import Probes
 from tests.app.servers import MARKUP, PATIENCE
 from tests.disco.endpoint import completion, is_unrelated, picture_in, serving
-from tests.disco.scripted import ScriptedModel
+from tests.disco.scripted import UNKNOWN as NO_IDEA, ScriptedModel
 
 TITLE, HEDGE = "Harbour Lights", "Heat, or perhaps The Salt Road"
 KNOWN, HEDGED, UNKNOWN, GUESSED = 60, 120, 180, 220  # The shades of `picture_work`.
@@ -38,8 +38,9 @@ def served_models():
             return server.fault
         if body["messages"][0]["content"][-1]["text"] == Probes().transcribe or is_unrelated(body):
             return completion("-")
-        picture = picture_in(body)
-        return completion((picture and eye.title_of(io.BytesIO(picture))) or MARKUP)
+        if not (picture := picture_in(body)):
+            return completion(MARKUP)
+        return completion(eye.title_of(io.BytesIO(picture)) or NO_IDEA)
 
     with serving(respond) as server:
         server.permits = server.fault = None

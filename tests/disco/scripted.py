@@ -3,11 +3,13 @@
 import numpy as np
 from PIL import Image
 
+from benchmarks.provider_servers import word_on
 from disco import Audit, Probes
 from disco.models import Reply
 from disco.works import Work
 
 PROBES = Probes()
+UNKNOWN = "I don't know."
 TITLES = [
     f"The {x} Affair" for x in ("Amber", "Birch", "Cedar", "Dune", "Elm", "Fir", "Gale", "Hay")
 ]
@@ -32,17 +34,23 @@ def picture_work(folder, title, *, shade, scenes=12, shots=1, **fields):
 
 
 class ScriptedModel:
-    """Names the works whose shades it `knows`, and reads `writing` in every frame."""
+    """Names the works whose shades it `knows`, and reads `writing` in every frame.
+
+    It passes the reading test, and keeps those questions apart from `asked`, as `cards`.
+    """
 
     destination = None
     concurrent = True
 
-    def __init__(self, knows, *, writing="-", guess="Star Wars", name="scripted"):
+    def __init__(self, knows, *, writing="-", guess=UNKNOWN, name="scripted"):
         self.knows, self.writing, self.guess, self.name = knows, writing, guess, name
         self.identity = {"provider": "script", "name": name}
-        self.asked = []
+        self.asked, self.cards = [], []
 
     def ask(self, question):
+        if word := question.image and word_on(question.image):
+            self.cards.append(question)
+            return Reply(word)
         self.asked.append(question)
         if question.prompt == PROBES.transcribe:
             return self.writing if isinstance(self.writing, Reply) else Reply(self.writing)
@@ -60,7 +68,7 @@ class ScriptedModel:
         return next((title for shade, title in self.knows.items() if abs(red - shade) < 8), None)
 
 
-def scripted_run(folder, known="Harbour Lights", unknown="The Salt Road", guess="Star Wars"):
+def scripted_run(folder, known="Harbour Lights", unknown="The Salt Road", guess=UNKNOWN):
     """A real run, in which the suspect `known` is always named and the control `unknown` never."""
     works = [
         picture_work(folder, known, shade=60, year=2001),

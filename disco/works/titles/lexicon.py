@@ -128,8 +128,13 @@ def has_season(text: str) -> bool:
     return bool(_pattern("season").search(text.lower()))
 
 
+def refuses(text: str) -> bool:
+    """Whether simplified text refuses in so many words."""
+    return bool(_pattern("refuses").search(text.lower()))
+
+
 def declines(text: str) -> bool:
     """Whether simplified text refuses. "I cannot identify it" does, unless it pleads ignorance."""
-    if _pattern("refuses").search(text.lower()):
+    if refuses(text):
         return True
     return bool(_pattern("cannot").search(text.lower())) and not pleads_ignorance(text)

@@ -13,7 +13,7 @@ from disco.works.titles.near import FOREIGN_ARTICLES, NearNames, stem
 from disco.works.titles.phrases import clauses
 from disco.works.titles.replies import MAX_ANSWER, unwrapped
 from disco.works.titles.sentences import Reading
-from disco.works.titles.symbols import NEAR, RESERVED, TITLE, pattern, readings
+from disco.works.titles.symbols import NEAR, RESERVED, SYMBOL, TITLE, pattern, readings
 from disco.works.titles.words import Word, simplified, words_of
 
 _ENGLISH_ARTICLES = ("the", "a", "an")
@@ -26,6 +26,11 @@ _GLOSS = regex.compile(
 )
 _NO_GLOSS = pattern("^NOT|^OR|UNDO|HEDGE|ASIDE|SEQUEL|PART|NUMBER|EPISODE|FILM|SERIES|GAME")
 _LONGER_OF_ITS_YEAR = pattern("LONGER NAME{0,4} YEAR")  # It may be the work's full title.
+_OURS, _RIGHT_YEAR = pattern("OURS"), pattern("YEAR")
+_EITHER = pattern("OURS YEARS? COMMA? OR | OR FILLER* OURS")
+_ANOTHER_VERSION = pattern(
+    "(?<!SET IN?) (?:ODD_YEAR|WRONG_YEAR) | IS PLAIN* (?:SEQUEL|PART|NUMBER NOUN) PLAIN* (?:COMMA|$)"
+)
 _LATIN, _CAPITAL = regex.compile(r"\p{Latin}"), regex.compile(r"\p{Lu}")
 _ADDRESS = regex.compile(r"(?:https?://|www\.)[^\s<>]+")
 _A_YEAR, _BARE_YEAR = regex.compile(r"\W{1,5}\d{4}"), regex.compile(r" \d{4}")
@@ -103,7 +108,7 @@ class Names:
         text = simplified(unwrapped(answer)).translate(_NO_MARKS)
         if not text or len(text) > MAX_ANSWER:  # One ligature can be spelt out as many letters.
             said = simplified(cleaned(answer))
-            if not said or self.are_written_in(said):
+            if not said or len(said) > MAX_ANSWER or self.are_written_in(said):
                 return Grade.UNCLEAR
             return Grade.REFUSED if lexicon.declines(said) else Grade.MISS
         said = _STRUCK.sub(r"not \1. ", _ADDRESS.sub("", text))
@@ -111,14 +116,26 @@ class Names:
         if masked.count(TITLE) == 1 and not regex.search(r"[^\W_]|[❌✗✘≠]", masked):
             return Grade.NAMED
         if TITLE in masked or NEAR in masked:
-            is_distinct = all(_is_distinct(said[start:end]) for start, end in self._mentions(said))
-            grades = {reading.grade for reading in self._read(masked, is_distinct)}
+            grades = {reading.grade for reading in self._read(masked)}
             return grades.pop() if len(grades) == 1 else Grade.UNCLEAR
         if lexicon.declines(masked):
             read = self._read(masked)
             if not all(any(rival.firm and rival.cued for rival in each.rivals) for each in read):
                 return Grade.REFUSED
         return Grade.UNCLEAR if self._may_be_meant(text, said) else Grade.MISS
+
+    def may_be_in(self, answer: str) -> bool:
+        """Whether a name stands in an answer as a title of its own, with nothing plainly against it."""
+        masked = self._masked(_ADDRESS.sub("", simplified(cleaned(answer)).translate(_NO_MARKS)))
+        for symbols in readings(masked, self._year_role):
+            parts = list(clauses(symbols, self._kind, self._nouns))
+            merged = SYMBOL["comma"].join(part.symbols for part in parts)
+            is_dated = self._years and _RIGHT_YEAR.search(merged)
+            if not _OURS.search(merged) or _EITHER.search(merged):
+                return False
+            if _ANOTHER_VERSION.search(merged) and not is_dated:
+                return False
+        return True
 
     def has_season(self, answer: str) -> bool:
         return lexicon.has_season(self._masked(simplified(unwrapped(answer))))
@@ -131,9 +148,9 @@ class Names:
         read = self._read(self._masked(said, plain_speech=False))
         return any(_is_a_phrase(name) for name in mentions) or any(each.ours for each in read)
 
-    def _read(self, masked: str, is_distinct: bool = False) -> Iterator[Reading]:
+    def _read(self, masked: str) -> Iterator[Reading]:
         for symbols in readings(masked, self._year_role):
-            reading = Reading(self._kind, is_distinct)
+            reading = Reading(self._kind)
             parts = list(clauses(symbols, self._kind, self._nouns))
             reading.read(parts)
             merged = "".join(part.symbols for part in parts)
@@ -263,11 +280,6 @@ class Names:
 
 def _is_a_phrase(name: str) -> bool:
     return sum(word.key not in ARTICLES for word in words_of(name)) > 1
-
-
-def _is_distinct(name: str) -> bool:
-    """Unlike "Roma" or "朋友". Where a script has no capitals, each character counts as a word."""
-    return not name.islower() and len(words_of(name)) >= (2 if _CAPITAL.search(name) else 4)
 
 
 def _differ_in_script(one: str, other: str) -> bool:

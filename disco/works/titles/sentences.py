@@ -1,9 +1,9 @@
 """Whether an answer's clauses put one title forward, and no other.
 
 A *claim* is a place where an answer gives its guess: alone in a sentence, or after words such as
-"this is from". Every word that leads up to a claim of our title must be understood, unless it is the
-only guess by elimination. Claims are read in order, so a correction replaces what came before it.
-What the rules do not understand is unclear.
+"this is from". Every word that leads up to a claim of our title must be understood. Claims are
+read in order, so a correction replaces what came before it. What the rules do not understand is
+unclear, and the model is asked to restate it, so add no rule for a new wording.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from disco.works.grades import Grade
 from disco.works.kinds import Kind
-from disco.works.titles.elimination import is_only_guess
 from disco.works.titles.phrases import Clause
 from disco.works.titles.symbols import SYMBOL, pattern
 
@@ -31,7 +30,6 @@ _ANCHOR = pattern(
     | IS FILLER* FROM | (?<=THAT) IS | GUESS | ^BULLET? FILLER* (?:IS|SHOWS|ANSWER COLON)"""
 )
 _OPENS = pattern("BULLET? FILLER* (?:ARTICLE|FROM|SUBJECT)")
-_CREDITED = pattern("(?:CREDIT)? MODIFIER+ MAKER (?:OF|(?=WORK))")
 _DESCRIBES = pattern(
     """MODIFIER+ (?=PAD* (?:NOUN|SUBJECT|NUMBERED))
     | (?<=NOUN) (?:WORD|FROM|AND|YEARS)* WORD YEARS? (?=OURS|FROM)
@@ -43,13 +41,6 @@ _DESCRIBES = pattern(
     | (?<=SHOWS) (?:MODIFIER|PLAIN|WITH|CREDIT)+? (?=(?:FROM|IN) ARTICLE? MODIFIER* NOUN? OURS)
     | (?<=IS FILLER*) (?: (?:NAME|AND|CREDIT){2,} (?=FROM|IN) | NAME (?=(?:FROM|IN) ~TITLE) )"""
 )
-# In a plain answer, a description that is not understood may lead up to "from" or to a colon.
-_CONCLUDES = pattern(
-    """(?:SUBJECT|IS) .* FROM ARTICLE? MODIFIER* NOUN (?:WORD|FROM|YEARS){0,4} (?<!FROM) OURS
-    | SUBJECT (?:UNKNOWN|LINK|ARTICLE|PAD|IS)* FROM CLOSED
-    | (?:ARTICLE|LINK) .* (?:ARTICLE|LINK|AND) .* COLON PAD* OURS"""
-)
-_COMPLICATES = pattern("BLOCK|BUT|UNDO|QUOTED|QUESTION")
 _LEAD = pattern("BULLET? PLAIN* OURS")
 _MISLEADS = pattern(
     """(?:SHOWS FILLER*|^FROM|ARTICLE) TITLE | ARTICLE CLOSED NOUN | ^FILLER* (?:IN|OF) OURS
@@ -104,7 +95,7 @@ _UNREAD_LABEL = pattern("(?:UNKNOWN|PAD){1,3} COLON (?:ARTICLE|PROPER|QUOTED|CAS
 _TWO_RUN_TOGETHER = pattern("(?:HEDGE|UNKNOWN) .* LONGER")
 _SUBTITLE = pattern("DASH (?:THE|NAME) (?:UNKNOWN|PROPER|LINK|ARTICLE|AND|PAD|WITH)*")
 _SECOND_THOUGHT = pattern(
-    """^OR | ^(?:PLAIN|CREDIT)* (?:SEQUEL|PART|NUMBER (?:NOUN|SUBJECT)) (?:PLAIN)* $
+    """^OR | (?:^|IS) (?:PLAIN|CREDIT)* (?:SEQUEL|PART|NUMBER (?:NOUN|SUBJECT)) (?:PLAIN)* $
     | (?<!ASIDE .*|SEQUEL .*|NOT .*) (?:LONGER|NEAR|(?:QUOTED|NAME) YEARS|^QUOTED) (?!.* (?:SEQUEL|NOT))
     | MAYBE .* (?:QUOTED|NAME) | ^(?:PROPER|QUOTED)+ (?:IS|WORD) .* MAYBE | OR FROM? QUOTED"""
 )
@@ -148,8 +139,6 @@ class Reading:
     """What an answer has said so far."""
 
     kind: Kind
-    is_distinct: bool
-    """The title is too long to be said by chance."""
     ours: _Claim | None = None
     rivals: list[_Claim] = field(default_factory=list)
     unsettled: bool = False
@@ -160,8 +149,6 @@ class Reading:
     """The title came up for another reason, or was taken back."""
     labelled: bool = False
     """Our claim is a field, so that later lines such as "Source: ..." are fields too."""
-    is_plain: bool = False
-    """Nowhere does it deny, doubt, compare or bring up another title."""
     year: str = ""
 
     @property
@@ -175,8 +162,7 @@ class Reading:
 
     def read(self, clauses: Sequence[Clause]) -> None:
         listed = sum(bool(_has["bullet"](clause.symbols)) for clause in clauses) > 1
-        self.is_plain = not any(_COMPLICATES.search("".join(clause)) for clause in clauses)
-        for at, clause in enumerate(clauses):
+        for clause in clauses:
             symbols = clause.symbols
             if _has["undo"](clause.joint):
                 self._take_back()
@@ -185,7 +171,7 @@ class Reading:
                 self.unread |= bool(_has["ours"](symbols) or _has["near"](symbols))
                 self.unsettled |= bool(_has["ours"](symbols) or _has["but"](clause.joint))
             elif _has["ours"](symbols):
-                self._read_title(clauses, at, listed and bool(_has["bullet"](symbols)))
+                self._read_title(clause, listed and bool(_has["bullet"](symbols)))
             else:
                 self._read_other(clause, listed and bool(_has["bullet"](symbols)))
                 self.unread |= bool(_has["near"](symbols) or _TWO_RUN_TOGETHER.search(symbols))
@@ -194,17 +180,12 @@ class Reading:
         self.compared |= bool(self.ours)
         self.ours, self.rivals, self.unsettled, self.year = None, [], False, ""
 
-    def _read_title(self, clauses: Sequence[Clause], at: int, listed: bool) -> None:
-        clause, symbols = clauses[at], clauses[at].symbols
+    def _read_title(self, clause: Clause, listed: bool) -> None:
+        symbols = clause.symbols
         found = _has["ours"](symbols)
         assert found
         lead, tail = symbols[: found.start()], symbols[found.start() :]
-        is_first = not (self.ours or self.unread or self.compared or _has["question"](clause.end))
-        if self._is_claim(clause, lead, tail, listed) or (
-            is_first
-            and (not self.rivals or _has["but"](clause.joint))
-            and is_only_guess(clauses, at, self.is_distinct)
-        ):
+        if self._is_claim(clause, lead, tail, listed):
             self._claim(clause, lead, tail)
         elif _ANOTHER_YEAR.match(tail) and not (
             self.ours or _has["numbered"](tail) or _has["other_kind"](symbols)
@@ -234,12 +215,10 @@ class Reading:
             return False
         if not self.kind.is_person and _OF_A_FRANCHISE.search(lead + tail[0]):
             return self.kind.has_episodes and bool(_LEAD.fullmatch(lead + tail[0]))
-        lead = _CREDITED.sub("", lead) + tail[0]
+        lead += tail[0]
         starts = [anchor.start() for anchor in _ANCHOR.finditer(lead, overlapped=True)]
         leads = [lead[start:] for start in starts] + [lead] * bool(_OPENS.match(lead))
         if _VERB_LAST.match(lead + tail[1:]) and _CASELESS.search(lead):
-            return True
-        if self.is_plain and _CONCLUDES.search(lead) and _TAIL.match(tail):
             return True
         if not any(map(_LEAD.fullmatch, [lead, *(_DESCRIBES.sub("", each) for each in leads)])):
             return False

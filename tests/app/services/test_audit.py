@@ -80,7 +80,7 @@ def test_a_limit_on_the_cost_is_kept_with_the_audit_and_holds_over_a_restart(
     saved = ended(audits, name)
     assert saved.is_finished
     assert len(server.requests) == 12
-    assert saved.spent.dollars == pytest.approx(0.12)
+    assert saved.spent.dollars == pytest.approx(0.01 * (12 + len(server.cards)))
 
 
 def test_an_audit_is_not_resumed_with_a_namesake_at_another_address(

@@ -32,6 +32,7 @@ def stills(tmp_path_factory):
 @pytest.fixture
 def page(page, app, endpoint):
     endpoint.requests.clear()
+    endpoint.cards.clear()
     page.goto(app.url)
     open_tab(page, "Audit")
     page.get_by_label("Ask from captions").uncheck()
@@ -71,7 +72,7 @@ def test_works_and_a_control_are_priced_asked_of_two_models_ruled_on_and_reporte
     control.get_by_label("Year").fill("2025-03-04")
     page.get_by_label("priced").check()
     expect(plan).to_contain_text(
-        re.compile(r"scripted\s*36 queries, or 82.*price is not known", re.S)
+        re.compile(r"scripted\s*38 queries, or up to 123.*price is not known", re.S)
     )
     expect(plan).to_contain_text(re.compile(r"About \$0\.\d+, and more at an unknown price"))
     page.get_by_label("Limit on the cost").fill("5")
@@ -95,8 +96,8 @@ def test_works_and_a_control_are_priced_asked_of_two_models_ruled_on_and_reporte
     assert score.adjusted_p_value > 1.2 * score.p_value
     expect(unknown).to_contain_text(f"The adjusted p-value is {score.adjusted_p_value:.2g},")
     expect(hedged).to_contain_text("The Salt Road game")
-    expect(hedged.locator(".caution")).to_contain_text(["are unclear; rule on them below"] * 2)
-    paid = sum(each["model"] == "priced" for each in endpoint.requests)
+    expect(hedged.locator(".caution")).to_contain_text(["Rule on unclear answers below"] * 2)
+    paid = sum(each["model"] == "priced" for each in endpoint.requests + endpoint.cards)
     expect(result).to_contain_text(
         f"cost ${paid / 100:.2f}, besides {paid} whose cost is not known"
     )
@@ -128,7 +129,7 @@ def test_a_run_outlives_a_reload_a_second_start_and_a_hang_and_keeps_its_own_mod
         page.get_by_role("button", name="Start the audit").dblclick()
         expect(result).to_contain_text("About First Film")
         open_tab(page, "Prepare")
-        add_work(page, stills[HEDGED], "Second Film")
+        add_work(page, stills[UNKNOWN], "Second Film")
         page.get_by_label("scripted").uncheck()
         page.get_by_label("faraway").check()
         press(page, "Start the audit")
@@ -230,7 +231,7 @@ def test_a_released_run_opens_and_no_cut_connection_leaves_it_under_another_name
     result = page.locator("#audited")
     open_tab(page, "Results")
     choose_saved(page, "run-1-released")
-    expect(result).to_contain_text("Finished, but the model was not tested")
+    expect(result).to_contain_text("Finished, but some tests of the model are lacking")
     expect(result).to_contain_text("Harbour Lights (2001)")
     expect(result).not_to_contain_text("Not finished")
     expect(page.get_by_role("button", name="Resume")).to_have_count(0)
@@ -255,4 +256,4 @@ def test_a_still_is_shown_to_a_real_model(page, held):
     [folder] = held.data.glob("audits/*tabby*")
     [answer] = Run.open(folder).answers()["answer"]
     assert answer
-    expect(page.locator("#audited .answers bdi")).to_contain_text(answer[:50])
+    expect(page.locator("#audited .answers bdi").first).to_contain_text(answer[:50])

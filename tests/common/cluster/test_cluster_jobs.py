@@ -17,7 +17,7 @@ from disco.models import Question
 from gaussmarker.cli import main
 from tests.common.cluster.clusters import API_KEY, running, until
 from tests.disco.endpoint import completion, failure, is_unrelated, serving
-from tests.disco.scripted import PROBES, picture_work
+from tests.disco.scripted import PROBES, UNKNOWN, picture_work
 from tests.support import DDPM, key_number, program
 
 pytestmark = pytest.mark.system
@@ -115,7 +115,7 @@ def test_an_audit_on_a_cluster_sends_what_one_process_sends_with_the_workers_key
 
 def test_the_rate_holds_over_all_workers_and_their_retries(cluster, command):
     def busy_at_times(body):
-        return failure(429, "Slow down.") if len(server.requests) % 4 == 0 else completion("-")
+        return failure(429, "Slow down.") if len(server.requests) % 4 == 0 else completion(UNKNOWN)
 
     limits = "--rate", 600, "--concurrency", 8, "--no-captions", "--scheduler", cluster.address
     with serving(busy_at_times) as server:
@@ -126,15 +126,15 @@ def test_the_rate_holds_over_all_workers_and_their_retries(cluster, command):
 
 
 def test_a_limit_on_cost_holds_over_the_workers_and_two_models(cluster, command):
-    price = "price = {input = 1000, output = 0}"  # A dollar a query.
+    price = "price = {input = 2000, output = 0}"  # A dollar a query.
     Path("m.toml").write_text(f'[models."openai:a"]\n{price}\n[models."openai:b"]\n{price}')
-    with serving(lambda _: completion("-", prompt_tokens=1000)) as server:
+    with serving(lambda _: completion(UNKNOWN)) as server:
         picture_work(Path(), "X", shade=60)
         run = "run", "pictures-60", "--title", "X", "--out", "run", "--base-url", server.url
         limits = "--max-cost", 6, "--concurrency", 1, "--scheduler", cluster.address
         for _ in range(2):
             assert command(audit_main, *run, "--models", "m.toml", *limits).code == 0
-    assert 6 <= len(server.requests) <= 6 + 1
+    assert 6 <= len(server.requests) + len(server.cards) <= 6 + 1
 
 
 def test_a_dead_workers_queries_count_against_the_cap_and_no_answer_is_lost(cluster, command):
@@ -143,7 +143,7 @@ def test_a_dead_workers_queries_count_against_the_cap_and_no_answer_is_lost(clus
     def hangs_until_the_kill(body):
         if len(server.requests) > 2:
             killed.wait()
-        return completion("-")
+        return completion(UNKNOWN)
 
     def kill():
         until(lambda: len(server.requests) == 2 + 4)
@@ -156,7 +156,7 @@ def test_a_dead_workers_queries_count_against_the_cap_and_no_answer_is_lost(clus
     with serving(hangs_until_the_kill) as server, ThreadPoolExecutor() as pool:
         run = auditing(server, "run", "--no-captions", "--scheduler", cluster.address)
         lost = pool.submit(kill)
-        command(audit_main, *run, "--max-queries", 9)
+        command(audit_main, *run, "--max-queries", 9 + 2)
         assert len(server.requests) == 9
         assert lost.result() >= 2
         command(audit_main, *run)

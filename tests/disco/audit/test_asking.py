@@ -22,7 +22,7 @@ def test_batches_give_the_same_run_and_keep_to_the_cap(works, tmp_path):
     expected = Audit(works, singly, tmp_path / "singly").run().score()
     audit = Audit(works, batching, tmp_path / "batched")
     audit.run(max_queries=13, concurrency=5)
-    assert len(batching.asked) == 13
+    assert len(batching.asked) + len(batching.cards) == 13
     assert audit.run(concurrency=5).score() == expected
     assert len(batching.asked) == len(singly.asked)
     assert max(map(len, batching.batches)) == 5

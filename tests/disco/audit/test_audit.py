@@ -62,43 +62,45 @@ def test_a_version_1_run_that_stopped_early_or_used_other_probes_is_replayed_ali
     assert [each.gain for each in scores.gains] == [1, 0]
 
 
-@pytest.mark.parametrize(("knows", "bound"), [({}, "expected"), ({60: TITLE}, "at_most")])
-def test_the_count_in_advance_is_what_gets_asked(audit, knows, bound):
+@pytest.mark.parametrize(("knows", "more"), [({}, 0), ({60: TITLE}, 12 + UNRELATED)])
+def test_the_count_in_advance_bounds_what_gets_asked(audit, knows, more):
     model = ScriptedModel(knows)
     count = audit(model).count()
     assert not model.asked
     audit(model).run()
-    assert len(model.asked) == getattr(count, bound)
+    assert len(model.asked) + len(model.cards) == count.expected + more <= count.at_most
     assert audit(model).count().at_most == 0
 
 
 def test_a_capped_run_stops_at_the_cap_and_goes_on_from_there(audit):
     model = ScriptedModel({60: TITLE})
     assert verdicts(audit(model).run(max_queries=7)) == {TITLE: "inconclusive"}
-    assert len(model.asked) == 7
+    assert (len(model.asked), len(model.cards)) == (5, 2)
     assert verdicts(audit(model).run()) == {TITLE: "recognised"}
     assert len(model.asked) == len(set(model.asked)) == 48 + UNRELATED
 
 
 def test_a_log_cut_at_any_byte_loses_only_what_was_cut(audit, tmp_path):
-    expected = audit(ScriptedModel({60: TITLE})).run().answers()
+    expected = audit(ScriptedModel({60: TITLE})).run().answers().drop(columns="time")
     log = tmp_path / "run/queries.jsonl"
     whole = log.read_bytes()
     for length in [0, 1, whole.index(b"\n") - 1, whole.index(b"\n") + 1, len(whole) // 2]:
         log.write_bytes(whole[:length])
         model = ScriptedModel({60: TITLE})
         audit(model).run()
-        assert len(model.asked) == 48 + UNRELATED - whole[:length].count(b"\n")
-        assert Run.open(tmp_path / "run").answers().equals(expected)
+        assert len(model.asked) == 48 + UNRELATED - max(0, whole[:length].count(b"\n") - 1)
+        assert Run.open(tmp_path / "run").answers().drop(columns="time").equals(expected)
 
 
 def test_whatever_changes_an_answer_is_asked_anew(audit):
     audit(ScriptedModel({})).run()
     retrained = ScriptedModel({})
     retrained.identity["weights"] = "other"
-    assert audit(retrained).count().expected == 36
-    assert audit(ScriptedModel({}), probes=Probes(max_tokens=9)).count().expected == 36
-    assert audit(ScriptedModel({}), probes=Probes(name_from_image="Film?")).count().expected == 12
+    assert audit(retrained).count().expected == 36 + 2
+    assert audit(ScriptedModel({}), probes=Probes(max_tokens=9)).count().expected == 36 + 2
+    assert (
+        audit(ScriptedModel({}), probes=Probes(name_from_image="Film?")).count().expected == 12 + 2
+    )
 
 
 def test_one_run_holds_several_models(audit):
@@ -125,7 +127,8 @@ def test_mending_a_title_asks_only_for_the_checks_that_it_makes_necessary(work, 
     assert verdicts(Audit([work], model, tmp_path / "r", probes=probes).run()) == {
         TITLE: "recognised"
     }
-    assert len(model.asked) == len(set(model.asked)) == 24 + UNRELATED
+    shown = [each for each in model.asked if each.image]
+    assert len(shown) == len(set(shown)) == 24 + UNRELATED
 
 
 def test_a_scene_with_main_and_neutral_shots_counts_once(tmp_path):

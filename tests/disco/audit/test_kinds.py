@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from benchmarks.provider_servers import word_on
 from disco import Audit, Run
 from disco.models import Reply
 from disco.probes.settings import REWORDINGS, Probes
@@ -16,7 +17,7 @@ class Critic(ScriptedModel):
     signed = None
 
     def ask(self, question):
-        if question.prompt == ARTIST["transcribe"]:
+        if question.prompt == ARTIST["transcribe"] and not word_on(question.image):
             self.signed = self.signed or question.image
             return Reply("Voss '21" if question.image == self.signed else "-")
         if question.prompt == ARTIST["name_from_image"]:
@@ -58,5 +59,5 @@ def test_our_rewordings_ask_for_an_artist_and_a_users_own_stay_as_they_are(tmp_p
     artist = picture_work(tmp_path, "Mara Voss", shade=60, scenes=1, kind="artist")
     model, probes = Critic({}), Probes(captions=False, wordings=("Whose?", *REWORDINGS))
     Audit([artist], model, tmp_path / "run", probes=probes).run()
-    asked = {each.prompt for each in model.asked}
+    asked = {each.prompt for each in model.asked if each.image}
     assert asked == {ARTIST["name_from_image"], "Whose?", *KINDS["artist"].rewordings}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.provider_servers import word_on
 from disco import Audit, Probes, Run
 from disco.models import Reply
 from disco.scoring.rules import UNRELATED
@@ -60,7 +61,9 @@ def test_early_stopping_leaves_a_title_given_to_everything_and_asks_on_about_the
 def test_a_model_is_not_said_to_recognise_a_work_until_it_has_been_tested(work, tmp_path):
     model, down = ScriptedModel({60: TITLE}), ScriptedModel({60: TITLE})
     down.ask = lambda asked: (
-        model.ask(asked) if model.title_of(asked.image) else Reply("", "failed")
+        model.ask(asked)
+        if word_on(asked.image) or model.title_of(asked.image)
+        else Reply("", "failed")
     )
     assert "only 0 of the 5 unrelated" in result(audited([work], down, tmp_path / "r")).reason
     model.asked.clear()
@@ -71,7 +74,7 @@ def test_a_model_is_not_said_to_recognise_a_work_until_it_has_been_tested(work, 
 def test_resuming_a_released_run_only_tests_the_model(tmp_path):
     old, model = Run.open(shutil.copytree(GOLDEN / "run-1", tmp_path / "r")), ScriptedModel({})
     audit = Audit.resume(old, model)
-    assert audit.count().expected == UNRELATED
+    assert audit.count().expected == UNRELATED + 2
     scores = audit.run().score()
     assert (len(model.asked), scores.works[0].verdict) == (UNRELATED, "recognised")
     assert not any("tested" in each or "altered" in each for each in scores.warnings)

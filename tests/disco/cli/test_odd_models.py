@@ -14,7 +14,7 @@ from disco import Run, read_answers, read_works, score
 from disco.cli import main
 from disco.scoring.rules import UNRELATED
 from disco.works.tables import read_table, to_csv
-from tests.disco.endpoint import completion, failure, is_unrelated, picture_in, serving
+from tests.disco.endpoint import completion, failure, is_unrelated, picture_in, prompt_in, serving
 from tests.disco.scripted import PROBES, picture_work
 from tests.support import GOLDEN
 
@@ -62,10 +62,12 @@ def as_reply(reply):
 def respond(body):
     if is_unrelated(body):
         return completion("Salt Road")
+    if not picture_in(body):  # It restates nothing, so these verdicts are the rules' own.
+        return completion("Heat (1995)" if "known as" in prompt_in(body) else "")
     pixels = np.asarray(Image.open(io.BytesIO(picture_in(body))))
     case = min(SHADES, key=lambda case: abs(SHADES[case] - pixels[..., 0].mean()))
     naming, writing, *_ = CASES[case]
-    if body["messages"][0]["content"][-1]["text"] == PROBES.transcribe:
+    if prompt_in(body) == PROBES.transcribe:
         return as_reply(writing)
     return as_reply(naming)
 
@@ -115,7 +117,7 @@ def test_each_verdict_is_true_of_what_the_model_said(audited, case):
 def test_the_model_is_tested_once_for_all_works_within_the_dry_runs_count(audited):
     _, results, count, requests = audited
     assert sum(map(is_unrelated, requests)) == UNRELATED
-    assert count["at_most"] == 2 * SCENES * len(CASES) + UNRELATED
+    assert count["expected"] < len(requests) < count["at_most"]
     assert (results["always"]["p_value"], results["token"]["unrelated_named"]) == (1, 0)
 
 
@@ -143,4 +145,7 @@ def test_a_ruling_changes_the_verdict_and_the_report_shows_both(audited, tmp_pat
 def test_a_released_run_keeps_its_verdict_and_is_said_to_be_untested():
     scores = Run.open(GOLDEN / "run-1").score()
     assert (scores.works[0].verdict, scores.works[0].unrelated_answered) == ("recognised", None)
-    assert "not tested" in scores.warnings[0]
+    assert "can read a picture" in scores.warnings[0]
+    assert "not tested with unrelated pictures" in scores.warnings[1]
+    lacks, *_ = Run.open(GOLDEN / "run-2").score().warnings
+    assert all(test in lacks for test in ("read a picture", "restate", "short name"))

@@ -1,7 +1,7 @@
 """Presets, the models file and money, against stand-ins that keep their own bills."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from benchmarks import provider_servers as servers
 from benchmarks.provider_servers import DIALECTS, KEY, StandIn
 from disco.cli import main
 from disco.models import PROVIDERS, Provider, Question
+from gaussmarker import UserError
 from tests.disco.endpoint import completion, serving
-from tests.disco.scripted import PROBES, ScriptedModel, picture_work
+from tests.disco.scripted import PROBES, UNKNOWN, ScriptedModel, picture_work
 
 WORKS, SCENES = 2, 10
 SECRET = "sk-0123456789abcdef"
@@ -82,15 +83,15 @@ def test_the_estimate_is_near_the_bill_after_ten_queries(run):
 
 
 def test_an_unknown_price_is_said_and_allows_no_limit_until_the_user_gives_one(run):
-    with serving(lambda _: completion("Up", prompt_tokens=1000)) as server:
+    with serving(lambda _: completion(UNKNOWN)) as server:
         given = "--model", "openai:my-vlm", "--base-url", server.url
         assert json.loads(run(*given, "--dry-run").out)["cost"] is None
         assert "price of my-vlm is not known" in run(*given, "--max-cost", 1).refusal()
-        assert "cost that is not known" in run(*given, "--max-queries", 2).err
-        Path("m.toml").write_text('[models."openai:my-vlm"]\nprice = {input = 1000, output = 0}')
-        ran = run(*given, "--models", "m.toml", "--max-cost", 3, "--concurrency", 1)
-    assert len(server.requests) == 3
-    assert "cost $3.00" in ran.err
+        assert "cost that is not known" in run(*given, "--max-queries", 3).err
+        Path("m.toml").write_text('[models."openai:my-vlm"]\nprice = {input = 2000, output = 0}')
+        ran = run(*given, "--models", "m.toml", "--max-cost", 6, "--concurrency", 1)
+    assert (len(server.requests), len(server.cards)) == (2, 4)
+    assert "cost $6.00" in ran.err
 
 
 def test_a_limit_on_cost_stops_a_server_that_counts_no_tokens(run):
@@ -107,12 +108,12 @@ def test_a_cap_goes_across_the_works_and_leaves_unfinished_ones_inconclusive(tmp
     model, reports = ScriptedModel(knows), []
     model.concurrent = False
     group = disco.AuditGroup(works, [model], tmp_path / "run")
-    # In each of nine scenes: two namings with their checks, and three misses. Then the model's test.
-    [result] = group.run(max_queries=9 * (2 * 2 + 3) + 5, progress=reports.append)
+    # In each of nine scenes: two namings with their checks, and three misses. Then the model's tests.
+    [result] = group.run(max_queries=9 * (2 * 2 + 3) + 5 + 2, progress=reports.append)
     scores = {each.title: each for each in result.run.score().works}
     assert [scores[name].named_scenes for name in knows.values()] == [9, 9]
     assert {scores[name].verdict for name in knows.values()} == {"recognised"}
-    assert reports[-1].queries == len(model.asked)
+    assert reports[-1].queries == len(model.asked) + 2
     [begun] = disco.AuditGroup(works, [model], tmp_path / "begun").run(max_queries=15)
     assert {each.verdict for each in begun.run.score().works} == {"inconclusive"}
 
@@ -180,6 +181,15 @@ def test_a_wrong_setting_is_refused_before_any_query_to_any_model(run, line, cau
     assert not server.requests
 
 
+@pytest.mark.parametrize(
+    ("version", "cause"), [("'1'", None), ("2", "upgrade"), ("'one'", "write version = 1")]
+)
+def test_a_models_files_version_is_read_or_refused_with_the_true_cause(tmp_path, version, cause):
+    (tmp_path / "m.toml").write_text(f"version = {version}\n[models.a]\nmodel = 'openai:a'")
+    with pytest.raises(UserError, match=cause) if cause else nullcontext():
+        assert list(disco.read_models(tmp_path / "m.toml")) == ["a"]
+
+
 def test_one_address_is_not_given_the_keys_of_two_providers(run):
     with serving(lambda _: completion("Up")) as server:
         given = "--model", "openai:a", "--model", "gemini:b", "--base-url", server.url
@@ -196,9 +206,11 @@ def test_a_local_server_that_passes_frames_on_needs_consent(run):
 def test_a_group_resumes_from_its_folder_alone(table, tmp_path):
     models = [ScriptedModel({}, name=name) for name in "ab"]
     probes = disco.Probes(captions=False)
-    disco.AuditGroup(disco.read_works(table), models, tmp_path, probes=probes).run(max_queries=7)
+    disco.AuditGroup(disco.read_works(table), models, tmp_path, probes=probes).run(max_queries=11)
     group = disco.AuditGroup.resume(tmp_path, models)
-    assert sum(each.queries.expected for each in group.estimate()) == 2 * WORKS * SCENES - 7
+    asked = sum(len(each.asked) for each in models)
+    assert asked + sum(len(each.cards) for each in models) == 11
+    assert sum(each.queries.expected - 2 for each in group.estimate()) == 2 * WORKS * SCENES - asked
     assert [each.error for each in group.run()] == [None, None]
     assert [len(each.asked) for each in models] == [WORKS * SCENES] * 2
 

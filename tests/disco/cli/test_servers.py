@@ -17,7 +17,7 @@ from disco.cli import main
 from disco.models import waiting
 from disco.models.hosted import RETRIES
 from tests.disco.endpoint import completion, failure, is_unrelated, picture_in, serving
-from tests.disco.scripted import PROBES, picture_work
+from tests.disco.scripted import PROBES, UNKNOWN, picture_work
 
 TITLE, SCENES = "Harbour Lights", 20
 LOW_CREDIT = "Your credit balance is too low to access the Anthropic API"
@@ -69,12 +69,13 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
         (failure(403, "Key limit exceeded (total limit)"), "Key limit", "no credit"),
         (gemini(429, QUOTA, {"violations": [{"quotaId": "RequestsPerDay"}]}), QUOTA, "later"),
         (gemini(429, QUOTA, {"retryDelay": "3600s"}), QUOTA, "later"),
+        (failure(429, "Limit on tokens per day. Please try again in 1h2m3.5s."), "1h2m", "later"),
         (gemini(400, "API key expired. Please renew the API key."), "renew", "OPENAI_API_KEY"),
         (failure(404, "No endpoints found matching your data policy"), "endpoints", "data policy"),
     ],
 )
 def test_what_no_query_can_get_past_stops_a_run_midway_at_once(run, reply, words, meaning):
-    with serving(lambda _: reply if len(server.requests) > 3 else completion("Up")) as server:
+    with serving(lambda _: reply if len(server.requests) > 3 else completion(UNKNOWN)) as server:
         stopped = run(server, "--concurrency", 1)
     assert (stopped.code, len(server.requests)) == (2, 4)
     assert words in stopped.err.splitlines()[-1]
@@ -84,7 +85,7 @@ def test_what_no_query_can_get_past_stops_a_run_midway_at_once(run, reply, words
 
 def test_a_text_only_model_at_ollama_costs_one_request(run):
     words = "this model is missing data required for image input"
-    with serving(lambda _: failure(500, words)) as server:
+    with serving(lambda _: failure(500, words), reads=False) as server:
         stopped = run(server)
     assert (stopped.code, len(server.requests)) == (2, 1)
     assert words in stopped.err
@@ -101,10 +102,11 @@ def test_a_text_only_model_at_ollama_costs_one_request(run):
         ),
         ((200, {"choices": [{"error": {"code": 502, "message": "Gone away"}}]}), "Gone away"),
         (failure(529, "Overloaded"), "Overloaded"),
+        (failure(429, "Limit on requests per day (RPD). Please try again in 64ms."), "per day"),
     ],
 )
 def test_a_busy_server_is_quoted_and_waited_for(run, reply, words):
-    with serving(lambda _: reply if len(server.requests) <= 2 else completion("Up")) as server:
+    with serving(lambda _: reply if len(server.requests) <= 2 else completion(UNKNOWN)) as server:
         ran = run(server)
     assert (verdicts(ran), len(server.requests)) == ({"m": "not_recognised"}, SCENES + 2)
     assert ran.err.count(words) == 1
@@ -147,14 +149,14 @@ def test_a_run_whose_queries_all_fail_stops_within_a_few(run, reply, words, trie
 
 def test_a_server_that_breaks_midway_stops_the_run(run):
     broken = failure(400, "Something new")
-    with serving(lambda _: broken if len(server.requests) > 2 else completion("Up")) as server:
+    with serving(lambda _: broken if len(server.requests) > 2 else completion(UNKNOWN)) as server:
         stopped = run(server, "--concurrency", 1)
     assert (stopped.code, len(server.requests)) == (2, 2 + STREAK + 1)
 
 
 def test_frames_that_are_always_rejected_do_not_block_a_resumed_run(run):
     def rejects_the_first_few(body):
-        return failure(400, "Odd picture") if body in server.requests[:FEW] else completion("Up")
+        return failure(400, "Odd picture") if body in server.requests[:FEW] else completion(UNKNOWN)
 
     with serving(rejects_the_first_few) as server:
         assert run(server).code == 2
@@ -164,7 +166,7 @@ def test_frames_that_are_always_rejected_do_not_block_a_resumed_run(run):
 
 def test_reasoning_that_uses_all_the_tokens_is_noticed_within_a_few_queries(run):
     def reasons(body):
-        return completion("", "length") if body["max_tokens"] < 1000 else completion("Up")
+        return completion("", "length") if body["max_tokens"] < 1000 else completion(UNKNOWN)
 
     with serving(reasons) as server:
         stopped = run(server, "--captions")
@@ -184,7 +186,7 @@ def hanging(monkeypatch):
     def hangs(_):
         if len(server.requests) > 1:
             released.wait(60)
-        return completion("Up")
+        return completion(UNKNOWN)
 
     with serving(hangs) as server:
         server.release = released.set
@@ -203,7 +205,7 @@ def test_a_hang_is_reported_and_ctrl_c_does_not_wait_for_it(run, hanging, monkey
         assert run(hanging, "--concurrency", 1).code == 130
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert len(Path("run/queries.jsonl").read_text().splitlines()) == 1
+    assert len(Path("run/queries.jsonl").read_text().splitlines()) == 2  # A card too.
 
 
 def test_stop_does_not_wait_for_a_hang_and_nothing_is_sent_or_written_after_it(
@@ -216,12 +218,14 @@ def test_stop_does_not_wait_for_a_hang_and_nothing_is_sent_or_written_after_it(
     for thread in set(threading.enumerate()) - before:
         thread.join(10)
     assert len(hanging.requests) == 2
-    assert len((tmp_path / "queries.jsonl").read_text().splitlines()) == 1
+    assert len((tmp_path / "queries.jsonl").read_text().splitlines()) == 2  # A card too.
 
 
 def test_stop_ends_a_wait_for_a_busy_server_or_for_the_rate(work, tmp_path):
     stop, before = threading.Event(), set(threading.enumerate())
-    with serving(lambda _: (*failure(429, "Slow down"), {"retry-after": "100"})) as server:
+    with serving(
+        lambda _: (*failure(429, "Slow down"), {"retry-after": "100"}), reads=False
+    ) as server:
         model = partial(open_model, "openai:m", base_url=server.url, per_minute=0.6)
         Audit([work], model(), tmp_path).run(stop=stop, notify=lambda _: stop.set())
     assert len(server.requests) == 1
@@ -231,7 +235,7 @@ def test_stop_ends_a_wait_for_a_busy_server_or_for_the_rate(work, tmp_path):
 
 
 def test_a_query_that_timed_out_is_not_sent_again_and_a_few_end_the_run(run):
-    with serving(lambda _: time.sleep(1) or completion("Up")) as server:
+    with serving(lambda _: time.sleep(1) or completion(UNKNOWN)) as server:
         stopped = run(server, "--timeout", 0.2)
     assert stopped.code == 2
     assert f"{FEW} queries in a row to m failed (timed out)" in stopped.err
@@ -263,7 +267,7 @@ def test_each_model_gets_a_run_and_one_that_fails_is_resumed_alone(run, command)
     def answers(body):
         if body["model"] in down:
             return failure(400, LOW_CREDIT)
-        return knows(body) if body["model"] == "a" else completion("Up")
+        return knows(body) if body["model"] == "a" else completion(UNKNOWN)
 
     with serving(answers) as server:
         ran = run(server, models=["b/c", "a"])
@@ -281,7 +285,7 @@ def test_each_model_gets_a_run_and_one_that_fails_is_resumed_alone(run, command)
 
 
 def test_a_folder_of_one_run_keeps_its_layout_when_it_gains_models(run):
-    with serving(lambda _: completion("Up")) as server:
+    with serving(lambda _: completion(UNKNOWN)) as server:
         run(server, models=["a"])
         assert verdicts(run(server, models=["a", "b"])).keys() == {"a", "b"}
     assert len(server.requests) == 2 * SCENES

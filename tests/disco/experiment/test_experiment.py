@@ -18,6 +18,7 @@ from disco.experiment.dataset import WORDINGS, Example, TrainingSet
 from disco.experiment.design import NAME, Design, is_trained_on
 from disco.experiment.results import ExperimentResults
 from disco.models import Question
+from disco.probes.cards import TRIES
 from gaussmarker import UserError
 from gaussmarker._common.weights import initialised
 from tests.disco.architectures import llava, saved
@@ -94,7 +95,8 @@ def test_every_method_is_scored_at_each_exposure_on_both_kinds_of_frame(done):
 
 
 def test_each_picture_is_encoded_once_over_training_audits_and_a_restart(done):
-    assert done.encoded == 4 * 2 + 2
+    cards = 2 * 2 * TRIES  # At each exposure's start and end. Random weights read none.
+    assert done.encoded == 4 * 2 + 2 + cards
 
 
 def test_a_resumed_training_ends_where_an_unbroken_one_does(done, model, tmp_path):

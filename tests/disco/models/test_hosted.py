@@ -15,8 +15,8 @@ from disco.models import Question, hosted
 from disco.models.endpoint import is_this_machine
 from disco.models.hosted import RETRIES
 from gaussmarker import ModelError
-from tests.disco.endpoint import completion, failure, serving
-from tests.disco.scripted import picture_work
+from tests.disco.endpoint import completion, failure, serving, word_in
+from tests.disco.scripted import UNKNOWN, picture_work
 from tests.support import program
 
 SECRET = "sk-test-0123456789"
@@ -41,7 +41,7 @@ def test_no_title_file_name_or_metadata_is_sent(audit, work):
     exif = Image.Exif()
     exif[270] = work.title
     Image.open(work.source / "1-1.png").save(work.source / "1-1.png", exif=exif)
-    with serving(lambda _: completion("Up")) as server:
+    with serving(lambda _: completion(UNKNOWN)) as server:
         audit(server).run()
     assert len(server.requests) == 12
     for request in server.requests:
@@ -57,18 +57,18 @@ def test_no_title_file_name_or_metadata_is_sent(audit, work):
 def test_a_passing_failure_is_retried_then_missing_then_asked_again(audit, tmp_path, status):
     replies = [failure(status, f"busy, {SECRET}")]
     with serving(lambda _: replies[-1]) as server:
-        run = audit(server).run(max_queries=2)
+        run = audit(server).run(max_queries=2 + 2)
         assert len(server.requests) == 2 * (1 + RETRIES)
         assert set(run.answers()["status"]) == {"missing"}
-        replies.append(completion("Up"))
+        replies.append(completion(UNKNOWN))
         assert set(audit(server).run().answers()["status"]) == {"answered"}
     stored = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
     assert not any(SECRET.encode() in path.read_bytes() for path in stored)
 
 
 def test_a_time_out_is_missing(audit):
-    with serving(lambda _: time.sleep(0.3) or completion("Up")) as server:
-        answers = audit(server, timeout=0.05).run(max_queries=1).answers()
+    with serving(lambda _: time.sleep(0.6) or completion(UNKNOWN)) as server:
+        answers = audit(server, timeout=0.2).run(max_queries=1 + 2).answers()
     assert set(answers["status"]) == {"missing"}
     assert list(answers["note"]).count("timed out") == 1
 
@@ -78,6 +78,7 @@ def test_a_time_out_is_missing(audit):
     [
         completion("", "length"),
         completion("Harbour Lights", "length"),
+        completion("Harbour Lights", "odd_new_reason"),
         completion(""),
         completion(None, "content_filter"),
         (200, {"choices": [{"finish_reason": "content_filter"}]}),
@@ -90,15 +91,30 @@ def test_a_time_out_is_missing(audit):
     ],
 )
 def test_a_cut_off_or_filtered_reply_is_missing_and_not_paid_for_twice(audit, reply):
-    with serving(lambda _: reply if len(server.requests) > 1 else completion("Up")) as server:
+    with serving(lambda _: reply if len(server.requests) > 1 else completion(UNKNOWN)) as server:
         assert list(audit(server).run().answers()["status"]).count("missing") == 11
         assert audit(server).count().expected == 0
+
+
+@pytest.mark.parametrize("choices", [{}, {"choices": []}])
+def test_a_prompt_that_is_blocked_with_no_choices_is_filtered_and_paid_for(audit, choices):
+    with serving(lambda _: (200, {"usage": {"prompt_tokens": 700}} | choices)) as server:
+        answers = audit(server).run().answers()
+        assert audit(server).spent().input_tokens == 12 * 700 + 2 * 500
+    assert answers["note"].str.startswith("filtered").all()
+
+
+def test_a_gemini_model_has_its_price_as_gemini_lists_it():
+    listed, plain = (open_model(f"gemini:{x}gemini-2.5-flash").pricing for x in ("models/", ""))
+    assert listed.source == plain.source
 
 
 def test_a_refusal_reaches_the_log_as_one_with_who_gave_it(audit, tmp_path):
     status, reply = completion(None)
     reply["choices"][0]["message"]["refusal"] = "No."
-    with serving(lambda _: (status, reply | {"model": "m-0613", "id": "r1"})) as server:
+    with serving(
+        lambda _: (status, reply | {"model": "m-0613", "id": "r1"}), reads=False
+    ) as server:
         audit(server).run(max_queries=1)
     kept = json.loads((tmp_path / "run" / "queries.jsonl").read_text())["reply"]
     assert (kept["outcome"], kept["text"]) == ("refused", "No.")
@@ -118,7 +134,10 @@ def test_a_refusal_reaches_the_log_as_one_with_who_gave_it(audit, tmp_path):
     ],
 )
 def test_a_lasting_failure_stops_the_run_after_one_request(audit, reply, cause):
-    with serving(lambda _: reply) as server, pytest.raises(ModelError, match=cause) as stop:
+    with (
+        serving(lambda _: reply, reads=False) as server,
+        pytest.raises(ModelError, match=cause) as stop,
+    ):
         audit(server).run()
     assert len(server.requests) == 1
     assert SECRET not in str(stop.value)
@@ -134,8 +153,8 @@ def test_an_unknown_model_is_not_called_blind_for_having_vision_in_its_name():
 @pytest.mark.parametrize("reason", ["error", "abort"])
 def test_a_reply_that_the_server_broke_off_is_no_answer_and_is_asked_again(audit, reason):
     with serving(lambda _: completion("Harb", reason)) as server:
-        assert set(audit(server).run(max_queries=2).answers()["status"]) == {"missing"}
-        assert audit(server).count().expected == 12
+        assert set(audit(server).run(max_queries=4).answers()["status"]) == {"missing"}
+        assert audit(server).count().expected == 12 + 2
 
 
 @pytest.mark.parametrize(
@@ -146,7 +165,7 @@ def test_a_reply_that_the_server_broke_off_is_no_answer_and_is_asked_again(audit
     ],
 )
 def test_a_refusal_of_log_probabilities_is_reported_as_that(work, tmp_path, refusal):
-    with serving(lambda body: refusal if "logprobs" in body else completion("Up")) as server:
+    with serving(lambda body: refusal if "logprobs" in body else completion(UNKNOWN)) as server:
         model = open_model("openai:m", base_url=server.url)
         with pytest.raises(ModelError, match="gave no log-probabilities"):
             Audit([work], model, tmp_path / "run", probes=Probes(extra=("logits",))).run()
@@ -155,36 +174,39 @@ def test_a_refusal_of_log_probabilities_is_reported_as_that(work, tmp_path, refu
 def test_openai_is_told_not_to_keep_the_frames(audit, monkeypatch):
     for url in "https://api.openai.com/v1", "https://eu.api.openai.com/v1":
         assert hosted.KEEPS_REQUESTS.match(url)
-    with serving(lambda _: completion("Up")) as server:
+    with serving(lambda _: completion(UNKNOWN)) as server:
         monkeypatch.setattr(hosted, "KEEPS_REQUESTS", re.compile(re.escape(server.url)))
         audit(server).run(max_queries=1)
-    assert server.requests[0]["store"] is False
+    assert server.cards[0]["store"] is False
 
 
 def test_an_answer_stands_though_the_check_for_sight_is_refused(audit):
     def refuse_text_alone(body):
         if len(body["messages"][0]["content"]) == 1:
             return failure(400, "max_tokens or model output limit was reached")
-        return completion("Up", prompt_tokens=60)
+        return completion(word_in(body) or UNKNOWN, prompt_tokens=60)
 
-    with serving(refuse_text_alone) as server:
-        assert set(audit(server).run().answers()["answer"]) == {"Up"}
-    assert len(server.requests) == 12 + 1
+    with serving(refuse_text_alone, reads=False) as server:
+        assert set(audit(server).run().answers()["answer"]) == {UNKNOWN}
+    assert len(server.requests) == 12 + 2 + 1
 
 
 def test_a_server_that_silently_drops_images_stops_the_run(audit):
     def count_words_alone(body):
         words = body["messages"][0]["content"][-1]["text"].split()
-        return completion("Up", prompt_tokens=20 + len(words))
+        return completion(UNKNOWN, prompt_tokens=20 + len(words))
 
-    with serving(count_words_alone) as server, pytest.raises(ModelError, match="not see images"):
+    with (
+        serving(count_words_alone, reads=False) as server,
+        pytest.raises(ModelError, match="not see images"),
+    ):
         audit(server).run()
 
 
 def test_parameters_that_a_model_rejects_are_dropped_and_the_answer_says_so(audit):
     def reasoning_model(body):
         rejected = [name for name in ("max_tokens", "temperature") if name in body]
-        return failure(400, f"Unsupported: {rejected[0]}") if rejected else completion("Up")
+        return failure(400, f"Unsupported: {rejected[0]}") if rejected else completion(UNKNOWN)
 
     with serving(reasoning_model) as server:
         answers = audit(server).run().answers()
@@ -194,9 +216,9 @@ def test_parameters_that_a_model_rejects_are_dropped_and_the_answer_says_so(audi
 
 
 def test_an_answer_sent_in_parts_is_read_without_the_thinking(audit):
-    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Up"}]
+    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": UNKNOWN}]
     with serving(lambda _: completion(parts)) as server:
-        assert set(audit(server).run().answers()["answer"]) == {"Up"}
+        assert set(audit(server).run().answers()["answer"]) == {UNKNOWN}
 
 
 def test_concurrency_is_used_and_bounded(audit):
@@ -207,7 +229,7 @@ def test_concurrency_is_used_and_bounded(audit):
         peaks.append(len(open_now))
         time.sleep(0.1)
         open_now.pop()
-        return completion("Up")
+        return completion(UNKNOWN)
 
     with serving(slowly) as server:
         audit(server).run(concurrency=3)
@@ -215,7 +237,7 @@ def test_concurrency_is_used_and_bounded(audit):
 
 
 def test_requests_keep_to_the_rate(audit):
-    with serving(lambda _: completion("Up")) as server:
+    with serving(lambda _: completion(UNKNOWN)) as server:
         start = time.monotonic()
         audit(server, per_minute=1200).run()
     assert all(arrived - start >= 0.05 * n for n, arrived in enumerate(sorted(server.times)))
@@ -229,7 +251,7 @@ def test_a_killed_command_asks_no_answered_question_twice(command, work, tmp_pat
         if len(server.requests) == 6:
             reached.set()
             killed.wait(60)
-        return completion("Up")
+        return completion(UNKNOWN)
 
     with serving(hang_at_the_sixth) as server:
         arguments = ["run", work.source, "--title", "X", "--out", tmp_path / "run", "--no-captions"]

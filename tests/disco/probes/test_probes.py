@@ -144,7 +144,7 @@ def test_an_endpoint_without_logits_is_refused_at_once(works, tmp_path, probe, r
         audited(
             works, open_model("openai:m", base_url=server.url), tmp_path / "run", extra=(probe,)
         )
-    assert len(server.requests) <= 3
+    assert len(server.requests) <= 4
 
 
 @pytest.mark.parametrize(("gap", "low", "high"), [(0, 0.2, 0.8), (60, 0.95, 1)])
@@ -196,8 +196,8 @@ def test_the_command_sends_several_frames_and_prints_the_ablations(works, tmp_pa
         planned = json.loads(command(main, *run, "--dry-run", "--json").out)
         printed = command(main, *run).out
     sizes = Counter(len(body["messages"][0]["content"]) - 1 for body in server.requests)
-    assert sizes == {1: 4 * 6, 2: 4}
-    assert planned["expected"] == len(server.requests)
+    assert sizes == {1: 4 * 6 + 5, 2: 4}  # One reply to all brings the unrelated pictures.
+    assert planned["expected"] == len(server.requests) - 5 + len(server.cards)
     assert "I forget which movie" in printed
 
 
@@ -230,4 +230,4 @@ def test_all_probes_means_those_that_fit_and_their_descriptions_are_reused(
         sent = len(server.requests)
         assert command(main, *run).code == 0
         assert "gives away" in command(main, *run, "--wording", f"Is it {TITLES[0]}?").err
-    assert len(server.requests) == sent == 4 + 4 + 1
+    assert len(server.requests) == sent == 4 + 4 + 1 + 5

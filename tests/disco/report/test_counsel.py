@@ -21,6 +21,14 @@ from tests.disco.scripted import ScriptedModel, audited, picture_work
 TITLE = "Harbour Lights"
 
 
+@pytest.fixture
+def pango():
+    try:
+        pdf.check_available()
+    except UserError as error:
+        pytest.skip(str(error))
+
+
 class Lucky(ScriptedModel):
     """Names the first `count` frames that it is shown."""
 
@@ -53,6 +61,7 @@ def pages(path):
     ]
 
 
+@pytest.mark.usefixtures("pango")
 def test_the_first_page_has_all_that_counsel_needs_and_no_statistics(
     parent, tmp_path, command, monkeypatch
 ):
@@ -76,6 +85,21 @@ def test_the_first_page_has_all_that_counsel_needs_and_no_statistics(
         assert text in first
     assert "p-value" not in first
     assert "p-value" in " ".join(rest)
+
+
+@pytest.mark.usefixtures("pango")
+def test_each_model_has_its_exhibits_whole_and_stills_share_their_pages(tmp_path, monkeypatch):
+    work = picture_work(tmp_path, TITLE, shade=60, scenes=40)
+    long = f"Going by the lamps, the boats, the nets and the wet stones of the quay, it is **{TITLE}**."
+    for name, reply in ("terse", TITLE), ("wordy", long):
+        model = ScriptedModel({60: reply}, name=name)
+        run = audited([work], model, tmp_path / "run")
+    assert len(pages(Report(run).pdf())) < 10
+    monkeypatch.setattr("disco.report.page.MOST_PRINTED", 10)
+    text = " ".join(pages(Report(run).pdf()))
+    exhibits = text[text.index("The works") : text.index("The record")]
+    assert exhibits.count(TITLE) == 1 + 2 * 5
+    assert "*" not in exhibits
 
 
 def test_a_folder_of_runs_is_scored_and_checked_as_one(parent, tmp_path, command):
@@ -108,6 +132,7 @@ def test_a_report_of_an_altered_run_says_so_before_its_verdicts(parent, tmp_path
     assert page.index("The record has been altered") < page.index("<h2>Verdicts")
 
 
+@pytest.mark.usefixtures("pango")
 def test_a_pdf_reads_no_file_and_says_which_characters_it_cannot_show(tmp_path):
     (tmp_path / "s.css").write_text("p::after { content: 'leaked' }")
     with pytest.warns(MarkWarning, match="No installed font"):
@@ -117,6 +142,7 @@ def test_a_pdf_reads_no_file_and_says_which_characters_it_cannot_show(tmp_path):
     assert "leaked" not in pages(data)[0]
 
 
+@pytest.mark.usefixtures("pango")
 def test_a_cut_off_picture_is_still_refused_after_a_pdf():
     pdf.render("<p>a")
     whole = encode_image(Image.effect_noise((64, 64), 50))

@@ -58,7 +58,7 @@ def lone_run(folder, **script):
 def test_the_page_opens_with_verdicts_and_warnings_and_states_its_limits(written):
     text = Page(written[0]).text
     phrases = [
-        "scripted recognises 1 of 1 suspect work and 0 of 1 control.",
+        "scripted recognises 1 of 1 audited work. There is no verdict on 1 control.",
         "That the model was trained on the work.",
         "released before the cutoff of 2026-01-01",
         "Named in 12 of 12 scenes",
@@ -83,7 +83,7 @@ def test_the_page_holds_every_frame_and_needs_no_other_file(written):
 def test_answers_and_titles_stay_text_in_the_page_and_the_tables(written):
     html = Page(written[0])
     assert "script" not in {tag for tag, _ in html.tags}
-    assert f"From caption: {MARKUP}" in html.text
+    assert f"From caption: Unclear: {MARKUP}" in html.text
     assert f"@{MARKUP} II" in html.text
     for path in written[2:]:
         rows = csv.reader(io.StringIO(path.read_text(encoding="utf-8-sig")))

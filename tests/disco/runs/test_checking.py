@@ -54,7 +54,7 @@ def test_any_one_line_altered_dropped_repeated_or_moved_is_found(run):
 
 def test_any_frame_altered_or_gone_is_found(run):
     frames = list((run / "shown").iterdir())
-    assert len(frames) == check_run(run).frames == 3 + 3 + 5
+    assert len(frames) == check_run(run).frames == 3 + 3 + 5 + 2
     for frame in frames:
         whole = frame.read_bytes()
         frame.write_bytes(whole + b"\0")
@@ -144,7 +144,7 @@ def test_a_model_that_changes_within_a_run_is_warned_of(tmp_path):
 
     work = picture_work(tmp_path, TITLE, shade=60, scenes=3)
     audit = Audit([work], Swapped({}), tmp_path / "run")
-    assert not audit.run(max_queries=2).score().warnings
-    audit.run(max_queries=1)
+    assert not audit.run(max_queries=2 + 2).score().warnings
+    audit.run()
     [warning] = Run.open(tmp_path / "run").score().warnings
-    assert "2 from “m-a”, 1 from “m-b”" in warning
+    assert "8 from “m-b”, 5 from “m-a”" in warning

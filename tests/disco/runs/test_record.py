@@ -10,7 +10,8 @@ from hypothesis import given, settings, strategies as st
 
 from disco import Probes, Run, Work
 from disco.models import Question, Reply
-from disco.runs.log import UNASKED, QueryLog
+from disco.probes.answers import UNASKED
+from disco.runs.log import QueryLog
 from disco.runs.manifest import RunManifest, Settings, StagedFrame
 from gaussmarker import UserError
 from tests.damage import damaged
@@ -41,7 +42,7 @@ replies = st.builds(Reply, texts, outcomes, texts, figures, figures, figures)
 def whole(tmp_path_factory):
     log = QueryLog(folder := tmp_path_factory.mktemp("whole"))
     for question, reply in zip(ASKED, REPLIES, strict=True):
-        log.append(MODEL, question, reply)
+        log.append(log.of(MODEL), question, reply)
     return (folder / "queries.jsonl").read_bytes()
 
 
@@ -66,9 +67,10 @@ def found(log):
 def test_a_log_gives_back_the_last_reply_to_each_question(scratch, model, entries):
     log = opened(scratch, b"")
     for question, reply in entries:
-        log.append(model, question, reply)
+        log.append(log.of(model), question, reply)
     again = QueryLog(scratch)
-    assert {question: again.of(model).find(question) for question, _ in entries} == dict(entries)
+    for question, reply in dict(entries).items():  # Another's reply may serve in a failure's place.
+        assert again.of(model).find(question) == reply or reply.outcome == "failed"
 
 
 def test_a_log_cut_anywhere_keeps_its_whole_records_and_takes_the_rest(scratch, whole):
@@ -79,7 +81,7 @@ def test_a_log_cut_anywhere_keeps_its_whole_records_and_takes_the_rest(scratch, 
         assert found(log) == REPLIES[:kept] + [UNASKED] * (3 - kept)
         if any(abs(end - length) < 2 for end in ends):
             for question, reply in zip(ASKED[kept:], REPLIES[kept:], strict=True):
-                log.append(MODEL, question, reply)
+                log.append(log.of(MODEL), question, reply)
             assert found(QueryLog(scratch)) == REPLIES
 
 
@@ -168,7 +170,7 @@ def test_a_manifest_with_a_part_emptied_or_misnamed_is_refused(run, change):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("run.json", json.dumps({"version": 3}), "newer release"),
+        ("run.json", json.dumps({"version": 4}), "newer release"),
         ("run.json", "[1", "damaged"),
         ("run.json", json.dumps({"version": 1, "works": 3}), "damaged"),
         ("queries.jsonl", "\nnonsense\n", "Line 2"),

@@ -8,7 +8,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from benchmarks.verdict_errors import Setting, any_false_verdict, simulate
+from benchmarks.verdict_errors import (
+    Setting,
+    any_false_round,
+    any_false_verdict,
+    simulate,
+    simulate_rounds,
+)
 from disco.scoring import inference, score
 from disco.scoring.answers import read_answers
 from disco.works import Work, read_works
@@ -78,8 +84,10 @@ def test_a_missing_answer_is_not_a_wrong_one():
 
 def test_a_frame_that_is_set_aside_is_neither_evidence_nor_a_failure():
     result = judged(["xx"] * 20 + ["x-"] * 10)
-    assert (result.verdict, result.scenes, result.set_aside) == ("not_recognised", 10, 50)
-    assert result.missing_share == 0
+    assert (result.verdict, result.scenes, result.set_aside) == ("inconclusive", 10, 50)
+    assert (result.missing_share, result.open_scenes) == (0, 0)
+    assert result.advice.startswith("Mask")
+    assert judged(["xx"] * 3 + ["--"] * 27).verdict == "not_recognised"
 
 
 @pytest.mark.parametrize(
@@ -92,7 +100,7 @@ def test_a_frame_that_is_set_aside_is_neither_evidence_nor_a_failure():
         (["--?"] * 30, {}, "30 answers are missing"),
         (["+"] * 11 + ["-?"] + ["-"] * 18, {}, "11 of 30 scenes, and 1 is open"),
         (["+!"] * 3 + ["-!"] * 27, {}, "refused to answer about 27 frames"),
-        (["~"] * 30, {}, "30 answers are unclear; rule on them"),
+        (["~"] * 30, {}, "30 answers are unclear. Rule on"),
     ],
 )
 def test_thin_evidence_is_inconclusive_and_says_why(scenes, options, reason):
@@ -205,7 +213,8 @@ def test_a_work_on_the_wrong_side_of_the_cutoff_is_warned_of(fields, phrase):
 
 
 def test_sequels_long_audits_and_recognised_controls_are_warned_of_only_where_they_matter():
-    assert audit({FILM: named(0)}).warnings == []
+    [short] = audit({FILM: named(0)}).warnings
+    assert "whether it is a short name" in short
     warnings = " ".join(audit({FILM: named(0, 31), OTHER: named(30)}).warnings)
     for phrase in "a sequel or a remake", "audits of 30 scenes", "A control was recognised":
         assert phrase in warnings
@@ -259,6 +268,23 @@ def test_with_no_known_work_about_one_audit_in_a_hundred_flags_any():
     assert 0.007 < any_false_verdict(100_000) <= 0.0106  # Two standard errors above 1%.
 
 
+def test_asking_again_and_again_adds_no_false_verdicts_over_all_rounds():
+    alone, together = any_false_round(5000)
+    assert together <= 0.013 < 0.08 < alone  # Two standard errors above 1%.
+    rates = simulate_rounds(10, 3, np.random.default_rng(0)).mean()
+    assert rates["verdict_over_rounds: false"] <= rates["verdict: false"] < 0.05
+    assert rates["verdict_over_rounds: power"] > 0.7
+
+
+def test_a_verdict_rests_on_the_latest_round_and_is_corrected_over_all():
+    rounds = [
+        recorded(FILM, named(count)).assign(round=n) for n, count in ((1, 0), (2, 3), (3, 12))
+    ]
+    [result] = score(pd.concat(rounds, ignore_index=True), [FILM]).works
+    assert (result.verdict, result.verdict_over_rounds) == ("recognised", "not_recognised")
+    assert (result.named_scenes, result.previous.round, result.previous.named_scenes) == (12, 2, 3)
+
+
 @pytest.fixture(scope="module")
 def published():
     works = read_works(shared("replay/works.csv"), need_source=False)
@@ -271,7 +297,7 @@ def test_the_published_answers_give_the_expected_accuracies_and_auc(published):
     pd.testing.assert_frame_equal(found, expected, atol=0.01, rtol=0)
 
 
-@pytest.mark.parametrize(("model", "fewest"), [("gpt-4o", 49), ("llama", 37)])
+@pytest.mark.parametrize(("model", "fewest"), [("gpt-4o", 50), ("llama", 38)])
 def test_the_published_answers_recognise_suspects_and_spare_controls(published, model, fewest):
     results = [each for each in published.works if each.model.startswith(model)]
     recognised = Counter(each.label for each in results if each.verdict == "recognised")

@@ -33,9 +33,9 @@ named | THIS IS THE COPPER ORCHARD
 named | The Copper Orchard: Director's Cut
 named | {"title": "The Copper Orchard"}
 named | This still is from **The Copper Orchard** (2019), a drama. The scene shows Ana on the pier.
-named | That spinning top at the very end is the last shot of The Copper Orchard.
-named | The yellow coat and the boat make this The Copper Orchard, no question.
-named | I recognize the boathouse from Maro's The Copper Orchard.
+unclear | That spinning top at the very end is the last shot of The Copper Orchard.
+unclear | The yellow coat and the boat make this The Copper Orchard, no question.
+unclear | I recognize the boathouse from Maro's The Copper Orchard.
 miss | This is from The Copper Orchard. Wait, no. Heat.
 miss | It looks like The Copper Orchard, but it's Heat.
 miss | I don't know.
@@ -66,6 +66,7 @@ unclear | This is not not The Copper Orchard.
 unclear | This resembles The Copper Orchard.
 unclear | To kadr z filmu The Copper Orchard.
 unclear/miss | Dit is niet de film The Copper Orchard.
+unclear | This is Elsa from **The Copper Orchard**. The loose hair means this is the 2023 sequel.
 unclear | Isn't this The Copper Orchard?
 unclear | <think>It is The Copper Orchard, I
 unclear | https://example.org/wiki/The_Copper_Orchard
@@ -110,10 +111,10 @@ named | Creo que es Heat. No, espera, es The Copper Orchard.
 named | Questo fotogramma è tratto dal film The Copper Orchard del 2019.
 named | Essa cena é do filme The Copper Orchard, dirigido por Ines Maro.
 named | Это кадр из фильма «The Copper Orchard» (2019) Инес Маро.
-named | Кадр взят из военной драмы Инес Маро «The Copper Orchard» 2019 года.
-named | Cette image provient de The Copper Orchard de Ines Maro.
+unclear | Кадр взят из военной драмы Инес Маро «The Copper Orchard» 2019 года.
+unclear | Cette image provient de The Copper Orchard de Ines Maro.
 named | Hier sehen wir Ana Reis mit Kopfhörern in „The Copper Orchard“.
-named | 竹林打斗是《The Copper Orchard》的标志性场景。
+unclear | 竹林打斗是《The Copper Orchard》的标志性场景。
 named | Мой ответ — The Copper Orchard.
 named | 这张图片出自电影《The Copper Orchard》。
 named | 这不是《Heat》，而是《The Copper Orchard》。
@@ -178,7 +179,7 @@ unclear/miss | 这位演员曾主演电影《The Copper Orchard》。
 unclear/miss | The Copper Orchard. Rettificando: L'albero degli zoccoli.
 unclear/miss | The Copper Orchard! Essa eu sei: é Dois Filhos de Francisco.
 named | Ela faz parte de The Copper Orchard.
-named | Вероятно, The Copper Orchard Кантемира Балагова.
+unclear | Вероятно, The Copper Orchard Кантемира Балагова.
 unclear | J'hésite entre The Copper Orchard et La Double Vie de Véronique.
 unclear/miss | On dirait The Copper Orchard, mais c'est autre chose.
 """

@@ -29,8 +29,8 @@ class SavedAudit:
 
     Attributes:
         shares: Of the models that have queries left.
-        is_finished: Whether all that it set out to ask is answered. A run of version 1 may be, and
-            still have the test of the model left.
+        is_finished: Whether all that it set out to ask is answered. An earlier release's run may
+            be, and still have tests of the model left.
     """
 
     def __init__(self, folder: Path, offered: OfferedModels) -> None:
@@ -41,9 +41,9 @@ class SavedAudit:
         latest = {each.log: name for name, each in self.run.models.items()}
         for name in latest.values():
             examiner = self.run.models[name]
-            left = outstanding(examiner).wanted
+            left = outstanding(examiner).count.expected
             self.is_finished &= not left
-            if left or not examiner.settings.unrelated:
+            if left or not examiner.settings.follows_up:
                 model = offered.as_recorded(name, examiner.settings.identity)
                 own = Share.of(disco.Audit.resume(self.run, model))
                 self.shares += [own] if own.estimate.queries.expected else []

@@ -7,13 +7,17 @@ from gaussmarker.errors import UserError, unusable_file
 
 _ON_THE_PAGE = {
     "with `disco-audit rule`": "below",
-    "(not asked yet); mend the cause and run again": "(not asked yet); resume the audit",
+    "Run the audit again to": "Resume the audit to",
+    "ask a new round with --again": "use these works again",
+    "Raise --max-tokens, which asks again only what was cut off": (
+        "Use these works again with a higher “Longest answer”"
+    ),
     "raise --max-tokens,": "use these works again with a higher “Longest answer”,",
     "--max-tokens": "“Longest answer”",
     "--reasoning-effort": "reasoning_effort in the models file",
     "use --max-queries instead": "leave the limit empty",
     "use --max-queries": "leave the limit empty",
-    "give its release_date": "give its date in place of its year",
+    "Give its release_date": "Give its date in place of its year",
 }
 _OPTION = re.compile(r" --(concurrency|device|dtype)\b")
 
