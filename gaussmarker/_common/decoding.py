@@ -57,7 +57,7 @@ _NOT_READ = {
     "application/pdf": "it is a PDF document; save its pictures as files",
     UNKNOWN: "it is not an image in PNG, JPEG, WebP, TIFF, AVIF, HEIC, JPEG 2000, BMP or GIF; convert it",
 }
-_LAB = 8
+_LAB, _LZMA_AND_ZSTD = 8, (34925, 50000)
 _DTYPES = {"uchar": np.uint8, "ushort": np.uint16, "float": np.float32, "double": np.float64}
 
 # Its cache of operations would keep users' pictures in memory, and none is ever asked for twice.
@@ -177,6 +177,8 @@ def _of_pillow(image: Image.Image) -> Picture:
     )
     bits, lost = 1 if image.mode == "1" else 8, "Lab colours" if image.mode == "LAB" else None
     blocks = _blocks(image.info)
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        blocks["iptc"] = image.tag.tagdata.get(Tag.IPTCNAA, b"")
     return Picture([page], bits=bits, has_palette=image.mode == "P", lost=lost, blocks=blocks)
 
 
@@ -249,7 +251,9 @@ class PictureFile:
             raise ImageError(_NOT_READ["image/x-canon-cr3"])
         if bits not in (1, 2, 4, 8, 16, 32, 64):
             raise ImageError(f"its {bits}-bit values cannot be read; save it with 16 bits")
-        if bits == 8 and tags.get(Tag.PhotometricInterpretation) == _LAB:  # libvips fails on these.
+        is_lab = tags.get(Tag.PhotometricInterpretation) == _LAB
+        # libvips fails on these.
+        if bits == 8 and (is_lab or tags.get(Tag.Compression) in _LZMA_AND_ZSTD):
             return TiffImagePlugin.TiffImageFile(io.BytesIO(self._data))
         return self._loaded(self._data)
 

@@ -61,9 +61,11 @@ def _converted(page: Page, format: Format, is_same: bool) -> Page:
     values = page.values[..., :bands]
     if values.dtype != np.uint8:
         values = in_depth(values, np.uint16 if format.is_deep else np.uint8)
-    if page.has_alpha and format.name == "jpeg":
+    if page.has_alpha and format.name in ("jpeg", "bmp"):
         if values[..., -1].min() < 255:
-            raise ImageError("a jpeg file cannot hold its transparency; choose png or webp")
+            raise ImageError(
+                f"a {format.name} file cannot hold its transparency; choose png or webp"
+            )
         return replace(page, values=values[..., :-1], has_alpha=False)
     is_as_it_was = (values.shape, values.dtype) == (page.values.shape, page.values.dtype)
     return page if is_as_it_was else replace(page, values=values)

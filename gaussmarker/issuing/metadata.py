@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, Image, JpegImagePlugin, TiffImagePlugin
 
 from gaussmarker._common.media import png_chunks
 from gaussmarker._common.pictures import Picture
@@ -242,7 +242,10 @@ class _Reader:
     def _exif(self) -> None:
         exif = Image.Exif()
         if self._picture.kind == "image/tiff":
-            exif.load_from_fp(io.BytesIO(self._picture.data))
+            data = self._picture.data
+            exif.endian, exif.bigtiff = "<" if data[:2] == b"II" else ">", b"+" in data[2:4]
+            first = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if exif.bigtiff else 8]).next
+            exif.load_from_fp(io.BytesIO(data), first)
             self._blocks["photoshop"] = exif.get(Tag.ImageResources, b"")
         elif "exif" in self._blocks:
             exif.load(self._blocks["exif"])

@@ -245,8 +245,8 @@ def heic(content: Content) -> bytes:
 
 
 def bmp(content: Content) -> bytes:
-    if content.metadata.xmp.packet() or content.pages[0].has_alpha:
-        raise ImageError("a BMP file cannot hold its transparency or its origin; choose png")
+    if content.metadata.xmp.packet():
+        raise ImageError("a bmp file cannot say that a model made it; choose png")
     return encode_image(content.image(), "BMP", dpi=content.metadata.dpi or (96, 96))
 
 

@@ -4,7 +4,9 @@ import io
 import struct
 
 import numpy as np
+import pillow_heif
 import pytest
+import pyvips
 from PIL import Image, ImageCms
 
 from gaussmarker import ImageError, Marker, MarkWarning, Verifier
@@ -111,6 +113,27 @@ def test_a_coarse_jpegs_own_steps_do_not_round_the_mark_away():
     assert len(made.file) < 1.5 * len(source)
 
 
+@pytest.mark.parametrize("format", ["avif", "heic"])
+def test_ten_bits_stay_ten(format, tmp_path):
+    values, source = np.asarray(photo()).astype(np.uint16) * 257, tmp_path / f"a.{format}"
+    if format == "heic":
+        pillow_heif.from_bytes("RGB;16", photo().size, values.tobytes()).save(source, quality=70)
+    else:
+        deep = pyvips.Image.new_from_array(values, interpretation="rgb16")
+        deep.heifsave(source, bitdepth=10, Q=80, effort=1, compression="av1")
+    copy, made = marked(source)
+    assert tags_of(copy)[0]["QuickTime:ImagePixelDepth"] == "10 10 10"
+    assert distance(read_image(copy), photo()) < 5
+    assert Verifier(KEY).verify(copy).payload == made.payload
+
+
+@pytest.mark.parametrize("options", [{"big_tiff": True}, {"compression": "zstd"}], ids=str)
+def test_a_newer_kind_of_tiff_is_marked_with_its_rights(options):
+    [made] = MARKER.mark([encode_image(photo(), "TIFF", artist="Zoe", **options)])
+    with Image.open(io.BytesIO(made.file)) as copy:
+        assert (copy.format, copy.getexif()[315], made.notes) == ("TIFF", "Zoe", [])
+
+
 def test_a_12_bit_tiff_is_refused_and_not_read_as_black(master, tmp_path):
     convert(master, "-colorspace", "Gray", "-depth", 12, source := tmp_path / "a.tif")
     with pytest.raises(ImageError, match="12-bit values"):
@@ -211,8 +234,6 @@ def test_high_dynamic_range_is_refused_a_format_that_cannot_name_it():
 
 
 def test_a_made_profile_of_display_p3_is_the_one_that_libvips_ships():
-    import pyvips
-
     theirs = pyvips.Operation.call("profile_load", "p3")
     ours = colours.profile_of(
         with_chunk(b"cICP", bytes([12, 13, 0, 1])), "image/png", None, False, False
