@@ -111,7 +111,7 @@ class Checker:
     def reads(self, shown: Image, mark: Mark) -> bool:
         if mark.version > 1:
             return self._scheme(mark).reads(shown, self.key, mark, self.restorer)
-        reading = self.verifier.verify_version(shown, mark.version)
+        reading = self.verifier.verify_version(shown, mark.version, self.key)
         return reading is None or reading.marked
 
     def meets_margin(self, shown: Image, mark: Mark) -> bool:

@@ -137,9 +137,12 @@ class Verifier:
             raise TypeError("verify_all takes several images; pass a list, or use verify.")
         return self._search(fpr, sizes, only_sizes, region, thorough)(images)
 
-    def verify_version(self, picture: Image, version: int) -> ImageReading | None:
-        """Look for one version of the mark, with no model. None if no detector can do that."""
+    def verify_version(
+        self, picture: Image, version: int, key: Key | None = None
+    ) -> ImageReading | None:
+        """Look for one version of the mark, of one key or any, with no model. None if nothing can."""
         chosen = [x for x in self._detectors if x.version == version and not x.needs_model]
+        chosen = [each for each in chosen if key in (None, each.key)]
         if not chosen:
             return None
         [result] = Search(chosen, self.setup().fpr, ledger=self._ledger, with_model=False)(

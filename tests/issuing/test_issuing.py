@@ -131,6 +131,11 @@ def test_version_1_is_checked_where_it_is_read_with_no_model(pipe, ledger):
         assert marker.record([unmarked], start, top_up=False).payloads == start.payloads
 
 
+def test_a_paper_mark_is_not_checked_by_a_retired_pilot_keys_detector(pipe):
+    marker = Marker(pipe, key_number(0, scheme="paper"), other_keys=[key_number(1)])
+    assert marker.record([photo().resize((32, 32))], marker.latents()).problems == [None]
+
+
 def test_a_greater_strength_changes_the_picture_more():
     weak, usual, strong = (
         Marker(None, KEY).mark([photo()], strength=x)[0].psnr for x in (0.5, 1, 4)
