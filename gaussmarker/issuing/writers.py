@@ -142,10 +142,20 @@ def _png_text(keyword: str, text: str) -> tuple[bytes, bytes]:
     return b"iTXt", keyword.encode("latin-1") + bytes(5) + text.encode()
 
 
+def _compressed_png(image: Image.Image) -> bytes:
+    """Run lengths alone pack a photograph as well as a search for repeats, in a quarter of the time.
+
+    libvips is as quick, but its threads would hang a process that forks later and writes another.
+    """
+    file = encode_image(image, compress_type=zlib.Z_RLE)
+    is_a_drawing = len(file) < image.width * image.height * len(image.mode) / 4
+    return min(file, encode_image(image), key=len) if is_a_drawing else file
+
+
 def png(content: Content) -> bytes:
     page, metadata, profile = content.pages[0], content.metadata, content.profile
     if page.values.dtype == np.uint8:
-        bare = encode_image(content.image())
+        bare = _compressed_png(content.image())
     else:
         bare = content.for_libvips().pngsave_buffer(bitdepth=16, filter="all", keep="none")
     chunks, texts = [], dict(metadata.texts)
