@@ -98,7 +98,8 @@ class Trials:
     @property
     def has_rival(self) -> bool:
         """A strong mark's own side lobes are no rival."""
-        return self.rival().z >= max(LEAST_RIVAL, self.scores("clean", False).pilot / 2)
+        z = self.rival().z
+        return z >= LEAST_RIVAL and z >= self.scores("clean", False).pilot / 2
 
     @property
     def lead(self) -> float:

@@ -1,7 +1,6 @@
 """Version 2's two restoring networks: one for a mark in the noise, and one for a mark in the pixels."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -13,22 +12,20 @@ from gaussmarker.schemes.pilot.features import features
 from gaussmarker.schemes.pilot.v2.layout import PLANES
 from gaussmarker.schemes.pilot.v2.reading.views import in_planes, lowpass
 
-DETAIL_SIGMA = 1.5
-
-
-@lru_cache(maxsize=32)
-def _smoothing(size: int, device: torch.device) -> Tensor:
-    """(size, size): a Gaussian blur that repeats the values at each end."""
-    reach = int(3 * DETAIL_SIGMA)
-    offsets = torch.arange(-reach, reach + 1)
-    kernel = (-((offsets / DETAIL_SIGMA) ** 2) / 2).softmax(0)
-    sources = (torch.arange(size)[:, None] + offsets).clamp(0, size - 1)
-    return torch.zeros(size, size).scatter_add_(1, sources, kernel.expand(size, -1)).to(device)
+DETAIL_SIGMA, DETAIL_REACH = 1.5, 4
+_OFFSETS = torch.arange(-DETAIL_REACH, DETAIL_REACH + 1)
+_KERNEL = (-((_OFFSETS / DETAIL_SIGMA) ** 2) / 2).softmax(0).tolist()
 
 
 def _blurred(values: Tensor) -> Tensor:
-    down, across = (_smoothing(side, values.device) for side in values.shape[-2:])
-    return down @ (values.contiguous() @ across.T)
+    """A Gaussian blur of (B, C, h, w). On a CPU, these sums are far faster than a convolution."""
+    padded = F.pad(values, [DETAIL_REACH] * 4, mode="replicate")
+    for axis in 3, 2:
+        total = padded.narrow(axis, 0, values.shape[axis]) * _KERNEL[0]
+        for start, weight in enumerate(_KERNEL[1:], start=1):
+            total.add_(padded.narrow(axis, start, values.shape[axis]), alpha=weight)
+        padded = total
+    return padded
 
 
 def detail(planes: Tensor) -> tuple[Tensor, Tensor]:
