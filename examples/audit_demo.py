@@ -1,7 +1,7 @@
 """Audit a real model on two made-up films, from video files to a report. `make demo` runs this.
 
 The model cannot have seen films that were rendered a moment ago, so it must recognise neither.
-It is so small that it gives most pictures one same title, and such a model gets no negative verdict.
+It is too small to say what all its answers stand for, so a verdict may wait for your rulings.
 """
 
 import sys

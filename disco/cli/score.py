@@ -95,7 +95,9 @@ def _notes(model: str, works: "Sequence[WorkScore]") -> Iterator[str]:
                 stands = f"“{name.answer}” counts: the model gave its full name as"
                 yield f"  {work.title}: {stands} “{excerpt(name.full_name, 80)}”."
     for first, *others in by_advice.values():
-        alike = f" Likewise {few([each.title for each in others])}." if others else ""
+        alike = (
+            f" That advice holds too for {few([each.title for each in others])}." if others else ""
+        )
         yield f"  {first.title}{'' if days else f', {model}'}: {first.reason}{alike}"
 
 

@@ -17,6 +17,7 @@ from disco.works.titles.replies import MAX_ANSWER
 from disco.works.titles.words import simplified
 
 LONGEST_ECHO = 6  # Words. A longer reply that is only said again is no title.
+QUOTED = re.compile(r'["“„«]([^"“”«»]*)["”“»]')
 _KEYWORD = re.compile(r"\W*(unknown|declined|undecided|none)\W*", re.I)
 
 
@@ -99,7 +100,10 @@ def restated(probes: Probes, ask: Ask, work: Work, reply: Reply) -> Answer:
     if second is UNASKED:
         return Answer("missing", note=UNASKED.detail)
     answer = replace(answer, restatement=cleaned(second.text))
-    grade, guess = _reading(work, text, first_line(second), is_whole=is_whole)
+    line, quoted = first_line(second), QUOTED.findall(answer.restatement)
+    if len(quoted) == 1 and not work.is_written_in(text):  # A small model quotes it in a sentence.
+        line = guesses.plain(quoted[0])
+    grade, guess = _reading(work, text, line, is_whole=is_whole)
     if grade and was_cut:
         answer = replace(answer, status="answered", answer=printable(reply.text), note=CUT_OFF)
     if grade:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from disco.models import Question, Reply
 from disco.probes.answers import UNASKED, Ask, why_missing
-from disco.probes.restating import first_line, keyword_in, question_about
+from disco.probes.restating import QUOTED, first_line, keyword_in, question_about
 from disco.probes.settings import Probes
 from disco.works import Grade, Work, cleaned, guesses
 
@@ -23,7 +23,6 @@ _SPEAKS_OF_WRITING = re.compile(
     r"(?i)\b(?:read|say|writ|text|word|letter|title|subtitle|caption|logo|sign|watermark|credit"
     r"|spell|print|except|besides|apart|aside|other than|only)"
 )
-_QUOTED = re.compile(r'["“„«]([^"“”«»]*)["”“»]')
 
 
 def question(probes: Probes, image: Path) -> Question:
@@ -36,7 +35,7 @@ def _may_be_a_remark(work: Work, sentence: str) -> bool:
         return False
     if not _SPEAKS_OF_WRITING.search(_SEES_NO_WRITING.sub("", sentence)):
         return True
-    quoted = _QUOTED.findall(sentence)
+    quoted = QUOTED.findall(sentence)
     return bool(quoted) and not any(map(work.is_written_in, quoted))
 
 
@@ -52,7 +51,7 @@ def shows_title(probes: Probes, ask: Ask, work: Work, transcript: str) -> bool |
     if _SEES_NO_WRITING.search(transcript):
         return False
     # One sentence alone may be a subtitle.
-    if not probes.restate_writing or (len(said) == 1 and not _QUOTED.search(transcript)):
+    if not probes.restate_writing or (len(said) == 1 and not QUOTED.search(transcript)):
         return True
     second = ask(question_about(probes.restate_writing, transcript, probes))
     if second is UNASKED:
