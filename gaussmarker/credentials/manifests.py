@@ -79,8 +79,11 @@ def _whole_source_type(origins: list[Json], by_models: list[Json]) -> str | None
 
 def failures(validated: Json) -> list[tuple[str, str]]:
     """The status codes and reasons against a store or an ingredient, other than an unknown root."""
-    results = validated.get("validation_results", {}).get("activeManifest", {})
-    statuses = results.get("failure", validated.get("validation_status", []))
+    results = validated.get("validation_results", {})
+    own = results.get("activeManifest", {}).get("failure", validated.get("validation_status", []))
+    statuses = list(own)
+    for delta in results.get("ingredientDeltas", []):  # Its own ingredients have been altered.
+        statuses += delta.get("validationDeltas", {}).get("failure", [])
     found = ((status["code"], status.get("explanation") or "") for status in statuses)
     return [(code, reason) for code, reason in found if code != "signingCredential.untrusted"]
 

@@ -21,6 +21,7 @@ from gaussmarker.credentials.binding import Binding
 from gaussmarker.credentials.certificates import PathLike
 from gaussmarker.credentials.origin import Origin
 from gaussmarker.credentials.reading import read_credentials
+from gaussmarker.credentials.redaction import redactions
 from gaussmarker.errors import CredentialsError, TimeStampError, UserError
 
 SIGNABLE = "image/png", "image/jpeg", "image/webp", "image/avif", "image/tiff", "image/heic"
@@ -110,7 +111,7 @@ class Signer:
             png: A PNG, JPEG, WebP, AVIF, TIFF or HEIC file.
             created: When the picture was made or marked; by default, now.
             parent: The file that this picture was made from, in any format. Its own credentials,
-                if it has any, are carried along whole.
+                if it has any, are carried along without their thumbnails and metadata.
             generated: Whether a model made the picture, or made it from `parent`. If False, the
                 manifest says only that it was opened and watermarked, and names no model.
         """
@@ -141,7 +142,12 @@ class Signer:
         if not source_type:
             origin = replace(origin, model=None, model_version=None)
             parent = png if parent is None else parent  # What was opened must be an ingredient.
-        said = statements.manifest(origin, binding, source_type, opened=parent is not None)
+        redacted = redactions(parent) if parent else []
+        if redacted is None:
+            parent, redacted = b"", []  # What they hold is unknown, so they are not carried along.
+        said = statements.manifest(
+            origin, binding, source_type, opened=parent is not None, redacted=redacted
+        )
         if (url := self._time_stamp_url) is None:
             return self._sign(png, said, parent, None)
         try:

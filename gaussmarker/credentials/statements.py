@@ -1,5 +1,6 @@
 """The manifests that we write, as c2pa-python takes them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from gaussmarker.credentials import binding as bindings, origin as origins
@@ -15,7 +16,12 @@ PARENT = {"relationship": "parentOf", "label": "parent"}
 
 
 def manifest(
-    origin: Origin, binding: Binding | None, source_type: str | None, *, opened: bool
+    origin: Origin,
+    binding: Binding | None,
+    source_type: str | None,
+    *,
+    opened: bool,
+    redacted: Sequence[str] = (),
 ) -> dict[str, Any]:
     """`source_type` is IPTC's term for what a model did, if one did anything.
 
@@ -26,6 +32,9 @@ def manifest(
     actions: list[dict[str, Any]] = []
     if opened:
         actions.append({"action": "c2pa.opened", "parameters": {"ingredientIds": ["parent"]}})
+    for uri in redacted:
+        redaction = {"action": "c2pa.redacted", "reason": "c2pa.PII.present"}
+        actions.append(redaction | {"parameters": {"redacted": uri}})
     if source_type:
         action: dict[str, Any] = {
             "action": "c2pa.edited" if opened else "c2pa.created",
@@ -41,6 +50,7 @@ def manifest(
         assertions[bindings.LABEL] = bindings.to_assertion(binding)
     return {
         "claim_generator_info": [{"name": "gaussmarker"}],
+        "redactions": list(redacted) or None,
         # A created assertion is the signer's own statement; others are merely passed along.
         "assertions": [
             {"label": label, "data": data, "created": True} for label, data in assertions.items()

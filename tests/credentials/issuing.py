@@ -82,7 +82,17 @@ def created(source_type, agent="Snap 3"):
 
 
 def sign_as(
-    holder, data, actions, *, format="png", assertions=(), parent=None, part=None, url=None
+    holder,
+    data,
+    actions,
+    *,
+    format="png",
+    assertions=(),
+    parent=None,
+    part=None,
+    url=None,
+    thumbnail=False,
+    version=2,
 ):
     """Sign as another program would. Returns the file and its manifest store.
 
@@ -90,9 +100,10 @@ def sign_as(
     """
     settings = {
         "verify": {"verify_after_sign": False},
-        "builder": {"thumbnail": {"enabled": False}},
+        "builder": {"thumbnail": {"enabled": thumbnail}},
     }
     manifest = {
+        "claim_version": version,
         "claim_generator_info": [{"name": "Other program"}],
         "assertions": [{"label": "c2pa.actions", "data": {"actions": actions}}, *assertions],
     }
@@ -102,7 +113,9 @@ def sign_as(
         builder.set_intent(c2pa.C2paBuilderIntent.EDIT)
         builder.add_ingredient({"relationship": "parentOf"}, "png", io.BytesIO(parent))
     if part:
-        builder.add_ingredient({"relationship": "componentOf"}, "png", io.BytesIO(part))
+        builder.add_ingredient(
+            {"relationship": "componentOf", "title": "part"}, "png", io.BytesIO(part)
+        )
     if url:
         builder.set_remote_url(url)
         builder.set_no_embed()

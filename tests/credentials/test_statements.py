@@ -115,6 +115,39 @@ def test_a_marked_photograph_stays_a_photograph_and_disagrees_only_with_another_
     assert said.disagreement(OTHER)
 
 
+@pytest.mark.parametrize("change", [(b"", b""), (b"Snap 3", b"Snap 4"), (b"jumdc2cl", b"jumdc2xx")])
+def test_a_parents_credentials_leak_no_location_and_no_unmarked_thumbnail(change, signer, stranger):
+    leaks = [
+        {"label": label, "data": {"exif:GPSLatitude": "a secret"}}
+        for label in ("stds.exif", "com.acme.camera", "com.acme.camera")
+    ]
+    terms = {"label": "cawg.training-mining", "data": {"entries": "no training"}}
+    shot, _ = sign_as(
+        stranger, picture(), [created("digitalCapture")], assertions=[*leaks, terms], thumbnail=True
+    )
+    edit, _ = sign_as(
+        stranger, picture(), [{"action": "c2pa.cropped"}], parent=shot, thumbnail=True
+    )
+    assert b"a secret" in edit
+    assert edit.count(b"IDAT") + edit.count(b"JFIF") > picture().count(b"IDAT")
+    signed = edit.replace(*change)
+    for _ in range(2):
+        signed = signer.sign(picture(), model=None, binding=None, parent=signed, generated=False)
+        assert b"a secret" not in signed
+        assert signed.count(b"IDAT") + signed.count(b"JFIF") == picture().count(b"IDAT")
+        said = read_credentials(signed)
+        assert (said.state, said.captured) == ("valid", not change[0])
+        assert change[0] or b"no training" in signed
+
+
+def test_a_parent_in_c2pa_1_leaks_no_thumbnail_of_its_ingredient(signer, stranger):
+    parent, _ = sign_as(stranger, picture(), [], part=picture(), thumbnail=True, version=1)
+    assert b"c2pa.databoxes" in parent
+    signed = signer.sign(picture(), model=None, binding=None, parent=parent, generated=False)
+    assert signed.count(b"IDAT") + signed.count(b"JFIF") == picture().count(b"IDAT")
+    assert read_credentials(signed).state == "valid"
+
+
 def test_a_parent_without_usable_credentials_is_still_named_and_lends_no_claim(signer, stranger):
     photograph, _ = sign_as(stranger, picture(), [created("digitalCapture")])
     altered = photograph.replace(b"Snap 3", b"Snap 4")
