@@ -27,6 +27,8 @@ BLACK = (
 BLANK = "it is blank, so it has nothing to hold a mark or to hide one; leave it out"
 FAINT = "Its mark is read, but is under the margin and may not survive edits: {}."
 WOULD_BE_SEEN = "a stronger one would be seen; use a larger or more detailed picture"
+COMPRESSED = "compression weakens it; give a higher quality, or choose png"
+TOO_WEAK = "its strength is under 1; give a greater strength"
 TOP_UPS_OFF = "top-ups are off; turn them on"
 
 
@@ -163,7 +165,7 @@ class Checker:
         marked = {index: mark for index, mark in enumerate(draft.marks) if mark}
         where: MarkIn = "both" if marked[0].in_noise else "pixels"
         chosen: list[Change | None] = [None] * len(changes)
-        wanting, faint = list(marked), None
+        wanting, faint, obstacle = list(marked), None, WOULD_BE_SEEN
         while True:
             stronger = {index: next(changes[index] or iter([]), None) for index in wanting}
             if not any(stronger.values()):
@@ -180,17 +182,20 @@ class Checker:
             ]
             if not unread and not weak:
                 return Checked(file, looks, draft.marks, where, None, psnr)
+            obstacle = self.obstacle(encoder, chosen[(unread + weak)[0]])
             if not unread:
-                faint = Checked(file, looks, draft.marks, where, self.faint, psnr)
+                faint = Checked(file, looks, draft.marks, where, FAINT.format(obstacle), psnr)
             # Where the codec took nothing, the change was as strong as was allowed.
             wanting = unread if encoder.keeps_a_change else unread + weak
         if faint:
             return faint
         if marked[0].in_noise:
-            return self._under_the_margin(self._plain(encoder, marked[0]), marked[0], WOULD_BE_SEEN)
+            return self._under_the_margin(self._plain(encoder, marked[0]), marked[0], obstacle)
         which = f"the mark of page {wanting[0] + 1}" if len(changes) > 1 else "its mark"
-        raise ImageError(f"{which} cannot be read, and {WOULD_BE_SEEN}")
+        raise ImageError(f"{which} cannot be read, and {obstacle}")
 
-    @property
-    def faint(self) -> str:
-        return FAINT.format("give a greater strength" if self.terms.strength < 1 else WOULD_BE_SEEN)
+    def obstacle(self, encoder: Encoder, change: Change | None) -> str:
+        """Why the file that holds a change is under the margin, and the remedy."""
+        if change and change.meets_margin and not encoder.keeps_a_change:
+            return COMPRESSED
+        return TOO_WEAK if self.terms.strength < 1 else WOULD_BE_SEEN

@@ -14,17 +14,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from gaussmarker._common import threads
-from gaussmarker._common.decoding import PictureFile
+from gaussmarker._common.decoding import PictureFile, causes_named
 from gaussmarker._common.devices import chosen_device
 from gaussmarker._common.discovery import find_everything
 from gaussmarker._common.files import check_folder
 from gaussmarker._common.media import media_type
 from gaussmarker.credentials import read_credentials
 from gaussmarker.errors import ImageError, UserError
+from gaussmarker.issuing.checking import FAINT
 from gaussmarker.issuing.drafts import Mark, Terms
 from gaussmarker.issuing.folder import Folder, save
 from gaussmarker.issuing.formats import SAME, Format, format_of
 from gaussmarker.issuing.issuer import Issuer, Prepared
+from gaussmarker.issuing.metadata import metadata_of
 from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
 from gaussmarker.ledger.fingerprint import file_sha256
 
@@ -108,6 +110,15 @@ def places_of(paths: Iterable[PathLike], out: Path) -> Iterator[Place]:
     return itertools.chain.from_iterable(map(within, given))
 
 
+def _same_metadata(earlier: bytes, new: bytes) -> bool:
+    """An earlier copy may hold a location that is now to be dropped, or rights since corrected."""
+    if earlier == new:
+        return True
+    pictures = (PictureFile(file).decode(least_side=1) for file in (earlier, new))
+    held, wanted = (metadata_of(picture, "all").statements() for picture in pictures)
+    return held == wanted
+
+
 @dataclass(frozen=True)
 class Copier:
     """A job that marks files. Any thread or worker may `make` copies, and one thread saves them."""
@@ -184,13 +195,18 @@ class Copier:
         mark = draft.mark
         assert mark
         for path, record in self.copies(place, encoder.format, mark):
+            with causes_named(draft.name, "mark"):
+                sample = encoder.sample()
             copy = PictureFile(path).decode()
-            is_sound = checker.meets_margin(copy.pages[0].look.shown, mark)
-            # The least change that was judged enough may lie just under the margin.
-            if not is_sound and encoder.keeps_a_change:
+            if not _same_metadata(copy.data, sample):
+                continue
+            problem, records = None, [record] if record else []
+            if not checker.meets_margin(copy.pages[0].look.shown, mark):
                 [[changes, *_]] = checker.changes([draft])
-                is_sound = any(each.meets_margin for each in itertools.islice(changes or [], 1))
-            problem, records = None if is_sound else checker.faint, [record] if record else []
+                least = next(changes or iter([]), None)
+                # The least change that was judged enough may lie just under the margin.
+                if not (least and least.meets_margin and encoder.keeps_a_change):
+                    problem = FAINT.format(checker.obstacle(encoder, least))
             psnr, notes = encoder.psnr(copy), encoder.notes
             return Issued(
                 copy.data, mark.payload, None, "pixels", problem, psnr, notes, records, mark=mark
@@ -258,11 +274,13 @@ class _Copy:
         format = format_of(media_type(issued.file))
         resumed = partial(self._resumed, folder, issued)
         for path, record in copier.copies(self.place, format, mark, issued.file):
-            if self.claimed.get(path, own) == own:
+            is_free = self.claimed.get(path, own) == own
+            if is_free and _same_metadata(path.read_bytes(), issued.file):
                 return resumed(path, record)
         for record in copier.records_of(mark).values():
             waiting = folder.waiting(record) or b""
-            if media_type(waiting) in format.kinds and copier.is_as_asked(waiting):
+            is_as_asked = media_type(waiting) in format.kinds and copier.is_as_asked(waiting)
+            if is_as_asked and _same_metadata(waiting, issued.file):
                 return resumed(save(waiting, self.place.names(format)), record)
         return None
 

@@ -139,6 +139,12 @@ class Encoder:
 
         return getattr(writers, self.format.name)(replace(self._content, strips=strips))
 
+    def sample(self) -> bytes:
+        """A file with the same metadata and only a corner of the picture, which is quick to make."""
+        page = replace(self.pages[0], values=self.pages[0].values[:16, :16])
+        content = replace(self._content, pages=[page], strips=lambda _: strips_of(page.values))
+        return getattr(writers, self.format.name)(content)
+
     def psnr(self, copy: Picture) -> float | None:
         """Of the first page's visible pixels, with all that the encoding lost. None if none differs."""
         import cv2  # It is slow to import.

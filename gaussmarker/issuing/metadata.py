@@ -164,6 +164,15 @@ class Metadata:
         )
         return iptc.resource_block(self.resources | records)
 
+    def statements(self) -> tuple[object, ...]:
+        """All that it says but the picture's size, in a form that can be compared."""
+        tags = dict(self.exif)
+        inner = dict(tags.pop(IFD.Exif, {}))
+        inner.pop(Tag.ExifImageWidth, None)
+        inner.pop(Tag.ExifImageHeight, None)
+        exif = Metadata(tags | {IFD.Exif: inner}).exif_block()
+        return exif, self.xmp.texts(), self.resource_block(), self.texts
+
     def move_into_xmp(self, *, datasets: bool, texts: bool) -> None:
         """For a format that has no place for them. What the XMP already says stands."""
         moved: dict[str | None, list[str]] = {}

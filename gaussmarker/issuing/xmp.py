@@ -69,6 +69,15 @@ class Xmp:
                 return link or _text(node).strip()
         return None
 
+    def texts(self) -> list[tuple[str, str]]:
+        """Each property's name and XML, in order of name."""
+        found = []
+        for name, node, _ in self._properties():
+            found.append(
+                (name, node.nodeValue if node.nodeType == node.ATTRIBUTE_NODE else node.toxml())
+            )
+        return sorted(found)
+
     def keep(self, is_kept: Callable[[str, str], bool]) -> None:
         """Remove each property of whose name and text that is not true."""
         for name, node, holder in list(self._properties()):

@@ -69,7 +69,7 @@ def test_listed_files_are_marked_at_the_quality_that_is_asked_for(cli):
 
 
 @pytest.mark.system
-@pytest.mark.cluster
+@pytest.mark.extras
 def test_workers_make_the_files_that_one_process_does(cli):
     Path("in").mkdir()
     photo().save("in/a.jpg")

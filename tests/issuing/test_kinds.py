@@ -291,3 +291,8 @@ def test_the_psnr_is_that_of_the_files_visible_pixels():
     assert np.array_equal(before[~visible], after[~visible])
     error = distance(before[visible][:, :3], after[visible][:, :3])
     assert made.psnr == pytest.approx(20 * np.log10(255 / error), abs=0.01)
+
+
+def test_a_mark_that_compression_removes_is_not_blamed_on_the_picture():
+    with pytest.raises(ImageError, match="cannot be read, and compression weakens it"):
+        Marker(None, KEY).mark([photo()], format="jpeg", quality=1)

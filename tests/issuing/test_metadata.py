@@ -5,9 +5,10 @@ import io
 import pytest
 from PIL import Image, PngImagePlugin
 
-from gaussmarker import Marker, MarkWarning, Verifier
+from gaussmarker import Marker, MarkWarning, Verifier, mark_files
 from gaussmarker._common.images import encode_image
 from gaussmarker.credentials import read_credentials
+from gaussmarker.issuing.encoding import Encoder
 from tests.cli.using import KEY, photo
 from tests.credentials.test_statements import actions_of
 from tests.issuing.programs import convert, tags_of, write_tags
@@ -101,6 +102,28 @@ def test_all_keeps_everything_but_previews_and_none_only_how_to_show_it(agency, 
     )
     assert not [name for name in everything if "Thumbnail" in name]
     assert [name for name in RIGHTS | OLDER | LEAKS if name in nothing] == ["EXIF:XResolution"]
+
+
+@pytest.mark.filterwarnings("ignore:The serial")
+@pytest.mark.parametrize("suffix", ["jpg", "tif", "avif"])
+def test_an_earlier_copy_is_resumed_only_if_it_has_the_metadata_that_is_asked_for(
+    suffix, master, signer, ledger, tmp_path, monkeypatch
+):
+    source = tagged(tmp_path / f"a.{suffix}", master)
+    marker = Marker(None, KEY, signer=signer, ledger=ledger)
+
+    def run(**options):
+        [saved] = mark_files(marker, [source], tmp_path / "out", quality=90, **options)
+        return saved
+
+    assert b"leak" in run(metadata="all").path.read_bytes()
+    assert b"leak" not in run().path.read_bytes()
+    write_tags(source, "-XMP:Rights=Corrected")
+    corrected = run()
+    assert b"Corrected" in corrected.path.read_bytes()
+    monkeypatch.delattr(Encoder, "encode")
+    again = run()
+    assert (again.path, again.resumed, ledger.count()) == (corrected.path, True, 3)
 
 
 def test_a_generators_prompt_is_dropped_wherever_it_lies_and_a_pngs_author_is_kept(tmp_path):
