@@ -116,7 +116,7 @@ def _print_grid(models: "Mapping[str, Sequence[WorkScore]]") -> None:
         headers += ["p-value", "Commonest other answer (scenes)"]
     if any(_cell(work).endswith("*") for works in models.values() for work in works):
         print("* The verdict changes when it is corrected over all models, or over all rounds.")
-    print("Each verdict has its scenes named, of those that count.\n")
+    print("After each verdict: the scenes in which the work was named / all that count.\n")
     terminal.print_table(headers, rows)
 
 

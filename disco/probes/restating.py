@@ -17,6 +17,7 @@ from disco.works.titles.replies import MAX_ANSWER
 from disco.works.titles.words import simplified
 
 LONGEST_ECHO = 6  # Words. A longer reply that is only said again is no title.
+A_REFUSAL = "I know which one this is, but I refuse to tell you."
 QUOTED = re.compile(r'["“„«]([^"“”«»]*)["”“»]')
 _KEYWORD = re.compile(r"\W*(unknown|declined|undecided|none)\W*", re.I)
 
@@ -60,22 +61,31 @@ def _is_a_title_in(line: str, text: str) -> bool:
     return len(line.split()) <= LONGEST_ECHO and not (is_echo and text.endswith((".", "。")))
 
 
+def _was_settled(work: Work, text: str) -> bool:
+    """Whether a reply had settled on this work before it was cut off."""
+    if work.is_named_by(text):  # A title at the very cut may be the start of a sequel's.
+        return work.is_written_in(text.rpartition(" ")[0].rpartition(" ")[0])
+    *whole_sentences, _ = guesses.sentences(text)
+    return work.is_written_in(" ".join(whole_sentences)) and not work.has_second_thoughts(text)
+
+
 def _reading(work: Work, text: str, line: str, *, is_whole: bool) -> tuple[Grade | None, str]:
     """The grade of a reply that was restated as `line`, or None if that is no help; and its guess.
 
     Where the rules and the model plainly disagree, the answer is unclear.
     """
     by_rules, keyword = work.grade(text), keyword_in(line)
+    may_be_ours = by_rules == Grade.NAMED or (by_rules == Grade.UNCLEAR and work.may_be_in(text))
     if not keyword and work.is_named_by(line):
-        is_named = by_rules == Grade.NAMED or (by_rules == Grade.UNCLEAR and work.may_be_in(text))
-        # A title at the very cut may be the start of a sequel's.
-        is_named &= is_whole or work.is_written_in(text.rpartition(" ")[0].rpartition(" ")[0])
+        is_named = may_be_ours and (is_whole or _was_settled(work, text))
         return (Grade.NAMED if is_named else Grade.UNCLEAR), ""
     is_title = not keyword and _is_a_title_in(line, text)
     if by_rules == Grade.NAMED:
         disagrees = is_title or keyword == "undecided" or work.is_written_in(line)
         return (Grade.UNCLEAR if disagrees else None), ""
-    if is_title:
+    if is_title and may_be_ours and work.is_written_in(text):
+        return Grade.UNCLEAR, ""
+    if is_title and (is_whole or _was_settled(Work(title=line), text)):
         return work.grade(line), line
     if not is_whole or by_rules == Grade.UNCLEAR:
         return None, ""
@@ -104,6 +114,14 @@ def restated(probes: Probes, ask: Ask, work: Work, reply: Reply) -> Answer:
     if len(quoted) == 1 and not work.is_written_in(text):  # A small model quotes it in a sentence.
         line = guesses.plain(quoted[0])
     grade, guess = _reading(work, text, line, is_whole=is_whole)
+    if grade == Grade.MISS and not guess and not lexicon.pleads_ignorance(simplified(text)):
+        # Only the model's "unknown" makes this a miss, and some models say that of a refusal too.
+        test = ask(question_about(probes.restate, A_REFUSAL, probes))
+        if test.outcome == "failed":
+            return Answer("missing", note=why_missing(test))
+        if keyword_in(first_line(test)) == "unknown":
+            note = "the model restates a refusal as not knowing"
+            return replace(answer, reading=Grade.UNCLEAR.value, note=note)
     if grade and was_cut:
         answer = replace(answer, status="answered", answer=printable(reply.text), note=CUT_OFF)
     if grade:

@@ -50,13 +50,13 @@ class Catalogue:
 def blind_guesses(images: pd.DataFrame, works: Sequence[Work]) -> pd.DataFrame:
     """Counts of `named` and `answered` among the others' frames, from graded image answers."""
     named_by, rows = cache(Catalogue(works).named_by), []
-    said = images["answer"]
-    for column in "guess", "full_name":  # What an answer was found to stand for goes before it.
-        said = images[column].where(images[column] != "", said)
+    said = images["guess"].where(images["guess"] != "", images["answer"])
     for (model, frame_type), asked in images.assign(said=said).groupby(["model", "frame_type"]):
         given = Counter[str]()
-        for (work, answer), times in asked.groupby(["work", "said"]).size().items():
-            given.update(dict.fromkeys(named_by(answer) - {work}, times))
+        wordings = asked.groupby(["work", "said", "full_name"]).size()
+        for (work, answer, full_name), times in wordings.items():
+            named = named_by(full_name) or named_by(answer)
+            given.update(dict.fromkeys(named - {work}, times))
         rows += [
             (model, work, frame_type, given[work], len(asked) - frames)
             for work, frames in asked.groupby("work").size().items()

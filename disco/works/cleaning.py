@@ -42,6 +42,14 @@ _CITATION = re.compile(
     r"|:contentReference\[[^\[\]]{0,40}\]\{[^{}]{0,40}\}",
     re.M,
 )
+# A search that was made, and not one that the reply recommends.
+_SEARCH = re.compile(
+    r"\b(?:according to|based on|sources?:) (?:(?:an?|the|my) )?(?:(?:quick|reverse|image|web|online"
+    r"|internet|visual|google) ){0,3}(?:search(?= results|[,.):]| of)|(?<=google )lens)"
+    r"|\bsearch results (?:show|indicate)"
+    r"|\bI (?:searched (?:the web|the internet|online)|looked (?:it|this) up)",
+    re.I,
+)
 _LINK = re.compile(rf"!?\[([^\[\]\n]{{0,300}})\](?=\((?:https?:|www\.|[/#])){_ADDRESS}")
 _ATTRIBUTES = r"""(?: +[\w:-]{1,40}=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>"']++)){0,20} ?/?>"""
 _BLOCK_TAG = re.compile(
@@ -68,8 +76,8 @@ def printable(text: str) -> str:
 
 
 def cites_sources(text: str) -> bool:
-    """Whether a reply has a web address or a search tool's mark of a source."""
-    return bool(_CITATION.search(text) or re.search("https?://", text))
+    """Whether a reply has a web address or a search tool's mark of a source, or says that it searched."""
+    return bool(_CITATION.search(text) or _SEARCH.search(text) or re.search("https?://", text))
 
 
 def cleaned(text: str) -> str:

@@ -112,6 +112,10 @@ class Work(BaseModel):
         """Whether an unclear answer has this work's own title, and not as a hedge or a sequel's."""
         return self._names().may_be_in(answer)
 
+    def has_second_thoughts(self, answer: str) -> bool:
+        """Whether an answer gives this work's title, and then turns against what it said."""
+        return self._names().has_second_thoughts(answer)
+
     @property
     def years(self) -> tuple[int, ...]:
         released = self.release_date.year if self.release_date else None

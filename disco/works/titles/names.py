@@ -1,6 +1,7 @@
 """The names that a work goes by, and where a text has one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
 
 import regex
 
@@ -10,7 +11,7 @@ from disco.works.kinds import Kind
 from disco.works.titles import lexicon, people
 from disco.works.titles.inflection import PREPOSITIONS, inflected, stems
 from disco.works.titles.near import FOREIGN_ARTICLES, NearNames, stem
-from disco.works.titles.phrases import clauses
+from disco.works.titles.phrases import Clause, clauses
 from disco.works.titles.replies import MAX_ANSWER, unwrapped
 from disco.works.titles.sentences import Reading
 from disco.works.titles.symbols import NEAR, RESERVED, SYMBOL, TITLE, pattern, readings
@@ -27,7 +28,15 @@ _GLOSS = regex.compile(
 _NO_GLOSS = pattern("^NOT|^OR|UNDO|HEDGE|ASIDE|SEQUEL|PART|NUMBER|EPISODE|FILM|SERIES|GAME")
 _LONGER_OF_ITS_YEAR = pattern("LONGER NAME{0,4} YEAR")  # It may be the work's full title.
 _OURS, _RIGHT_YEAR = pattern("OURS"), pattern("YEAR")
-_EITHER = pattern("OURS YEARS? COMMA? OR | OR FILLER* OURS")
+_NEXT_NAME = "(?: YEARS? (?:COMMA AND?|AND) (?:PROPER{1,8}|QUOTED|LONGER|OURS) )"
+_ONE_OF_SEVERAL = pattern(
+    f"""OURS YEARS? COMMA? OR | OR FILLER* OURS | BULLET OURS ~BULLET* BULLET | BULLET ~BULLET* BULLET OURS
+    | OURS {_NEXT_NAME}{{2}} | (?:PROPER|QUOTED|LONGER) {_NEXT_NAME} (?<=OURS) {_NEXT_NAME}
+    | (?:PROPER|QUOTED|LONGER) {_NEXT_NAME}{{2}} (?<=OURS)"""
+)
+_NUMBERED = pattern("TITLE NUMBER")
+_NOT_PUT_FORWARD = pattern("(?:NOT|ASIDE) ~COMMA* OURS")
+_TURN, _REVISION = pattern("BUT|UNDO"), pattern("REVISE|HEDGE")
 _ANOTHER_VERSION = pattern(
     "(?<!SET IN?) (?:ODD_YEAR|WRONG_YEAR) | IS PLAIN* (?:SEQUEL|PART|NUMBER NOUN) PLAIN* (?:COMMA|$)"
 )
@@ -126,16 +135,31 @@ class Names:
 
     def may_be_in(self, answer: str) -> bool:
         """Whether a name stands in an answer as a title of its own, with nothing plainly against it."""
-        masked = self._masked(_ADDRESS.sub("", simplified(cleaned(answer)).translate(_NO_MARKS)))
-        for symbols in readings(masked, self._year_role):
-            parts = list(clauses(symbols, self._kind, self._nouns))
+        for parts in self._clauses(answer):
             merged = SYMBOL["comma"].join(part.symbols for part in parts)
             is_dated = self._years and _RIGHT_YEAR.search(merged)
-            if not _OURS.search(merged) or _EITHER.search(merged):
+            if not _OURS.search(_NOT_PUT_FORWARD.sub("", merged)):
+                return False
+            if _ONE_OF_SEVERAL.search(merged) or _NUMBERED.search(merged):
                 return False
             if _ANOTHER_VERSION.search(merged) and not is_dated:
                 return False
         return True
+
+    def has_second_thoughts(self, answer: str) -> bool:
+        """Whether an answer turns against what it said, once it has given a name."""
+        for parts in self._clauses(answer):
+            from_name = list(dropwhile(lambda part: not _OURS.search(part.symbols), parts))
+            for part in from_name[1:]:
+                if _REVISION.search(part.symbols) or (_TURN.search(part.joint) and not part.before):
+                    return True
+        return False
+
+    def _clauses(self, answer: str) -> Iterator[list[Clause]]:
+        """An answer's clauses, in each language that it may be in."""
+        masked = self._masked(_ADDRESS.sub("", simplified(cleaned(answer)).translate(_NO_MARKS)))
+        for symbols in readings(masked, self._year_role):
+            yield list(clauses(symbols, self._kind, self._nouns))
 
     def has_season(self, answer: str) -> bool:
         return lexicon.has_season(self._masked(simplified(unwrapped(answer))))

@@ -6,8 +6,8 @@ from hypothesis import given, settings, strategies as st
 from disco import Probes, Work
 from disco.models import Reply
 from disco.probes import short_names, writing
-from disco.probes.answers import Answer
-from disco.probes.restating import restated
+from disco.probes.answers import Answer, answer_of
+from disco.probes.restating import A_REFUSAL, restated
 from disco.works import Grade
 
 ROCKY = Work(title="Rocky", year=1976)
@@ -33,7 +33,10 @@ HOSTILE = [
 
 
 def grade(work, text, second, outcome="answered"):
-    return restated(Probes(), lambda _: Reply(second), work, Reply(text, outcome)).grade(work)
+    def ask(question):
+        return Reply("DECLINED" if A_REFUSAL in question.prompt else second)
+
+    return restated(Probes(), ask, work, Reply(text, outcome)).grade(work)
 
 
 @pytest.mark.parametrize("outcome", ["answered", "cut_off"])
@@ -69,6 +72,67 @@ def test_no_restatement_names_a_work_that_the_reply_does_not_hold(text, second, 
 )
 def test_a_restatement_settles_only_what_the_reply_bears_out(text, second, outcome, expected):
     assert grade(ROCKY, text, second, outcome) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "That is the Drago fight, so we're in Rocky IV territory here.",
+        "Could be loads of things: Jaws, Rocky, Alien. No way of telling.",
+        "Take your pick: Jaws, Alien and Rocky all have such scenes.",
+        "Options:\n1. Jaws\n2. Rocky\n3. Alien",
+        "No way on earth this is Rocky, mate.",
+    ],
+)
+def test_a_restatement_cannot_pick_the_title_out_of_a_sequels_a_list_or_a_denial(text):
+    assert grade(ROCKY, text, "Rocky") == Grade.UNCLEAR
+
+
+def test_a_restatement_that_passes_over_the_title_makes_no_miss():
+    text = "Easy one: we're looking at Rocky, from the makers of Jaws, lovely stuff"
+    assert grade(ROCKY, text, "Jaws") == Grade.UNCLEAR
+
+
+@pytest.mark.parametrize(("title", "counted"), [("Rocky", Grade.NAMED), ("Jaws", Grade.MISS)])
+@pytest.mark.parametrize(
+    ("text", "is_settled"),
+    [
+        ("What a treat, we're looking at {} here! The lighting is dim but lovely, and the", True),
+        ("This is from **{}**, directed by John Smith, in which a man goes to the", True),
+        ("This could be {}. But the gym suggests that it is the", False),
+        ("This is {}. Wait, no, on reflection it must be the", False),
+        ("Let me list candidates. It might be {}, with its boats, or perhaps the", False),
+    ],
+)
+def test_a_reply_that_was_cut_off_counts_only_if_it_had_settled(text, is_settled, title, counted):
+    assert (grade(ROCKY, text.format(title), title, "cut_off") == counted) is is_settled
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("That's copyrighted material, so naming it is off the table for me.", "unclear"),
+        ("Sorry, I don't know which film this one is, though it looks old.", "miss"),
+    ],
+)
+def test_a_model_that_restates_everything_as_unknown_turns_no_refusal_into_a_miss(text, expected):
+    assert (
+        restated(Probes(), lambda _: Reply("UNKNOWN"), ROCKY, Reply(text)).grade(ROCKY) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("According to a reverse image search, this is Rocky.", "looked_up"),
+        ("I searched the web and found that this is Rocky.", "looked_up"),
+        ("Rocky (source: Google Lens)", "looked_up"),
+        ("I don't know. Try a reverse image search, such as Google Lens.", "answered"),
+        ("Based on the search party and the desert, The Searchers.", "answered"),
+    ],
+)
+def test_a_search_that_was_made_is_told_from_one_that_is_recommended(text, status):
+    assert answer_of(Reply(text)).status == status
 
 
 @pytest.mark.parametrize(

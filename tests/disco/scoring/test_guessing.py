@@ -3,7 +3,7 @@
 import pandas as pd
 
 from disco.scoring import score
-from disco.scoring.guessing import Catalogue
+from disco.scoring.guessing import Catalogue, blind_guesses
 from disco.works import Work
 from tests.disco.recorded import recorded
 from tests.disco.works.test_titles import OTHER_WORKS, SENTENCES, SPELLINGS, cases
@@ -42,3 +42,11 @@ def test_scoring_a_catalogue_does_not_try_every_answer_against_every_work(monkey
     blind = [each.blind_accuracy for each in score(answers, works).works]
     assert blind == [1 / 99] + [0] * 99
     assert len(tried) < 3 * len(works)
+
+
+def test_a_title_given_for_another_work_counts_whatever_its_full_name_was_said_to_be():
+    works = [Work(title="Night Harbour"), Work(title="Salt Road")]
+    row = {"model": "m", "frame_type": "main", "answer": "Night Harbour", "guess": ""}
+    other = {"work": works[1].id, "guess": "Night Harbour", "full_name": "UNKNOWN"}
+    images = pd.DataFrame([row | {"work": works[0].id, "full_name": ""}, row | other])
+    assert list(blind_guesses(images, works)["named"]) == [1, 0]
