@@ -225,6 +225,13 @@ def test_a_server_that_fails_or_refuses_is_named_as_the_cause(page, endpoint, st
     assert endpoint.requests[-1]["max_tokens"] == 4000
 
 
+def test_a_tab_in_view_keeps_reopening_the_stream_that_an_answer_may_be_stuck_behind(page):
+    page.wait_for_timeout(2000)  # The events of opening the tab have ended by then.
+    for _ in range(2):
+        with page.expect_request("**/queue/data*"):
+            pass
+
+
 def test_a_released_run_opens_and_no_cut_connection_leaves_it_under_another_name(page, held):
     for name in "run-1", "run-1-probes":
         shutil.copytree(GOLDEN / name, held.data / "audits" / f"0-{name}-released")

@@ -12,6 +12,8 @@ from gaussmarker_app.tabs.audit import panels
 from gaussmarker_app.tabs.audit.prepare import DRAFTING, Prepare
 from gaussmarker_app.tabs.audit.results import REFRESH, Results
 
+NUDGE_SECONDS = 3
+
 
 def build(space: Workspace, tab: gr.Tab) -> None:
     settings = space.settings
@@ -58,3 +60,6 @@ def build(space: Workspace, tab: gr.Tab) -> None:
     )
     tab.select(open_tab, has_opened, [steps, has_opened], **views.QUIET).then(**REFRESH)
     second.select(**REFRESH)
+    # Gradio closes its stream of answers when none is due. An event that is sent at that moment is
+    # answered only once another reopens the stream, so empty ones keep following.
+    gr.Timer(NUDGE_SECONDS).tick(lambda: None, trigger_mode="multiple", **views.QUIET)
