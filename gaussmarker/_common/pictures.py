@@ -78,12 +78,13 @@ def joined(strips: Iterable[Image.Image], size: tuple[int, int]) -> Image.Image:
     return whole
 
 
-def over_white(image: Image.Image) -> Image.Image:
-    """An image in RGB or RGBA as one in RGB."""
-    if image.mode == "RGB":
-        return image
-    white = Image.new("RGB", image.size, "white")
-    return Image.composite(image.convert("RGB"), white, image.getchannel("A"))
+def laid_over(picture: Image.Image, ground: str = "white") -> Image.Image:
+    """A picture in L, LA, RGB or RGBA as RGB. Verifying lays it over white."""
+    if not picture.mode.endswith("A"):
+        return picture if picture.mode == "RGB" else picture.convert("RGB")
+    shown = Image.new("RGB", picture.size, ground)
+    shown.paste(picture.convert("RGB"), mask=picture.getchannel("A"))
+    return shown
 
 
 def pixels_digest(size: tuple[int, int]) -> "hashlib._Hash":
@@ -100,7 +101,7 @@ class Look(NamedTuple):
 
     @property
     def shown(self) -> Image.Image:
-        return over_white(self.view)
+        return laid_over(self.view)
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Page:
         return map(self.in_srgb, strips_of(turned(self.values, self.orientation)))
 
     def shown(self) -> Image.Image:
-        return joined(map(over_white, self.strips()), self.size)
+        return joined(map(laid_over, self.strips()), self.size)
 
     @cached_property
     def look(self) -> Look:
@@ -152,7 +153,7 @@ class Page:
         for stored in strips_of(turned(self.values, self.orientation), factor):
             values = np.ascontiguousarray(stored)
             strip = self.in_srgb(values)
-            digest.update(values.data if is_as_shown else over_white(strip).tobytes())
+            digest.update(values.data if is_as_shown else laid_over(strip).tobytes())
             reduced.append(strip.reduce(factor))
         view_size = reduced[0].width, sum(strip.height for strip in reduced)
         return Look(size, digest.hexdigest(), joined(reduced, view_size))

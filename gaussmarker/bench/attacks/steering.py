@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor
 
-from gaussmarker._common.pixels import LEVEL, to_pixels
+from gaussmarker._common.pixels import to_levels, to_pixels
 from gaussmarker.bench.attacks.averaging import aligned_mean
 from gaussmarker.bench.attacks.spectral import scaled_to
 from gaussmarker.schemes.change import applied
@@ -42,7 +42,7 @@ def _scaled(detector: Steerable, picture: Image) -> Tensor:
 
 
 def _changed(picture: Image, change: Tensor) -> Image:
-    return applied(picture, (change[0].detach() / LEVEL).permute(1, 2, 0).contiguous().numpy())
+    return applied(picture, to_levels(change)[0])
 
 
 def _cosines(estimates: Tensor, aims: Tensor) -> Tensor:

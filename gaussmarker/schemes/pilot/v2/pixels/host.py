@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from gaussmarker._common.pictures import laid_over
 from gaussmarker._common.pixels import LEVEL, to_pixels
 from gaussmarker.schemes.pilot.v2.layout import GRID
 from gaussmarker.schemes.pilot.v2.pixels.visibility import Eye, opponent
@@ -38,15 +39,6 @@ def as_seen(picture: Image.Image) -> Image.Image:
         return picture
     size = round(scale * picture.width), round(scale * picture.height)
     return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
-
-
-def laid_over(picture: Image.Image, ground: str = "white") -> Image.Image:
-    """A picture in L, LA, RGB or RGBA as RGB. Verifying lays it over white."""
-    if not picture.mode.endswith("A"):
-        return picture if picture.mode == "RGB" else picture.convert("RGB")
-    shown = Image.new("RGB", picture.size, ground)
-    shown.paste(picture.convert("RGB"), mask=picture.getchannel("A"))
-    return shown
 
 
 @cache

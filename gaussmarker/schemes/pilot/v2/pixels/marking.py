@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor
 
 from gaussmarker._common import weights
-from gaussmarker._common.pixels import LEVEL
+from gaussmarker._common.pictures import laid_over
+from gaussmarker._common.pixels import to_levels
 from gaussmarker.schemes.change import Change, Mark, applied
 from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.keys import Key
@@ -19,7 +18,7 @@ from gaussmarker.schemes.pilot.payload import Message
 from gaussmarker.schemes.pilot.restorers import PAIR_KIND
 from gaussmarker.schemes.pilot.v2.pixels import margin
 from gaussmarker.schemes.pilot.v2.pixels.embedder import load_embedder
-from gaussmarker.schemes.pilot.v2.pixels.host import Host, as_seen, laid_over
+from gaussmarker.schemes.pilot.v2.pixels.host import Host, as_seen
 from gaussmarker.schemes.pilot.v2.pixels.margin import Trials
 from gaussmarker.schemes.pilot.v2.pixels.meter import Meter
 from gaussmarker.schemes.pilot.v2.reading.restorer import (
@@ -67,10 +66,6 @@ def meets_margin(shown: Image, key: Key, mark: Mark, pair: Path) -> bool:
     return trials_for(as_seen(shown), key, mark, restorer).meets_margin()
 
 
-def _levels(change: Tensor) -> NDArray[np.float32]:
-    return (change[0] / LEVEL).permute(1, 2, 0).contiguous().numpy()
-
-
 class _Picture:
     """One picture on its way to being marked."""
 
@@ -98,13 +93,15 @@ class _Picture:
     def changes(self, pattern: Tensor, strength: float) -> Iterator[Change]:
         """Measure one change, and scale it to what the margin and the aims need."""
         trial = pattern * TRIAL_VISIBILITY / self.host.cost(pattern)
-        marked = laid_over(applied(self._seen, _levels(trial)))
+        marked = laid_over(applied(self._seen, to_levels(trial)[0]))
         wanted, needed = self._shares(Trials(marked, self._meter, self._restorer), strength)
         most = self._most(trial)
         within_reach = [SPARE * each for each in needed if each <= MARGIN_REACH * most]
         share = strength * max([wanted, *within_reach])
         for each in share, RAISE * share, most:
-            yield Change(_levels(min(each, most) * trial), min(each, most) >= SPARE * max(needed))
+            yield Change(
+                to_levels(min(each, most) * trial)[0], min(each, most) >= SPARE * max(needed)
+            )
             if each >= most:
                 return
 

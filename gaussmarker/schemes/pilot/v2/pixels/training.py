@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from gaussmarker._common import weights
 from gaussmarker._common.devices import chosen_device
 from gaussmarker._common.images import read_image
-from gaussmarker._common.pixels import LEVEL, to_pixels
+from gaussmarker._common.pixels import to_levels, to_pixels
 from gaussmarker._common.train_loop import Schedule, TrainContext, changed, fit, refuse_unknown
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.schemes.change import applied
@@ -89,7 +89,7 @@ class Pair(nn.Module):
             change = self.embedder(batch.host, batch.fields)
             change = change * (batch.visibilities / batch.host.cost(change)).view(-1, 1, 1, 1)
             marked = (batch.host.colours + change).clamp(-1, 1)
-            levels = (change.detach() / LEVEL).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+            levels = to_levels(change)
             copies = []
             for index, edit in enumerate(batch.edits):
                 real = to_pixels([edit.done_to(applied(batch.pictures[index], levels[index]))])[0]
