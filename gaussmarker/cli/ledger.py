@@ -15,15 +15,18 @@ from gaussmarker.errors import UserError
 from gaussmarker.reports.wording import counted
 
 if TYPE_CHECKING:
-    from gaussmarker.ledger.store import Filters
+    from gaussmarker.ledger.searching import Filters
 
 SHORT_ID, SHORT_PROMPT = 12, 60
+# Of the records that are about to be deleted.
+MOST_SHOWN = 20
 
 app = terminal.new_app("List, show, search, export and delete the records of images.")
 
 Location = Annotated[str, get_args(LedgerOption)[1]]  # Here it cannot be left out.
 Words = Annotated[
-    list[str] | None, typer.Argument(help="Words in the prompt, the model or a field's value.")
+    list[str] | None,
+    typer.Argument(help="Words in the prompt, model, source's name or fields, or NAME=VALUE."),
 ]
 Payload = Annotated[str | None, typer.Option(metavar="HEX", help="Only with this payload.")]
 KeyId = Annotated[str | None, typer.Option(metavar="ID", help="Only of this key.")]
@@ -58,7 +61,7 @@ def _filters(
 
 
 def _row(record: "ledgers.Record") -> list[str]:
-    prompt = record.prompt or ""
+    prompt = record.prompt or str(record.settings.get("source", ""))
     return [
         record.id[:SHORT_ID],
         f"{record.created:%Y-%m-%d %H:%M:%S}",
@@ -70,7 +73,7 @@ def _row(record: "ledgers.Record") -> list[str]:
 
 
 def _print_table(records: "list[ledgers.Record]") -> None:
-    headers = ["Record", "Created (UTC)", "Payload", "Size", "Fields", "Prompt"]
+    headers = ["Record", "Created (UTC)", "Payload", "Size", "Fields", "Prompt or source"]
     terminal.print_table(headers, map(_row, records))
 
 
@@ -160,25 +163,37 @@ def export(
 
 @app.command()
 def delete(
-    ids: Annotated[list[str], typer.Argument(help="Records' ids, or their first digits.")],
     location: Location,
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="Records' ids, or their first digits.")
+    ] = None,
+    payload: Payload = None,
+    key_id: KeyId = None,
+    since: Since = None,
+    until: Until = None,
+    fields: Fields = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     scrub: Annotated[
         bool, typer.Option(help="Rewrite an SQLite file, so that no trace is left. Slow if large.")
     ] = True,
     as_json: terminal.JsonOption = False,
 ) -> None:
-    """Delete records for good. Their images keep the mark."""
+    """Delete records for good, by their ids or all that match. Their images keep the mark."""
+    filters = _filters(payload, key_id, since, until, fields)
+    if bool(ids) == any(filters.values()):
+        raise UserError("Name the records either by their ids, or by options such as --field.")
     with ledgers.Ledger(location) as ledger:
-        found = {record.id: record for record in map(ledger.get, ids)}
-        if not yes:
+        records = map(ledger.get, ids) if ids else ledger.stream(**filters)
+        found = list(dict.fromkeys(record.id for record in records))
+        if found and not yes:
+            how_many = counted(len(found), "record")
             if as_json or not sys.stdin.isatty():
-                raise UserError("Deleting cannot be undone; add --yes to go ahead.")
-            _print_table(list(found.values()))
-            typer.confirm(f"Delete {counted(len(found), 'record')} for good?", abort=True)
+                raise UserError(f"Deleting {how_many} cannot be undone; add --yes to go ahead.")
+            _print_table([ledger.get(id) for id in found[:MOST_SHOWN]])
+            typer.confirm(f"Delete {how_many} for good?", abort=True)
         count = ledger.delete(found, scrub=scrub)
     if as_json:
-        terminal.print_json({"deleted": list(found)})
+        terminal.print_json({"deleted": found})
     else:
         print(f"Deleted {counted(count, 'record')}.")
 

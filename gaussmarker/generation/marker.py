@@ -305,6 +305,7 @@ class Marker(Verifier):
         model: str | None = None,
         again: bool = False,
         device: str | torch.device | None = None,
+        names: Sequence[str | None] | None = None,
     ) -> Generated:
         """Write version 2 of the mark into the pixels of finished pictures, of any origin.
 
@@ -322,13 +323,16 @@ class Marker(Verifier):
             model: The model that made them. Only then do their XMP and credentials say that one did.
             again: Give a picture that holds a key's mark a new one, as an edit of its record.
             device: Where the embedder runs. By default that is the accelerator, if there is one.
+            names: Each picture's file name, for its record. By default it is that of its path.
         """
         if isinstance(pictures, str | bytes | os.PathLike | Image):
             raise TypeError("mark takes several pictures; pass a list.")
         terms = Terms(model, fields or {}, format, True, again, quality, metadata, strength, device)
         self.issuer.check(terms)
+        named = zip(pictures, names, strict=True) if names else ((x, None) for x in pictures)
         drafts = [
-            self.issuer.draft_of(PictureFile(held(each)), payload, terms) for each in pictures
+            self.issuer.draft_of(PictureFile(held(each)), payload, terms, name)
+            for each, name in named
         ]
         for draft in drafts:
             self.issuer.refuse_if_marked(draft, terms)

@@ -214,14 +214,13 @@ class Copier:
         return None
 
     def records_of(self, mark: Mark) -> "dict[str, Record]":
-        """Those of a mark that were made on these terms, by their files' hashes."""
-        ledger, terms = self.issuer.ledger, self.terms
-        return {
-            record.file_sha256: record
-            for record in (ledger.with_code(self.issuer.key.id, mark.code) if ledger else [])
-            if (record.model, record.fields) == (terms.model or "", terms.fields)
-            and record.settings.get("page", 1) == 1
-        }
+        """Those of a mark, by the hash of each of their files."""
+        ledger = self.issuer.ledger
+        if not ledger:
+            return {}
+        records = ledger.with_code(self.issuer.key.id, mark.code)
+        further = [each for record in records for each in ledger.further_files(record)]
+        return {each.file_sha256: each for each in records + further}
 
     def copies(
         self, place: Place, format: Format, mark: Mark, known: bytes = b""

@@ -7,14 +7,15 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from PIL.Image import Image
 
 from gaussmarker._common.decoding import HeldSource, PictureFile, causes_named
 from gaussmarker._common.images import encode_image, read_image
-from gaussmarker._common.pictures import Look
+from gaussmarker._common.pictures import Look, Page, in_depth, strips_of, turned
 from gaussmarker.credentials import Binding
 from gaussmarker.credentials.jumbf import active_label
 from gaussmarker.credentials.origin import Origin
@@ -36,6 +37,8 @@ from gaussmarker.verification.verifier import Verifier
 if TYPE_CHECKING:
     from gaussmarker.credentials import Signer
     from gaussmarker.ledger import Ledger, Record
+
+MAX_NAME = 255
 
 
 def required_pixel_scheme(key: Key) -> PixelScheme:
@@ -102,20 +105,29 @@ class Issuer:
         code = scheme.code(self.key, (3, 0, 0), payload, serial)  # It is the same at every size.
         return Mark(payload, serial, code, scheme.version, in_noise=False)
 
-    def draft_of(self, file: PictureFile, payload: bytes | None, terms: Terms) -> Draft:
-        """A finished picture with a new mark for each page. Other fields give it other serials."""
+    def draft_of(
+        self, file: PictureFile, payload: bytes | None, terms: Terms, name: str | None = None
+    ) -> Draft:
+        """A finished picture with a mark for each page. Other fields give it other serials.
+
+        Args:
+            name: Of its file, for its record, if that is not the name that it is read from.
+        """
         picture = file.decode(all_pages=True)
         with causes_named(file.name, "mark"):
             if picture.is_animated:
                 raise ImageError("it is an animation or a series; save its frames as pictures")
             marks: list[Mark | None] = []
             for number, page in enumerate(picture.pages, start=1):
-                mark = self.pixel_mark(page.look.pixels_sha256, payload, dict(terms.fields))
+                mark = self.pixel_mark(_identity(page), payload, dict(terms.fields))
                 cause = why_unfit(page.look)
                 if cause and (number == 1 or cause != BLANK):
                     raise ImageError(f"on page {number}, {cause}" if number > 1 else cause)
                 marks.append(None if cause else mark)
-        return Draft(picture, marks[0], further=marks[1:], name=file.name, is_finished=True)
+        used = {"source": PurePath(name or file.name or "").name[:MAX_NAME] or None}
+        return Draft(
+            picture, marks[0], used=used, further=marks[1:], name=file.name, is_finished=True
+        )
 
     def prepare(self, draft: Draft, terms: Terms) -> Prepared:
         """Raises `ImageError` if the format cannot hold the picture."""
@@ -151,7 +163,7 @@ class Issuer:
         outcomes = list(self.make([self.prepare(draft, terms) for draft in drafts], terms))
         made = Generated(each for each in outcomes if isinstance(each, Issued))
         if self.ledger:
-            recording.add_records(self.ledger, made)
+            made = Generated(recording.add_records(self.ledger, made))
         errors = {}
         for index, outcome in enumerate(outcomes):
             which = f"image {index + 1} of {len(outcomes)}"
@@ -181,8 +193,13 @@ class Issuer:
 
     def _issued(self, prepared: Prepared, checked: Checked, terms: Terms) -> Issued:
         draft, file, mark = prepared.draft, checked.file, checked.marks[0]
-        created, store = datetime.now(UTC), None
-        record_id = secrets.token_hex(16) if self.ledger and mark else None
+        now, store = datetime.now(UTC), None
+        entries = {
+            page: self._entry(draft, each, now)
+            for page, each in enumerate(checked.marks)
+            if each and self.ledger
+        }
+        record_id, created = entries.get(0, (None, now))
         if self.signer:
             file, store = self.signer.sign_as(
                 file,
@@ -196,11 +213,9 @@ class Issuer:
             from gaussmarker.ledger import Manifest
 
             manifest = Manifest(active_label(store), store) if store else None
-            shared = {"created": created, "file_sha256": hashlib.sha256(file).hexdigest()}
-            for index, page_mark in enumerate(checked.marks):
-                if page_mark:
-                    own_id = secrets.token_hex(16) if index else record_id
-                    records.append(self._record(draft, checked, index, terms, id=own_id, **shared))
+            shared = {"created": now, "file_sha256": hashlib.sha256(file).hexdigest()}
+            for page, (id, _) in entries.items():
+                records.append(self._record(draft, checked, page, terms, id=id, **shared))
         return Issued(
             file,
             mark.payload if mark else None,
@@ -213,6 +228,19 @@ class Issuer:
             manifest,
             mark,
         )
+
+    def _entry(self, draft: Draft, mark: Mark, now: datetime) -> tuple[str, datetime]:
+        """The id and the date of a page's record.
+
+        A finished picture's id follows from its mark, so two who mark it at once sign the same one.
+        """
+        assert self.ledger
+        if not draft.is_finished:
+            return secrets.token_hex(16), now
+        standing = recording.standing_record(self.ledger, self.key, mark)
+        if standing:
+            return standing.id, standing.created
+        return self.key.mac("record id", mark.code)[:16].hex(), now
 
     def _record(
         self, draft: Draft, checked: Checked, page: int, terms: Terms, **given: Any
@@ -249,7 +277,7 @@ class Issuer:
             width=size.width,
             height=size.height,
             pixels_sha256=look.pixels_sha256,
-            fingerprint=fingerprint.of(look.shown),
+            fingerprint=fingerprint.of(look.view),
             fields=dict(terms.fields),
             **given,
         )
@@ -269,6 +297,16 @@ class Issuer:
         # A picture that may not hold a mark has been searched for one already.
         reading = self.verifier.verify_version(look.shown, 2) if terms.again and not exact else None
         return recording.sole_record(exact, reading)
+
+
+def _identity(page: Page) -> str:
+    """What two pictures share only if they look the same on every ground."""
+    digest, is_opaque = hashlib.sha256(), True
+    for strip in strips_of(turned(page.values, page.orientation)) if page.has_alpha else ():
+        alpha = np.ascontiguousarray(in_depth(strip[..., len(page.mode)], np.uint8))
+        digest.update(alpha.data)
+        is_opaque = is_opaque and alpha.min() == 255
+    return page.look.pixels_sha256 + ("" if is_opaque else digest.hexdigest())
 
 
 def _file_of(source: HeldSource | None) -> bytes | None:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from gaussmarker._common import files
 from gaussmarker.errors import LedgerError, missing_extra
@@ -71,7 +72,11 @@ class Database(ABC):
         """Remove what is left of deleted records, where that is in our hands."""
 
     @abstractmethod
-    def contains(self, column: sa.Column[Any], text: sa.ColumnElement[str]) -> Any:
+    def insert_if_new(self, table: sa.Table) -> sa.Insert:
+        """An insert that passes over a row whose key is taken, even by a concurrent writer."""
+
+    @abstractmethod
+    def contains(self, column: sa.ColumnElement[Any], text: sa.ColumnElement[str]) -> Any:
         """The condition that `text` occurs in a column, with no wildcards."""
 
     @abstractmethod
@@ -105,18 +110,22 @@ class SQLite(Database):
         # `rw` never creates a file, and falls back to reading. Connections are cheap, and with
         # none kept a ledger can cross threads and forks.
         uri = f"{sqlite_uri(self.path)}?mode=rw"
+
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(uri, timeout, isolation_level=None, uri=True)
+            connection.create_function("lower", 1, str.lower)  # Its own knows only A to Z.
+            return connection
+
         self.engine = sa.create_engine(
-            "sqlite://",
-            creator=lambda: sqlite3.connect(uri, timeout, isolation_level=None, uri=True),
-            poolclass=sa.NullPool,
-            hide_parameters=True,
+            "sqlite://", creator=connect, poolclass=sa.NullPool, hide_parameters=True
         )
 
     def _begin(self, connection: sa.Connection, write: bool) -> None:
         if write:
             # EXTRA also syncs the folder, without which a power cut can undo the last commit.
-            for pragma in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON"):
-                connection.exec_driver_sql(f"PRAGMA {pragma}")
+            connection.exec_driver_sql("PRAGMA synchronous = EXTRA")
+            for pragma in "fullfsync", "secure_delete", "foreign_keys":
+                connection.exec_driver_sql(f"PRAGMA {pragma} = ON")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def _kind(self, error: Any) -> str:
@@ -145,7 +154,10 @@ class SQLite(Database):
                 f"The records are deleted, but traces may remain until the next deletion: {error}"
             ) from None
 
-    def contains(self, column: sa.Column[Any], text: sa.ColumnElement[str]) -> Any:
+    def insert_if_new(self, table: sa.Table) -> sa.Insert:
+        return sqlite.insert(table).on_conflict_do_nothing()
+
+    def contains(self, column: sa.ColumnElement[Any], text: sa.ColumnElement[str]) -> Any:
         return sa.func.instr(column, text) > 0
 
     def joined_hex(self, column: sa.Column[bytes]) -> sa.ColumnElement[str]:
@@ -153,7 +165,7 @@ class SQLite(Database):
 
 
 class PostgreSQL(Database):
-    """Two tables in a database that exists, and that may hold others."""
+    """A few tables in a database that exists, and that may hold others."""
 
     remedy = "check the URL, and that the server is running"
 
@@ -204,7 +216,10 @@ class PostgreSQL(Database):
     def scrub(self) -> None:
         """The server's own vacuum and log retention decide that."""
 
-    def contains(self, column: sa.Column[Any], text: sa.ColumnElement[str]) -> Any:
+    def insert_if_new(self, table: sa.Table) -> sa.Insert:
+        return postgresql.insert(table).on_conflict_do_nothing()
+
+    def contains(self, column: sa.ColumnElement[Any], text: sa.ColumnElement[str]) -> Any:
         return sa.func.strpos(column, text) > 0
 
     def joined_hex(self, column: sa.Column[bytes]) -> sa.ColumnElement[str]:

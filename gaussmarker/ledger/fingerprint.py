@@ -6,13 +6,21 @@ import os
 from PIL import Image
 
 from gaussmarker._common import files
-from gaussmarker._common.pictures import STRIP_PIXELS, pixels_digest
+from gaussmarker._common.pictures import STRIP_PIXELS, laid_over, pixels_digest
 from gaussmarker.errors import LedgerError
 
 SIDE, COLOUR_SIDE = 72, 36
 FIRST_SIDE = 16  # Of version 1.
 # A picture is scaled to this many times the side, and then averaged in blocks.
 OVERSAMPLING = 4
+
+_COLOUR_BYTES = SIDE**2 + 2 * COLOUR_SIDE**2
+# How many bytes may follow each version's number.
+_LENGTHS = {
+    b"\x01": [3 * FIRST_SIDE**2],
+    b"\x02": [_COLOUR_BYTES],
+    b"\x03": [_COLOUR_BYTES, _COLOUR_BYTES + SIDE**2],
+}
 
 
 def pixels_sha256(image: Image.Image) -> str:
@@ -35,28 +43,59 @@ def file_sha256(source: str | os.PathLike[str] | bytes | Image.Image) -> str | N
         return None
 
 
+def _cells(image: Image.Image) -> Image.Image:
+    return image.resize((OVERSAMPLING * SIDE,) * 2, Image.Resampling.BICUBIC).reduce(OVERSAMPLING)
+
+
 def of(image: Image.Image) -> bytes:
-    large = image.resize((OVERSAMPLING * SIDE,) * 2, Image.Resampling.BICUBIC)
-    return of_cells(large.reduce(OVERSAMPLING))
+    """Of a picture in RGB or RGBA. Its opacity follows its colours, unless it is opaque."""
+    stored = of_cells(_cells(laid_over(image)))
+    if image.mode == "RGBA":
+        alpha = _cells(image.getchannel("A")).tobytes()
+        if min(alpha) < 255:
+            return stored + alpha
+    return stored
 
 
 def of_cells(cells: Image.Image) -> bytes:
-    """Version 2: the planes Y, Cb and Cr, uncompressed, so that no codec adds differences."""
+    """Version 3: the planes Y, Cb and Cr, uncompressed, so that no codec adds differences."""
     luma, *colours = cells.convert("YCbCr").split()
     planes = luma, *(each.reduce(SIDE // COLOUR_SIDE) for each in colours)
-    return b"\x02" + b"".join(each.tobytes() for each in planes)
+    return b"\x03" + b"".join(each.tobytes() for each in planes)
+
+
+def _version(fingerprint: bytes) -> int:
+    if len(fingerprint) - 1 not in _LENGTHS.get(fingerprint[:1], ()):
+        raise LedgerError("A record's fingerprint is damaged or from a newer release; upgrade.")
+    return fingerprint[0]
+
+
+def _plane(fingerprint: bytes, start: int, side: int) -> Image.Image:
+    return Image.frombytes("L", (side, side), fingerprint[1 + start :])
 
 
 def thumbnail(fingerprint: bytes) -> Image.Image:
-    """In RGB, at the size of its version."""
-    version, data = fingerprint[:1], fingerprint[1:]
-    if version == b"\x01" and len(data) == 3 * FIRST_SIDE**2:
-        return Image.frombytes("RGB", (FIRST_SIDE, FIRST_SIDE), data)
-    if version != b"\x02" or len(data) != SIDE**2 + 2 * COLOUR_SIDE**2:
-        raise LedgerError("A record's fingerprint is damaged or from a newer release; upgrade.")
-    luma = Image.frombytes("L", (SIDE, SIDE), data)
+    """In RGB, over white, at the size of its version."""
+    if _version(fingerprint) == 1:
+        return Image.frombytes("RGB", (FIRST_SIDE, FIRST_SIDE), fingerprint[1:])
     colours = (
-        Image.frombytes("L", (COLOUR_SIDE,) * 2, data[start:]).resize(luma.size)
+        _plane(fingerprint, start, COLOUR_SIDE).resize((SIDE, SIDE))
         for start in (SIDE**2, SIDE**2 + COLOUR_SIDE**2)
     )
-    return Image.merge("YCbCr", [luma, *colours]).convert("RGB")
+    return Image.merge("YCbCr", [brightness(fingerprint), *colours]).convert("RGB")
+
+
+def brightness(fingerprint: bytes) -> Image.Image:
+    """The thumbnail in grey."""
+    if _version(fingerprint) == 1:
+        return thumbnail(fingerprint).convert("L")
+    return _plane(fingerprint, 0, SIDE)
+
+
+def opacity(fingerprint: bytes) -> Image.Image | None:
+    """The thumbnail's alpha, or None if its version did not record that."""
+    if _version(fingerprint) < 3:
+        return None
+    if len(fingerprint) - 1 == _COLOUR_BYTES:
+        return Image.new("L", (SIDE, SIDE), 255)
+    return _plane(fingerprint, _COLOUR_BYTES, SIDE)

@@ -73,9 +73,10 @@ class Record(BaseModel):
         payload: What a reading reports. Several records may share one.
         code: The sealed message bits that the image carries, of one length for a key and a size.
             It is empty for a paper key.
-        file_sha256: The hash of the file as it was handed out.
+        file_sha256: The hash of the file as it was handed out. If the picture was marked again,
+            it is that of the first file, or of the one by which the record was found.
         pixels_sha256: The hash of its pixels, which outlasts a change of metadata.
-        fingerprint: What the picture looks like. The ledger does not read it.
+        fingerprint: What the picture looks like.
         fields: The user's own, such as a customer or an order.
     """
 

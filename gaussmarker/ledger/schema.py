@@ -1,4 +1,4 @@
-"""The ledger's table as this release reads it.
+"""The ledger's tables as this release reads them.
 
 To change it, add to `VERSIONS`, and add an Alembic script to `migrations/versions/`. Tests check that
 the scripts build this schema on both databases.
@@ -14,10 +14,11 @@ import sqlalchemy as sa
 from gaussmarker.ledger.record import in_utc
 
 # The records of each are read as they are. Only a write upgrades a ledger, to the last.
-VERSIONS = "1", "2", "3"
+VERSIONS = "1", "2", "3", "4"
 VERSION = VERSIONS[-1]
 BEFORE_MANIFESTS = "1", "2"
 VERSION_TABLE = "gaussmarker_version"
+BANDS = "band_1", "band_2", "band_3"
 
 
 def _escaped(text: str) -> str:
@@ -75,11 +76,12 @@ class Moment(sa.TypeDecorator[datetime]):
 
 metadata = sa.MetaData()
 _SIGNED = sa.text("manifest_id IS NOT NULL")
+_ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 records = sa.Table(
     "gaussmarker_records",
     metadata,
-    sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+    sa.Column("id", _ID, primary_key=True),
     sa.Column("key_id", AnyText, nullable=False),
     sa.Column("scheme", AnyText, nullable=False),
     sa.Column("payload", sa.LargeBinary, nullable=False),
@@ -108,4 +110,38 @@ records = sa.Table(
     sa.Index(
         "gaussmarker_by_manifest", "manifest_id", sqlite_where=_SIGNED, postgresql_where=_SIGNED
     ),
+)
+
+
+def _record_id() -> sa.Column[str]:
+    """Its row is deleted with the record, so a migration must never drop and remake the records."""
+    owner = sa.ForeignKey(records.c.id, ondelete="CASCADE")
+    return sa.Column("record_id", _ID, owner, primary_key=True)
+
+
+# The files that were handed out for a record after the first, which its own row describes.
+files = sa.Table(
+    "gaussmarker_files",
+    metadata,
+    _record_id(),
+    sa.Column("file_sha256", sa.Text, primary_key=True),
+    sa.Column("pixels_sha256", sa.Text, nullable=False),
+    sa.Column("created", Moment, nullable=False),
+    sa.Column("manifest_id", AnyText),
+    sa.Column("manifest_store", sa.LargeBinary),
+    sa.Index("gaussmarker_files_by_pixels", "pixels_sha256"),
+    sa.Index(
+        "gaussmarker_files_by_manifest",
+        "manifest_id",
+        sqlite_where=_SIGNED,
+        postgresql_where=_SIGNED,
+    ),
+)
+
+sketches = sa.Table(
+    "gaussmarker_sketches",
+    metadata,
+    _record_id(),
+    *(sa.Column(band, sa.Integer, nullable=False) for band in BANDS),
+    *(sa.Index(f"gaussmarker_by_{band}", band) for band in BANDS),
 )

@@ -2,55 +2,57 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import sqlalchemy as sa
 
-from gaussmarker.errors import LedgerError
-from gaussmarker.ledger import schema
+from gaussmarker.errors import LedgerError, MarkWarning
+from gaussmarker.ledger import schema, searching
 from gaussmarker.ledger.databases import locate
 from gaussmarker.ledger.record import Manifest, Record
+from gaussmarker.ledger.searching import Filters
 from gaussmarker.types import Size
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+    from PIL.Image import Image
 
 PAGE = 500
+# A ledger of an earlier version has no index of its pictures, so this many are indexed in memory.
+MOST_UNINDEXED = 20_000
 
 _TABLE = schema.records
-_COLUMN = _TABLE.c
+_COLUMN, _FILE = _TABLE.c, schema.files.c
+_RECORD = {name: _COLUMN[name] for name in Record.model_fields}
+_RECORD_OF_FILE = _RECORD | {"file_sha256": _FILE.file_sha256, "pixels_sha256": _FILE.pixels_sha256}
 _STORED_VERSION = sa.table(schema.VERSION_TABLE, sa.column("version_num")).select()
 
 
-class Filters(TypedDict, total=False):
-    """What a record must match, besides a search's text. None is no filter.
-
-    Attributes:
-        since: The earliest time of creation. A time without a zone is in UTC.
-        until: The first time that is too late.
-        fields: Fields that the record has, each with exactly this value.
-        id_start: The first digits of its id, in lower case.
-    """
-
-    payload: bytes | None
-    key_id: str | None
-    since: datetime | None
-    until: datetime | None
-    fields: Mapping[str, str] | None
-    id_start: str | None
+def _row(record: Record, manifest: Manifest | None) -> dict[str, Any]:
+    id, store = manifest or (None, None)
+    words = searching.words_of(record)
+    return vars(record) | {"words": words, "manifest_id": id, "manifest_store": store}
 
 
-def _row(record: Record, manifests: Mapping[str, Manifest]) -> dict[str, Any]:
-    words = "\n".join([record.prompt or "", record.model, *record.fields.values()])
-    id, store = manifests.get(record.id, (None, None))
-    return vars(record) | {"words": words.casefold(), "manifest_id": id, "manifest_store": store}
+def _pages(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + PAGE] for start in range(0, len(ids), PAGE))
 
 
-def _text(text: str) -> sa.ColumnElement[str]:
-    return sa.literal(text, schema.AnyText())
+def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[Record]:
+    return [Record.model_construct(**row) for row in connection.execute(query).mappings()]
+
+
+def _index(connection: sa.Connection, records: Iterable[Record]) -> None:
+    from gaussmarker.ledger import sketches  # NumPy is slow to import, and a search needs none.
+
+    rows = list(sketches.rows_of((each.id, each.fingerprint) for each in records))
+    if rows:
+        connection.execute(schema.sketches.insert(), rows)
 
 
 class Ledger:
@@ -106,14 +108,30 @@ class Ledger:
         Args:
             manifests: Those of the signed files, by their records' ids.
         """
-        rows = [_row(record, manifests or {}) for record in records]
+        records = list(records)
+        rows = [_row(record, (manifests or {}).get(record.id)) for record in records]
         if rows:
             with self._database.transaction(write=True) as connection:
                 self._upgrade(connection)
                 connection.execute(_TABLE.insert(), rows)
+                _index(connection, records)
+
+    def add_files(self, files: Sequence[tuple[Record, Manifest | None]]) -> list[Record]:
+        """Like `add`, but a record whose id is taken is kept as a further file of the one that stands.
+
+        Returns each record as it now stands, with the hashes of the file that was given.
+        """
+        if not files:
+            return []
+        with self._database.transaction(write=True) as connection:
+            self._upgrade(connection)
+            # Writers that take their ids in one order cannot deadlock.
+            order = sorted(range(len(files)), key=lambda index: files[index][0].id)
+            kept = {index: self._add_file(connection, *files[index]) for index in order}
+        return [kept[index] for index in range(len(files))]
 
     def delete(self, ids: Iterable[str], *, scrub: bool = True) -> int:
-        """Remove the records with these whole ids, and their manifests. Returns how many there were.
+        """Remove the records with these whole ids from every table. Returns how many there were.
 
         Args:
             scrub: Then rewrite an SQLite file, so that no trace of them is left in it. That
@@ -121,15 +139,16 @@ class Ledger:
         """
         wanted = [ids] if isinstance(ids, str) else list(ids)
         wanted = [each for each in wanted if re.fullmatch("[0-9a-f]+", each)]
-        pages = (wanted[start : start + PAGE] for start in range(0, len(wanted), PAGE))
-        with self._database.transaction(write=True) as connection:
-            count = sum(
-                connection.execute(_TABLE.delete().where(_COLUMN.id.in_(page))).rowcount
-                for page in pages
-            )
-        if scrub:
-            self._database.scrub()
-        return count
+        return self._delete([_COLUMN.id.in_(page) for page in _pages(wanted)], scrub)
+
+    def delete_matching(
+        self, text: str | None = None, *, scrub: bool = True, **filters: Unpack[Filters]
+    ) -> int:
+        """`delete` all that `search` would find, such as a customer's records, given some filter."""
+        conditions = self._conditions(text, filters)
+        if not conditions:
+            raise LedgerError("That would delete every record; give a field, a date or some words.")
+        return self._delete([sa.and_(*conditions)], scrub)
 
     def get(self, id: str) -> Record:
         """The record with this id, or the only one whose id starts so."""
@@ -145,32 +164,65 @@ class Ledger:
 
     def find(self, id: str) -> Record | None:
         """The record with this whole id, if there is one."""
-        found = self._newest([_COLUMN.id == _text(id)], 1, ordered=False)
+        found = self._newest([_COLUMN.id == searching.literal(id)], 1, ordered=False)
         return found[0] if found else None
 
     def manifest(self, id: str) -> bytes | None:
         """The manifest store whose active manifest has this id, if it is kept."""
-        found = self._signed(_COLUMN.manifest_store, [_COLUMN.manifest_id == id], 1)
+        found = self._signed("manifest_store", [], 1, id)
         return found[0] if found else None
 
     def manifest_ids(self, record_ids: Iterable[str]) -> list[str]:
-        """Of those of the records that have a manifest, newest first."""
-        return self._signed(_COLUMN.manifest_id, [_COLUMN.id.in_(list(record_ids))], None)
+        """Of the records' signed files, newest first."""
+        return self._signed("manifest_id", [_COLUMN.id.in_(list(record_ids))], None)
 
     def manifest_ids_bound_to(
         self, key_id: str, payload: bytes, serial: bytes | None, limit: int
     ) -> list[str]:
         """Of the signed files that carry this mark, newest first."""
         conditions = self._conditions(None, {"key_id": key_id, "payload": payload})
-        return self._signed(_COLUMN.manifest_id, [*conditions, _COLUMN.serial == serial], limit)
+        return self._signed("manifest_id", [*conditions, _COLUMN.serial == serial], limit)
 
     def with_code(self, key_id: str, code: bytes, limit: int | None = 100) -> list[Record]:
         """A key's records whose images carry this code, newest first."""
         return self._newest([_COLUMN.key_id == key_id, _COLUMN.code == code], limit)
 
-    def with_pixels(self, pixels_sha256: str, limit: int | None = 100) -> list[Record]:
-        """The records of exactly this picture, under any key, newest first."""
-        return self._newest([_COLUMN.pixels_sha256 == pixels_sha256], limit)
+    def with_pixels(
+        self, pixels_sha256: str, limit: int | None = 100, *, file_sha256: str | None = None
+    ) -> list[Record]:
+        """The records that handed out exactly this picture, under any key, newest first.
+
+        Each has the hashes of a file with these pixels, which is `file_sha256` if it has that one.
+        """
+        files = self._newest([_COLUMN.pixels_sha256 == pixels_sha256], limit)
+        files += self._further_files(_FILE.pixels_sha256 == pixels_sha256)
+        by_id: dict[str, Record] = {}
+        for each in files:
+            if each.id not in by_id or each.file_sha256 == file_sha256:
+                by_id[each.id] = each
+        found = sorted(by_id.values(), key=lambda each: (each.created, each.id), reverse=True)
+        return found[:limit]
+
+    def further_files(self, record: Record) -> list[Record]:
+        """The record with the hashes of each file that was handed out after its first."""
+        return self._further_files(_FILE.record_id == record.id)
+
+    def resembling(
+        self, picture: "Image", key_id: str | None = None, *, limit: int | None = None
+    ) -> list[Record]:
+        """The records that look like the whole of a picture, likeliest first. That proves no mark.
+
+        The picture may have been scaled, stretched, mirrored or turned by quarters.
+        """
+        from gaussmarker.ledger import sketches
+
+        lookup, found = sketches.Lookup(picture), []
+        for page in _pages(lookup.near(self._sketches(lookup.probes()))):
+            found += self._newest([_COLUMN.id.in_(page)], None, ordered=False)
+        found = [each for each in found if key_id in (None, each.key_id)]
+        scores = {each.id: lookup.resemblance(each.fingerprint) for each in found}
+        found.sort(key=lambda each: (scores[each.id], each.created, each.id), reverse=True)
+        return [each for each in found if scores[each.id] >= sketches.RESEMBLES][:limit]
 
     def sizes(self, key_id: str) -> list[Size]:
         """The sizes of a key's images, in order. Each costs one step in an index."""
@@ -235,7 +287,8 @@ class Ledger:
         """A page of the matching records, newest first.
 
         Args:
-            text: Words that each occur in the prompt, the model or a field's value, in any case.
+            text: Words or "phrases" that each occur in the prompt, the model, the source's name or
+                a field's value, and fields as NAME=VALUE, all in any case.
             offset: How many matches to skip.
             after: The last record of the page before. Unlike an offset, it is as quick on any
                 page, and records that are added meanwhile do not shift the pages.
@@ -282,42 +335,88 @@ class Ledger:
         migrations.upgrade(connection)
 
     def _conditions(self, text: str | None, filters: Filters) -> list[Any]:
-        if unknown := filters.keys() - Filters.__annotations__.keys():
-            raise TypeError(f"A search has no filter {min(unknown)!r}.")
-        contains = self._database.contains
-        words = dict.fromkeys((text or "").casefold().split())
-        found = [contains(_COLUMN.words, _text(word)) for word in words]
-        for name, value in (filters.get("fields") or {}).items():
-            member = schema.json_lines({name: value}).removeprefix("{").removesuffix("\n}")
-            found.append(contains(_COLUMN.fields, _text(member)))
-        if (payload := filters.get("payload")) is not None:
-            found.append(_COLUMN.payload == payload)
-        if (key_id := filters.get("key_id")) is not None:
-            # As an expression it has no index, so SQLite takes the payload's, which is narrower.
-            key = _COLUMN.key_id if payload is None else _COLUMN.key_id.concat("")
-            found.append(key == _text(key_id))
-        if start := filters.get("id_start"):
-            found += [_COLUMN.id >= start, _COLUMN.id < f"{start}g"]
-        if since := filters.get("since"):
-            found.append(_COLUMN.created >= since)
-        if until := filters.get("until"):
-            found.append(_COLUMN.created < until)
-        return found
+        return searching.conditions(self._database, text, filters)
 
-    def _signed(self, column: Any, conditions: list[Any], limit: int | None) -> list[Any]:
-        query = sa.select(column).where(_COLUMN.manifest_id.is_not(None), *conditions)
-        query = query.order_by(_COLUMN.created.desc(), _COLUMN.id.desc()).limit(limit)
+    def _add_file(
+        self, connection: sa.Connection, record: Record, manifest: Manifest | None
+    ) -> Record:
+        row, insert = _row(record, manifest), self._database.insert_if_new
+        if connection.execute(
+            insert(_TABLE).execution_options(preserve_rowcount=True), row
+        ).rowcount:
+            _index(connection, [record])
+            return record
+        [standing] = _read(connection, sa.select(*_RECORD.values()).where(_COLUMN.id == record.id))
+        if standing.file_sha256 != record.file_sha256:
+            connection.execute(insert(schema.files), row | {"record_id": record.id})
+        hashes = {"file_sha256": record.file_sha256, "pixels_sha256": record.pixels_sha256}
+        return standing.model_copy(update=hashes)
+
+    def _delete(self, conditions: Sequence[Any], scrub: bool) -> int:
+        """Remove the records that meet any of them. Their rows in other tables follow by cascade."""
+        with self._database.transaction(write=True) as connection:
+            count = sum(connection.execute(_TABLE.delete().where(x)).rowcount for x in conditions)
+        if scrub:
+            self._database.scrub()
+        return count
+
+    def _further_files(self, condition: Any) -> list[Record]:
+        query = sa.select(*_RECORD_OF_FILE.values()).join_from(_TABLE, schema.files)
         with self._database.transaction() as connection:
-            if self._version(connection) in schema.BEFORE_MANIFESTS:
+            if self._version(connection) != schema.VERSION:
                 return []
-            return list(connection.scalars(query))
+            return _read(connection, query.where(condition).order_by(_FILE.created))
+
+    def _sketches(self, probes: Mapping[str, list[int]]) -> Sequence[Sequence[Any]]:
+        """At least those rows of the index that have one of these values in a band."""
+        index = schema.sketches
+        query = index.select().where(sa.or_(*(index.c[x].in_(probes[x]) for x in probes)))
+        with self._database.transaction() as connection:
+            if self._version(connection) == schema.VERSION:
+                return connection.execute(query).all()
+        return self._index_in_memory
+
+    @cached_property
+    def _index_in_memory(self) -> list[tuple[Any, ...]]:
+        from gaussmarker.ledger import sketches
+
+        records = self.stream()
+        newest = ((each.id, each.fingerprint) for each in islice(records, MOST_UNINDEXED))
+        rows = [tuple(row.values()) for row in sketches.rows_of(newest)]
+        if next(records, None):
+            warnings.warn(
+                f"Only the newest {MOST_UNINDEXED:,} records of {self} are searched by their "
+                "looks; run `gaussmarker ledger upgrade` to index them all.",
+                MarkWarning,
+                stacklevel=1,
+            )
+        return rows
+
+    def _signed(
+        self, name: str, conditions: list[Any], limit: int | None, id: str | None = None
+    ) -> list[Any]:
+        """A column of the signed files whose records meet the conditions, newest first."""
+        rows: list[Any] = []
+        with self._database.transaction() as connection:
+            version = self._version(connection)
+            tables = [] if version in schema.BEFORE_MANIFESTS else [_TABLE]
+            if version == schema.VERSION:
+                tables.append(schema.files)
+            for table in tables:
+                query = sa.select(table.c.created, _COLUMN.id, table.c[name])
+                query = query.where(table.c.manifest_id.is_not(None), *conditions)
+                if id is not None:
+                    query = query.where(table.c.manifest_id == id)
+                if table is schema.files:
+                    query = query.where(_FILE.record_id == _COLUMN.id)
+                rows += connection.execute(query.order_by(table.c.created.desc()).limit(limit))
+        return [value for *_, value in sorted(rows, reverse=True)[:limit]]
 
     def _newest(
         self, conditions: list[Any], limit: int | None, offset: int = 0, *, ordered: bool = True
     ) -> list[Record]:
-        query = sa.select(*(_COLUMN[name] for name in Record.model_fields)).where(*conditions)
+        query = sa.select(*_RECORD.values()).where(*conditions)
         if ordered:
             query = query.order_by(_COLUMN.created.desc(), _COLUMN.id.desc())
         with self._database.transaction() as connection:
-            rows = connection.execute(query.limit(limit).offset(offset)).mappings().all()
-        return [Record.model_construct(**row) for row in rows]
+            return _read(connection, query.limit(limit).offset(offset))

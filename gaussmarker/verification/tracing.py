@@ -53,7 +53,7 @@ class Trace:
 
     def exact(self, key: Key) -> Traced:
         """The newest of the key's records of this very file, or else of its pixels."""
-        records = self.ledger.with_pixels(self.pixels_sha256, None)
+        records = self.ledger.with_pixels(self.pixels_sha256, None, file_sha256=self.file_sha256)
         records = [each for each in records if each.key_id == key.id]
         if not records:
             return Traced()

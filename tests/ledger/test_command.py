@@ -143,6 +143,20 @@ def test_deleting_needs_consent(run, path, monkeypatch):
     assert Ledger(path).search() == [LATE]
 
 
+def test_deleting_takes_a_field_and_a_date_but_never_nothing(run, path):
+    def deleted(*options):
+        return json.loads(run("delete", *options, "--yes", "--json").out)["deleted"]
+
+    for unclear in [], ["--key-id", ""], [FOX.id, "--field", "customer=17"]:
+        assert "either by their ids" in run("delete", *unclear, "--yes").refusal()
+    assert "Deleting 2 records" in run("delete", "--until", "2026-05-03").refusal()
+    assert deleted("--field", "customer=1") == []
+    assert deleted("--field", "customer=17", "--until", "2026-05-02") == []
+    assert deleted("--field", "customer=17", "--until", "2026-05-03") == [FOX.id]
+    assert deleted("--until", "2026-05-03") == [ODD.id]
+    assert Ledger(path).search() == [LATE]
+
+
 def test_json_lines_hold_the_matching_records_exactly(run, tmp_path):
     out = tmp_path / "out.jsonl"
     assert json.loads(run("export", "--out", out, "--key-id", "aa", "--json").out)["records"] == 2

@@ -159,6 +159,39 @@ def test_each_filter_narrows_a_search_and_its_count(ledger):
         assert ledger.count(**filters) == len(expected), filters
 
 
+def test_a_search_reads_fields_phrases_and_file_names_as_people_type_them(ledger):
+    records = [
+        record(0, fields={"client": "Acme Ltd", "order": "5"}, settings={"source": "Rocket.jpg"}),
+        record(1, fields={"client": "Acme", "order": "50"}, prompt="a red fox"),
+        record(2, fields={"customer": "17", "École name": "Été"}, prompt='fox, red, 5" wide'),
+        record(3, fields={"customer": "170"}, prompt="--ar=16:9 x=1 x=2"),
+    ]
+    ledger.add(records)
+    for text, expected in {
+        "rocket": [0],
+        "client=Acme Ltd order=5": [0],
+        'order=5 client="acme ltd"': [0],
+        "client=Acme": [1],
+        "client=Acme fox": [1],
+        "fox client=Acme Ltd": [],
+        "Customer=17": [2],
+        "customer = 17": [2],
+        "École NAME=Été": [2],
+        '"red fox"': [1],
+        "“red fox” order=50": [1],
+        "red fox": [2, 1],
+        '5" wide': [2],
+        "x=1 x=2": [3],
+    }.items():
+        assert ledger.search(text) == [records[n] for n in expected], text
+
+
+def test_sqlite_ignores_the_case_of_any_letter_in_a_field(path):
+    ledger = Ledger(path, create=True)
+    ledger.add([record(fields={"École": "Été"})])
+    assert ledger.count("école=ÉTÉ") == 1
+
+
 def test_a_misspelt_filter_is_not_ignored(ledger):
     with pytest.raises(TypeError, match="field"):
         ledger.search(field={"customer": "17"})

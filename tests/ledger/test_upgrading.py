@@ -89,13 +89,13 @@ def test_a_version_2_ledger_and_its_fingerprint_are_still_read(path):
     with Ledger(shutil.copy(GOLDEN / "ledger-2/ledger.db", path)) as ledger:
         new, *earlier = ledger.search()
     assert (earlier, version(path)) == (golden_records(), "2")
-    assert new.fingerprint == fingerprint.of(slopes())
+    assert new.fingerprint == b"\x02" + fingerprint.of(slopes())[1:]
     assert len(new.fingerprint) <= 8000
     error = np.asarray(fingerprint.thumbnail(new.fingerprint), int) - slopes().resize((72, 72))
     assert np.abs(error).mean() < 2
 
 
-@pytest.mark.parametrize("spoil", [lambda data: data[:-1], lambda data: b"\x03" + data[1:]])
+@pytest.mark.parametrize("spoil", [lambda data: data[:-1], lambda data: b"\x04" + data[1:]])
 def test_a_damaged_or_newer_fingerprint_is_refused(spoil):
     with pytest.raises(LedgerError, match="damaged or from a newer"):
         fingerprint.thumbnail(spoil(fingerprint.of(slopes())))

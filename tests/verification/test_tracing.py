@@ -180,7 +180,7 @@ def test_no_image_is_handed_out_if_its_record_cannot_be_written(ledger, monkeypa
     def full(*_):
         raise LedgerError("The disk is full.")
 
-    monkeypatch.setattr(ledger, "add", full)
+    monkeypatch.setattr(ledger, "add_files", full)
     with pytest.raises(LedgerError):
         list(
             generate_files(
