@@ -14,7 +14,7 @@ Shape = tuple[int, int, int]
 Outline = tuple[tuple[float, float], ...]
 # Left, top, right and bottom, in pixels.
 Box = tuple[int, int, int, int]
-Basis = Literal["payload", "ledger", "pilot", "score"]
+Basis = Literal["payload", "ledger", "original", "pilot", "score"]
 
 SMALLEST_P = 1e-300
 

@@ -26,7 +26,7 @@ from PIL import (
 )
 
 from gaussmarker._common import colours
-from gaussmarker._common.media import UNKNOWN, media_type, png_chunks
+from gaussmarker._common.media import PDF, UNKNOWN, media_type, png_chunks
 from gaussmarker._common.pictures import STRIP_PIXELS, Page, Picture, Values, strips_of
 from gaussmarker.errors import ImageError, UserError, missing_extra
 
@@ -54,7 +54,7 @@ _NOT_READ = {
     "image/jxl": "it is a JPEG XL picture; convert it",
     "image/vnd.adobe.photoshop": "it is a Photoshop document; export its picture",
     "image/x-canon-cr3": "it is a camera's raw file; export its picture",
-    "application/pdf": "it is a PDF document; save its pictures as files",
+    PDF: "it is a PDF document; save its pictures as files",
     UNKNOWN: "it is not an image in PNG, JPEG, WebP, TIFF, AVIF, HEIC, JPEG 2000, BMP or GIF; convert it",
 }
 _LAB, _LZMA_AND_ZSTD = 8, (34925, 50000)
@@ -97,8 +97,8 @@ def _cause(error: Exception, action: str) -> str:
     return f"it is damaged ({text}); get a new copy"
 
 
-def _content(source: str | os.PathLike[str] | bytes) -> bytes:
-    """All of a picture's file, and only the start of any other."""
+def content_of(source: str | os.PathLike[str] | bytes) -> bytes:
+    """All of a picture's file or a PDF, and only the start of any other."""
     if isinstance(source, bytes):
         return source
     mode = os.stat(source).st_mode
@@ -109,7 +109,7 @@ def _content(source: str | os.PathLike[str] | bytes) -> bytes:
         raise ImageError("it is a pipe or a device; save the picture to a file")
     with open(source, "rb", buffering=0) as file:
         start = file.read(64)
-        if media_type(start) not in (*_BY_LIBVIPS, *_BY_PILLOW, *HEIC):
+        if media_type(start) not in (*_BY_LIBVIPS, *_BY_PILLOW, *HEIC, PDF):
             return start
         file.seek(0)
         return file.readall()
@@ -191,7 +191,7 @@ class PictureFile:
             if isinstance(source, Image.Image):
                 self._header: Any = source
             else:
-                self._data = _content(source)
+                self._data = content_of(source)
                 self._kind = media_type(self._data)
                 self._header = self._opened()
             size = (
@@ -206,6 +206,13 @@ class PictureFile:
     @property
     def pixels(self) -> int:
         return self.width * self.height
+
+    @property
+    def may_have_pages(self) -> bool:
+        """Whether it is a TIFF with further pages or previews. Ask before it is decoded."""
+        if self._kind != "image/tiff" or isinstance(self._header, Image.Image):
+            return False
+        return _field(self._header, "n-pages", 1) > 1
 
     def decode(self, *, all_pages: bool = False, least_side: int | None = None) -> Picture:
         """Call it once. A large JPEG is decoded at a fraction of its size, down to `least_side`."""

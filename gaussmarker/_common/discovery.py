@@ -28,7 +28,10 @@ def is_visible(name: str) -> bool:
 
 
 def find_images(
-    paths: Iterable[str | os.PathLike[str]], passed_over: Callable[[str], object] = ignore
+    paths: Iterable[str | os.PathLike[str]],
+    passed_over: Callable[[str], object] = ignore,
+    *,
+    documents: bool = False,
 ) -> Iterator[str]:
     """Yield each file as given, and each folder's images by name, its subfolders' after its own.
 
@@ -37,6 +40,7 @@ def find_images(
     Args:
         passed_over: Told of each link to a folder, and each file that is not named as an image.
             Hidden files and folders, and a disk's own, are left out without a word.
+        documents: Yield PDF files too.
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError("find_images takes several paths; pass a list.")
@@ -44,7 +48,8 @@ def find_images(
     def is_wanted(entry: os.DirEntry[str]) -> bool:
         if not is_visible(entry.name):
             return False
-        if SUFFIX.search(entry.name) and _is_file(entry):
+        is_document = documents and entry.name.lower().endswith(".pdf")
+        if (is_document or SUFFIX.search(entry.name)) and _is_file(entry):
             return True
         passed_over(entry.path)
         return False

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator
 
-UNKNOWN = "application/octet-stream"
+PDF, UNKNOWN = "application/pdf", "application/octet-stream"
 
 _STARTS = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -20,7 +20,7 @@ _STARTS = {
     "image/jxl": rb"\0\0\0\x0cJXL |\xff\x0a",
     "image/vnd.adobe.photoshop": rb"8BPS",
     "image/x-canon-cr3": rb"....ftypcrx ",
-    "application/pdf": rb"%PDF-",
+    PDF: rb"%PDF-",
     "video/mp4": rb"....ftyp",
     "video/x-matroska": rb"\x1a\x45\xdf\xa3",
     "video/x-msvideo": rb"RIFF....AVI ",

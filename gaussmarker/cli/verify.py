@@ -33,7 +33,7 @@ class _Files:
 
     def __iter__(self) -> Iterator[str]:
         for path in self._paths:
-            yield from self._or_note(find_images([path], self._pass_over), path)
+            yield from self._or_note(find_images([path], self._pass_over, documents=True), path)
         if self._listing is not None:
             yield from self._or_note(read_listing(self._listing, self._null), "the list")
 
@@ -53,7 +53,7 @@ def verify(
         list[Path], typer.Option(metavar="KEYFILE", help="Made by `keygen`. May be repeated.")
     ],
     paths: Annotated[
-        list[str] | None, typer.Argument(help="Image files, and folders to search.")
+        list[str] | None, typer.Argument(help="Images, PDF files, and folders to search.")
     ] = None,
     model: Annotated[
         str | None,

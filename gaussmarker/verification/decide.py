@@ -9,9 +9,10 @@ from torch import Tensor
 from gaussmarker.errors import UserError
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.dispatch import checked_noise, schemes_for
-from gaussmarker.schemes.evidence import Evidence
+from gaussmarker.schemes.evidence import Codes, Evidence
 from gaussmarker.schemes.keys import Key
-from gaussmarker.types import SMALLEST_P, Reading, Size
+from gaussmarker.types import SMALLEST_P, Basis, Outline, Pose, Reading, Size
+from gaussmarker.verification.regions.region import WHOLE
 from gaussmarker.verification.results import ImageReading
 from gaussmarker.verification.tracing import Trace, Traced
 
@@ -20,6 +21,8 @@ WRONG_RECORD_RATE = 1e-4
 FUSION_GATE = 0.01
 # The share of the false-positive rate that the fused test takes from the pilot's own.
 FUSION_SHARE = 0.1
+# A bound on the chance that another picture has the hash of any record.
+SAME_HASH = 2.0**-128
 
 
 def false_positive_rate(fpr: float | None, key: Key) -> float:
@@ -38,17 +41,21 @@ def fused(pilot: float, payload: float) -> float:
 
 
 def decide(
-    evidence: Evidence, fpr: float, searches: float = 1, trace: Trace | None = None
+    evidence: Evidence,
+    fpr: float,
+    searches: float = 1,
+    trace: Trace | None = None,
+    codes: Codes | None = None,
 ) -> ImageReading:
     """Judge the best evidence of `searches`, each of which had an equal share of the rate.
 
-    With a ledger's `trace`, a recorded payload that fits adds to the evidence, and a marked image's
-    record is named where that is safe.
+    With a ledger's `trace` and `codes`, a recorded payload that fits adds to the evidence, and a
+    marked image's record is named where that is safe.
     """
     p_value, guess = min(1.0, evidence.p_value * searches), None
     has_serials = registry.scheme(evidence.key.scheme).has_serials
-    if trace and has_serials and p_value <= max(fpr, FUSION_GATE):
-        guess = None if evidence.payload else evidence.identify(trace.codes)
+    if codes and has_serials and p_value <= max(fpr, FUSION_GATE):
+        guess = None if evidence.payload else evidence.identify(codes)
         together = fused(p_value, guess[1] if guess else 1)
         p_value = min(1.0, p_value / (1 - FUSION_SHARE), together / FUSION_SHARE)
     score = evidence.score_among(searches)
@@ -88,6 +95,34 @@ def decide(
         **scores,
         **vars(traced),
     )
+
+
+def _of_record(
+    traced: Traced, basis: Basis, p_value: float, outline: Outline, pose: Pose
+) -> ImageReading:
+    record = traced.record
+    assert record
+    return ImageReading(
+        True,
+        p_value,
+        -math.log(p_value),
+        basis=basis,
+        payload=record.payload,
+        serial=record.serial,
+        pose=pose,
+        size=Size(record.width, record.height),
+        outline=outline,
+        scheme=record.scheme,
+        key_id=record.key_id,
+        mark_version=record.settings.get("mark_version", 1),
+        code=record.code,
+        **vars(traced),
+    )
+
+
+def by_its_hash(traced: Traced) -> ImageReading:
+    """A picture that has a record's very pixels is that image, even if no detector can read it."""
+    return _of_record(traced, "ledger", SAME_HASH, WHOLE, Pose())
 
 
 def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading]:

@@ -1,4 +1,4 @@
-"""The search of one region of a file, at every scale that its detectors ask for."""
+"""The search of one region of a picture, for every key, at every scale that its detectors ask for."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from PIL.Image import Image
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.detector import Detector
 from gaussmarker.schemes.evidence import Evidence
+from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Size
 from gaussmarker.verification.decide import decide
 from gaussmarker.verification.regions.region import SAME_PLACE, WHOLE, Region, shared
@@ -29,72 +30,100 @@ class ScaledImage:
 
 @dataclass
 class RegionSearch:
-    """The search of one region. Its detectors and canvases divide its `share` of the rate equally."""
+    """The search of one region. Its detectors and canvases divide its `share` of the rate equally.
+
+    One key's mark ends the search for that key alone, so the keys' order changes nothing.
+
+    Attributes:
+        settled: The keys whose payloads were read from the same picture, in an earlier region.
+    """
 
     region: Region
     scaled: list[ScaledImage]
     fpr: float
     share: float
-    found: list[tuple[Evidence, Image]] = field(default_factory=list)
+    found: dict[Key, list[tuple[Evidence, Image]]] = field(default_factory=dict)
+    settled: set[Key] = field(default_factory=set)
 
     @property
     def searches(self) -> float:
         """How many searches like one of these the whole rate would pay for."""
         return sum(len(each.searches) for each in self.scaled) / self.share
 
+    @property
+    def picture(self) -> Image:
+        """At the largest of its scales."""
+        return max((each.picture for each in self.scaled), key=lambda x: x.width * x.height)
+
     def _is_enough(self, evidence: Evidence) -> bool:
         return decide(evidence, self.fpr, self.searches).marked
 
-    @property
-    def best(self) -> tuple[Evidence, Image]:
+    def best(self, key: Key) -> tuple[Evidence, Image]:
         """A mark with its payload, or else the strongest. Of equals, the later has tried more."""
 
         def rank(evidence: Evidence) -> tuple[bool, float, float]:
             is_whole = bool(evidence.payload) and self._is_enough(evidence)
             return not is_whole, evidence.p_value, -evidence.score
 
-        return min(reversed(self.found), key=lambda each: rank(each[0]))
+        return min(reversed(self.found[key]), key=lambda each: rank(each[0]))
 
-    def has_read(self, box: Box) -> bool:
-        """Whether it has read a payload from the picture that lies there."""
-        if not self.found or not ((best := self.best[0]).payload and self._is_enough(best)):
-            return False
-        return shared(box, self.region.box_around(best.outline or WHOLE)) > SAME_PLACE
+    def keys_read_at(self, box: Box) -> Iterator[Key]:
+        """Those whose payloads it has read from the picture that lies there."""
+        for key in self.found:
+            best, _ = self.best(key)
+            is_there = shared(box, self.region.box_around(best.outline or WHOLE)) > SAME_PLACE
+            if is_there and best.payload and self._is_enough(best):
+                yield key
 
-    def is_due(self, turn: int) -> bool:
-        """Whether there is such a scale, and it could still change the reading."""
-        if turn >= len(self.scaled):
-            return False
-        if not self.found or not self._is_enough(best := self.best[0]):
-            return True
-        detector = self.scaled[turn].estimator
-        return detector.is_second_look and not best.payload
+    def due(self, turn: int) -> list[tuple[Detector, Size]]:
+        """The searches at that scale, if there is one, that could still change a reading."""
+        searches = self.scaled[turn].searches if turn < len(self.scaled) else []
+        return [each for each in searches if self._is_due(each[0])]
 
-    def search(self, scaled: ScaledImage, estimate: Any, gate: float) -> None:
-        """All searches make their cheapest pass, then their next, until one of them finds a mark.
+    def _is_due(self, detector: Detector) -> bool:
+        if detector.key not in self.found:
+            return detector.key not in self.settled
+        best, _ = self.best(detector.key)
+        return not self._is_enough(best) or (detector.is_second_look and not best.payload)
+
+    def search(self, turn: int, estimate: Any, gate: float) -> None:
+        """All searches make their cheapest pass, then their next, until one finds their key's mark.
 
         A detector of serials goes on to the payload if the p-value is within `gate`.
         """
-        running: deque[Iterator[Evidence]] = deque()
-        for detector, canvas in scaled.searches:
+        picture = self.scaled[turn].picture
+        running: deque[tuple[Key, Iterator[Evidence]]] = deque()
+        for detector, canvas in self.due(turn):
             has_serials = registry.scheme(detector.key.scheme).has_serials
             rate = (gate if has_serials else self.fpr) / self.searches
-            running.append(detector.search(estimate, scaled.picture, canvas, rate))
+            running.append((detector.key, detector.search(estimate, picture, canvas, rate)))
         while running:
-            passes = running.popleft()
-            if evidence := next(passes, None):
-                self.found.append((evidence, scaled.picture))
-                if self._is_enough(evidence):
-                    running.clear()
-                running.append(passes)
+            key, passes = running.popleft()
+            evidence = next(passes, None)
+            if evidence is None:
+                continue
+            self.found.setdefault(key, []).append((evidence, picture))
+            if self._is_enough(evidence):
+                running = deque(each for each in running if each[0] != key)
+            running.append((key, passes))
 
 
-def search_together(regions: Sequence[RegionSearch], gate: float) -> None:
+def _search_together(regions: Sequence[RegionSearch], gate: float) -> None:
     """Search every region at its first scale in one batch, then those not yet found at their second."""
-    for turn in range(max((len(each.scaled) for each in regions), default=0)):
-        waiting = [each for each in regions if each.is_due(turn)]
+    for turn in range(max(len(each.scaled) for each in regions)):
+        waiting = [each for each in regions if each.due(turn)]
         for detector in dict.fromkeys(each.scaled[turn].estimator for each in waiting):
             due = [each for each in waiting if each.scaled[turn].estimator is detector]
             estimates = deque(detector.estimate([each.scaled[turn].picture for each in due]))
             for each in due:  # An estimate grows as it is searched, so each is then let go.
-                each.search(each.scaled[turn], estimates.popleft(), gate)
+                each.search(turn, estimates.popleft(), gate)
+
+
+def search_in_order(pictures: Sequence[Sequence[RegionSearch]], gate: float) -> None:
+    """Search the first region of every picture together, then the second, and so on."""
+    for index in range(max(map(len, pictures), default=0)):
+        remaining = [regions for regions in pictures if index < len(regions)]
+        for regions in remaining:
+            for earlier in regions[:index]:
+                regions[index].settled.update(earlier.keys_read_at(regions[index].region.box))
+        _search_together([regions[index] for regions in remaining], gate)

@@ -45,8 +45,14 @@ class ImageReading(Reading):
         tied: The ids of other records that fit as well as `record`, which is the newest of them.
         record_p_value: For a record that the ledger identified, a bound on the chance that another
             image's record fits as well.
-        region: Where the marked picture lies, in the file's pixels.
-        others: The readings of further marked pictures in the same file.
+        region: Where the marked picture lies, in the pixels of the file or of its page.
+        page: Counted from 1, in a PDF or a TIFF of several pages.
+        span: The first and the last second of a mark in a video.
+        others: The file's further marks: of other pictures, of other keys, and of a blend's
+            other records.
+        resembles: Where no mark names a record, the ids of those that look like the picture,
+            likeliest first. That is no evidence of a mark, and not for strangers.
+        file_sha256: Of the bytes that were verified; None for a PIL image.
         credentials: Of a file; None for a PIL image.
         conflict: How the credentials disagree with the watermark, if they do.
         code: The payload and the serial as the mark carries them, sealed with the key.
@@ -65,7 +71,11 @@ class ImageReading(Reading):
     tied: tuple[str, ...] = ()
     code: bytes = field(default=b"", repr=False)
     region: Box | None = None
+    page: int | None = None
+    span: tuple[float, float] | None = None
     others: "tuple[ImageReading, ...]" = ()
+    resembles: tuple[str, ...] = ()
+    file_sha256: str | None = field(default=None, compare=False)
 
     @property
     def marks(self) -> "tuple[ImageReading, ...]":
@@ -81,6 +91,8 @@ class ImageReading(Reading):
     def verdict(self) -> str:
         if self.match == "different_content":
             return "marked, on different content"
+        if self.basis == "original":
+            return "marked (against the original)"
         return "marked (by the ledger)" if self.basis == "ledger" else super().verdict
 
 
@@ -99,6 +111,8 @@ def _mark_as_json(found: ImageReading) -> dict[str, Any]:
         "key_id": found.key_id,
         "p_value": found.p_value,
         "region": list(found.region) if found.region else None,
+        "page": found.page,
+        "span": list(found.span) if found.span else None,
         "pose": asdict(found.pose) if found.pose else None,
         "size": str(found.size) if found.size else None,
         "payload": hexadecimal(found.payload),
@@ -135,6 +149,7 @@ class FileResult:
             **_mark_as_json(found),
             "p_value": None if self.reading is None else found.p_value,
             "others": [_mark_as_json(each) for each in found.others],
+            "resembles": list(found.resembles),
             "credentials": credentials.state if credentials else None,
             "signer": credentials.signer if credentials else None,
             "credentials_problem": credentials.problem if credentials else None,

@@ -1,10 +1,12 @@
 """From users' images to readings: every region, detector and scale is tried in turn, and counted.
 
-Regions are proposed without the key, so the false-positive rate can be divided among them before
-any is searched. The thorough search's share is set aside even when it is not asked for.
+Stills are counted and regions are proposed without the key, so a file's false-positive rate can be
+divided among them before any is searched. The thorough search's share is set aside even when it is
+not asked for.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -13,20 +15,24 @@ from typing import TYPE_CHECKING
 from PIL.Image import Image
 
 from gaussmarker._common import threads
-from gaussmarker._common.decoding import HeldSource, PictureFile
-from gaussmarker._common.images import ImageSource, held, shown
+from gaussmarker._common.decoding import HeldSource
+from gaussmarker._common.images import ImageSource, held
 from gaussmarker.credentials import Binding, Credentials, Trust, read_credentials
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.ledger.fingerprint import file_sha256, pixels_sha256
 from gaussmarker.schemes.detector import Detector
+from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Size
 from gaussmarker.verification.decide import FUSION_GATE, decide
-from gaussmarker.verification.region_search import RegionSearch, ScaledImage, search_together
+from gaussmarker.verification.gathering import gathered
+from gaussmarker.verification.open_still import OpenStill
+from gaussmarker.verification.record_search import RECORDS_SHARE, RecordSearch
+from gaussmarker.verification.region_search import RegionSearch, ScaledImage, search_in_order
 from gaussmarker.verification.regions.rectangles import rectangles
-from gaussmarker.verification.regions.region import SAME_PLACE, WHOLE, Region, checked_box, shared
+from gaussmarker.verification.regions.region import Region, checked_box
 from gaussmarker.verification.results import ImageReading
-from gaussmarker.verification.surroundings import Surroundings, overview_of
-from gaussmarker.verification.tracing import Trace
+from gaussmarker.verification.stills import Contents, Place
+from gaussmarker.verification.surroundings import overview_of
 
 if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger
@@ -40,19 +46,18 @@ OTHER_KEY = "Its credentials name the mark of another key; verify with that one,
 
 @dataclass(frozen=True)
 class OpenFile:
-    """What is kept of a file once it is decoded. Its first region is all that was pointed at."""
+    """What is kept of a file's bytes, and its stills. Those of a series are decoded in their turn."""
 
-    size: Size
-    regions: list[RegionSearch]
     credentials: Credentials | None
-    pixels_sha256: str
-    file_sha256: str | None
-    overview: Image | None
+    sha256: str | None
+    stills: Iterable[OpenStill]
 
-    def is_due(self, index: int) -> bool:
-        if index >= len(self.regions):
-            return False
-        return not any(each.has_read(self.regions[index].region.box) for each in self.regions)
+
+@dataclass(frozen=True)
+class Series:
+    """A file of several stills. It is opened only in its turn, so that memory holds few of them."""
+
+    source: HeldSource
 
 
 class Search:
@@ -70,8 +75,10 @@ class Search:
         region: Box | None = None,
         thorough: bool = False,
         with_model: bool = True,
+        records: RecordSearch | None = None,
     ) -> None:
-        self._fpr, self._ledger, self._trust = fpr, ledger, trust
+        self._fpr, self._ledger, self._trust, self._records = fpr, ledger, trust, records
+        self._gate = max(fpr, FUSION_GATE) if ledger else fpr
         self._box, self._thorough = None if region is None else checked_box(region), thorough
         self._codes = cache(ledger.codes) if ledger else None
         # Only a model has a use for them, and a server would list them anew for every picture.
@@ -92,31 +99,71 @@ class Search:
         return min(each.batch_size for each in self._detectors)
 
     def __call__(self, images: Iterable[ImageSource]) -> Iterator[ImageReading | ImageError]:
-        count, gate = self.batch_size, max(self._fpr, FUSION_GATE) if self._ledger else self._fpr
-        opened = threads.ahead(self._open, images, count, READING_THREADS)
-        while batch := list(islice(opened, count)):
-            files = [each for each in batch if isinstance(each, OpenFile)]
-            for index in range(max((len(each.regions) for each in files), default=0)):
-                search_together([each.regions[index] for each in files if each.is_due(index)], gate)
+        opened = threads.ahead(self._open_ahead, images, self.batch_size, READING_THREADS)
+        while batch := list(islice(opened, self.batch_size)):
+            files = (each for each in batch if isinstance(each, OpenFile))
+            search_in_order([still.regions for each in files for still in each.stills], self._gate)
             for each in batch:
-                yield self._conclude(each) if isinstance(each, OpenFile) else each
+                if isinstance(each, Series):
+                    yield self._read_series(each)
+                else:
+                    yield each if isinstance(each, ImageError) else self._conclude(each)
 
-    def _open(self, given: ImageSource) -> OpenFile | ImageError:
+    def _open_ahead(self, given: ImageSource) -> OpenFile | Series | ImageError:
         try:
             source = held(given)
-            file = PictureFile(source)
-            with threads.room_for(file.pixels):
-                return self._scanned(source, shown(file))
+            contents = Contents(source)
+            if contents.is_series:
+                return Series(source)
+            file = self._open(contents)
+            return replace(file, stills=list(file.stills))
         except ImageError as error:
             return error
 
-    def _scanned(self, source: HeldSource, picture: Image) -> OpenFile:
-        regions = self._regions(picture)
-        credentials = None if isinstance(source, Image) else read_credentials(source, self._trust)
-        hashes = (pixels_sha256(picture), file_sha256(source)) if self._ledger else ("", None)
+    def _read_series(self, series: Series) -> ImageReading | ImageError:
+        def searched(still: OpenStill) -> OpenStill:
+            search_in_order([still.regions], self._gate)
+            return still
+
+        try:
+            file = self._open(Contents(series.source))
+            return self._conclude(replace(file, stills=map(searched, file.stills)))
+        except ImageError as error:
+            return error
+
+    def _open(self, contents: Contents) -> OpenFile:
+        if contents.data is None:
+            return OpenFile(None, None, self._stills(contents, None))
+        sha256 = file_sha256(contents.data)
+        credentials = read_credentials(contents.data, self._trust)
+        return OpenFile(credentials, sha256, self._stills(contents, sha256))
+
+    def _stills(self, contents: Contents, sha256: str | None) -> Iterator[OpenStill]:
+        """Those that can be searched. If there is none, it raises why the first cannot."""
+        refusals, count = [], 0
+        with closing(contents.stills()) as stills:
+            for picture, place in stills:
+                if self._box and place.corners:  # The box is in the pixels of the drawn page.
+                    continue
+                count += 1
+                try:
+                    yield self._opened(picture, place, sha256)
+                except ImageError as error:
+                    refusals.append(error)
+        if len(refusals) == count:
+            raise refusals[0]
+
+    def _opened(self, picture: Image, place: Place, sha256: str | None) -> OpenStill:
+        share = place.share * (1 - RECORDS_SHARE) if self._records else place.share
+        regions = [replace(each, share=share * each.share) for each in self._regions(picture)]
+        if not self._ledger:
+            return OpenStill(Size(*picture.size), place, regions, "", None, None)
         has_parts = any(each.region != Region.of((0, 0, *picture.size)) for each in regions)
-        overview = overview_of(picture) if self._ledger and has_parts else None
-        return OpenFile(Size(*picture.size), regions, credentials, *hashes, overview)
+        has_originals = self._records is not None and self._records.originals is not None
+        overview = overview_of(picture) if has_parts or has_originals else None
+        return OpenStill(
+            Size(*picture.size), place, regions, pixels_sha256(picture), sha256, overview
+        )
 
     def _regions(self, file: Image) -> list[RegionSearch]:
         """In the order of their search."""
@@ -162,49 +209,58 @@ class Search:
                 scaled[common].searches.append((detector, scaling.canvas))
         return list(scaled.values())
 
-    def _reading(self, file: OpenFile, searched: RegionSearch) -> ImageReading:
-        (evidence, picture), region, trace = searched.best, searched.region, None
-        if self._ledger and self._codes:
-            is_whole = region == Region.of((0, 0, *file.size))
-            hashes = (file.pixels_sha256, file.file_sha256) if is_whole else ("", None)
-            overview = None if is_whole else file.overview
-            around = Surroundings(region, overview, file.size) if overview else None
-            trace = Trace(self._ledger, self._codes, picture, *hashes, region.box_around, around)
-        reading = decide(evidence, self._fpr, searched.searches, trace)
-        if not reading.marked:
-            return reading
-        outline = reading.outline and region.in_shares_of(reading.outline, file.size)
-        return replace(reading, region=region.box_around(reading.outline or WHOLE), outline=outline)
+    def _readings(self, still: OpenStill) -> list[ImageReading]:
+        """One for each key in each region that it was searched in, and those that the ledger adds."""
+        found = [
+            [self._reading(still, searched, key) for key in searched.found]
+            for searched in still.regions
+        ]
+        readings = [
+            still.located(each, searched.region)
+            for searched, own in zip(still.regions, found, strict=True)
+            for each in own
+        ]
+        if self._records:
+            readings += self._records(still, found, self._fpr)
+        return [still.place.of(each, still.size) if each.marked else each for each in readings]
+
+    def _reading(self, still: OpenStill, searched: RegionSearch, key: Key) -> ImageReading:
+        evidence, picture = searched.best(key)
+        if self._ledger is None:
+            return decide(evidence, self._fpr, searched.searches)
+        trace = still.trace(self._ledger, searched.region, picture)
+        return decide(evidence, self._fpr, searched.searches, trace, self._codes)
 
     def _conclude(self, file: OpenFile) -> ImageReading:
-        readings = [self._reading(file, each) for each in file.regions if each.found]
-        readings.sort(
-            key=lambda each: (not each.marked, not each.payload, each.p_value, -each.score)
-        )
-        reading = replace(readings[0], others=tuple(_distinct(readings)[1:]))
+        readings, sizes = [], []
+        for still in file.stills:
+            readings += self._readings(still)
+            sizes.append(still.regions[0].region.size)
+        reading = gathered(readings)
+        credentials, tried = file.credentials, [each.key.id for each in self._detectors]
+        named = credentials.binding if credentials else None
+        caveat = None
         if not reading.marked:
-            caveats = (each.caveat(file.regions[0].region.size) for each in self._detectors)
-            further = TRY_THOROUGH if self._for_small_crops and not self._thorough else None
-            advice = " ".join(filter(None, [next(filter(None, caveats), None), further]))
-            reading = replace(reading, caveat=advice or None)
-        if file.credentials is None:
-            return reading
-        found = (
-            Binding(reading.key_id, reading.payload or b"", reading.serial, reading.code)
-            if reading.key_id
-            else None
+            caveat = OTHER_KEY if named and named.key_id not in tried else self._advice(sizes[0])
+        return replace(
+            reading,
+            file_sha256=file.sha256,
+            caveat=caveat,
+            credentials=credentials,
+            conflict=_conflict(credentials, reading, tried) if credentials else None,
         )
-        tried, named = [each.key.id for each in self._detectors], file.credentials.binding
-        if not reading.marked and named and named.key_id not in tried:
-            reading = replace(reading, caveat=OTHER_KEY)
-        conflict = file.credentials.disagreement(found, tried)
-        return replace(reading, credentials=file.credentials, conflict=conflict)
+
+    def _advice(self, size: Size) -> str | None:
+        caveats = (each.caveat(size) for each in self._detectors)
+        further = TRY_THOROUGH if self._for_small_crops and not self._thorough else None
+        return " ".join(filter(None, [next(filter(None, caveats), None), further])) or None
 
 
-def _distinct(readings: Sequence[ImageReading]) -> list[ImageReading]:
-    """The first marked reading of each picture in a file."""
-    kept: dict[Box, ImageReading] = {}
-    for each in readings:
-        if each.region and all(shared(each.region, box) <= SAME_PLACE for box in kept):
-            kept[each.region] = each
-    return list(kept.values())
+def _conflict(credentials: Credentials, reading: ImageReading, tried: Sequence[str]) -> str | None:
+    """How the credentials disagree with the first mark, unless they agree with any."""
+    bindings = [
+        Binding(each.key_id, each.payload or b"", each.serial, each.code) if each.key_id else None
+        for each in reading.marks
+    ]
+    conflicts = [credentials.disagreement(each, tried) for each in bindings]
+    return conflicts[0] if all(conflicts) else None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
-from gaussmarker.schemes.evidence import Codes, Evidence
+from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Outline
 from gaussmarker.verification.results import Match
@@ -36,7 +36,6 @@ class Trace:
     """What a ledger can say of one picture.
 
     Attributes:
-        codes: `ledger.codes`, remembered over a run of images.
         picture: Scaled as it was searched.
         file_sha256: None for a PIL image.
         to_file: From points in shares of `picture` to the box around them in the file's pixels.
@@ -44,7 +43,6 @@ class Trace:
     """
 
     ledger: "Ledger"
-    codes: Codes
     picture: Image
     pixels_sha256: str
     file_sha256: str | None

@@ -17,6 +17,7 @@ from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box
 from gaussmarker.verification.decide import false_positive_rate
+from gaussmarker.verification.record_search import RecordSearch
 from gaussmarker.verification.results import FileResult, ImageReading, Setup, stamp_of
 from gaussmarker.verification.search import Search
 
@@ -172,6 +173,7 @@ class Verifier:
             region=region,
             thorough=thorough,
             with_model=bool(self._pipeline),
+            records=RecordSearch(self._ledger, self._keys) if self._ledger else None,
         )
 
     def _weights_hashes(self, version: int) -> list[str]:

@@ -13,7 +13,12 @@ UNITS = {"": 1, "MiB": 2**20, "MB": 10**6, "megapixels": 10**6, "%": Fraction(1,
 # A row's first cell, and the constant behind each figure in its second.
 ROWS = {
     "An image": ["gaussmarker._common.decoding:MAX_PIXELS"],
-    "A TIFF's pages, to mark": [
+    "A PDF to verify": [
+        "gaussmarker.verification.pdf:MAX_PAGES",
+        "gaussmarker.verification.pdf:MAX_PICTURES",
+        "gaussmarker._common.decoding:MAX_PIXELS",
+    ],
+    "A TIFF's pages": [
         "gaussmarker._common.decoding:MAX_PAGES",
         "gaussmarker._common.decoding:MAX_PIXELS",
     ],

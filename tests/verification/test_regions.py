@@ -141,7 +141,7 @@ def test_a_thorough_search_undoes_a_perspective(made):
 def test_the_shares_of_all_searches_add_up_to_the_rate_and_thorough_changes_no_other(made):
     def shares(file, thorough):
         search = Verifier(KEY)._search(None, (), False, None, thorough)
-        return [each.share for each in search._open(file).regions]
+        return [each.share for each in search._open_ahead(file).stills[0].regions]
 
     for file in made.images[0], page(made.images[0]):
         plain, thorough = shares(file, False), shares(file, True)

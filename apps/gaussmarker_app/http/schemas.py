@@ -87,6 +87,8 @@ class Mark(Closed):
     key_id: str | None
     p_value: float
     region: Box | None
+    page: int | None = Field(description="Counted from 1, in a PDF or a TIFF of several pages.")
+    span: list[float] | None = Field(description="The first and the last second, in a video.")
     pose: Pose | None
     size: str | None
     payload: str | None
@@ -100,6 +102,7 @@ class Reading(Mark):
     path: str = Field(description="The upload's name.")
     status: Literal["marked", "not_found"]
     others: list[Mark] = Field(description="Further marks in the same file.")
+    resembles: list[str] = Field(description="Records that look like it, if no mark names one.")
     credentials: State
     signer: str | None
     credentials_problem: str | None
