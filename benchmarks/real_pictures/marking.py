@@ -48,10 +48,39 @@ def part(area: float) -> edits.Edit:
     return edit
 
 
+def tilted_part(most: float, area: float) -> edits.Edit:
+    """Tilt by up to `most` degrees, and keep a share of the area, in any shape and place that fit."""
+
+    def edit(image: Image.Image, draws: np.random.Generator) -> Image.Image:
+        whole, angle = np.array(image.size), np.radians(draws.uniform(-most, most))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        across = area ** np.linspace(0, 1, 200)
+        sizes = (whole * np.column_stack([across, area / across])).round()
+        size = draws.choice(sizes[(sizes @ np.abs(turn) <= whole).all(1)])
+        spare = whole - np.abs(turn) @ size
+        corner = whole / 2 + spare * draws.uniform(-0.5, 0.5, 2) - turn @ size / 2
+        matrix = np.column_stack([turn, corner]).flatten().tolist()
+        shape = size.astype(int).tolist()
+        return image.transform(shape, Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC)
+
+    return edit
+
+
 def then_jpeg(edit: edits.Edit, quality: int) -> edits.Edit:
     return edits.chain(edit, edits.compress("JPEG", quality))
 
 
+def story(image: Image.Image, draws: np.random.Generator) -> Image.Image:
+    """What 9:16 keeps of a 3:2 picture: all of the shorter side, and 3/8 of the longer."""
+    share = 3 / 8 if image.width >= image.height else 8 / 3
+    return edits.cut(share * image.width / image.height)(image, draws)
+
+
+BY_HAND = {
+    "tilted up to 15°, any shape of 40%, JPEG 85": then_jpeg(tilted_part(15, 0.4), 85),
+    "9:16 of 3:2, JPEG 85": then_jpeg(story, 85),
+    "3:1, JPEG 85": then_jpeg(edits.cut(3), 85),
+}
 EDITS = {
     "none": edits.clean(),
     "JPEG 40": edits.compress("JPEG", 40),
@@ -62,6 +91,7 @@ EDITS = {
     "any rotation, JPEG 85": then_jpeg(edits.rotate_at_random(), 85),
     "half the area, JPEG 85": then_jpeg(part(0.5), 85),
     "a quarter of the area": part(0.25),
+    **BY_HAND,
     "JPEG 60, half the area, half the brightness": edits.chain(
         edits.compress("JPEG", 60), edits.chain(part(0.5), brightness(0.5))
     ),

@@ -17,6 +17,7 @@ import typer
 from PIL.Image import Image, Resampling
 
 from benchmarks.real_pictures import fit
+from benchmarks.real_pictures.marking import BY_HAND
 from benchmarks.real_pictures.tallies import KEYS, Outcome, shares
 from gaussmarker._common import edits, system, terminal
 from gaussmarker._common.devices import best_dtype
@@ -64,6 +65,7 @@ ROWS: dict[str, edits.Edit] = {
     **EDITS,
     "rotated, with its corners kept": turned_whole,
     "crop to 50% at any aspect": strip,
+    **BY_HAND,
 }
 ROUND_TRIP = "512 pixels, then Stable Diffusion's VAE"
 

@@ -5,40 +5,50 @@ import math
 import torch
 from torch import Tensor
 
-# Bytes per chunk. A CPU wants chunks that fit its cache, and an accelerator wants few of them.
-CPU_CHUNK, DEVICE_CHUNK = 1 << 20, 1 << 27
+# Bytes of cells per chunk. A CPU wants chunks that fit its cache, and an accelerator wants few.
+CPU_CHUNK, DEVICE_CHUNK = 3 << 18, 1 << 26
 
 
-def peak_heights(spectra: Tensor, places: Tensor, pilots: Tensor, shifts: float) -> Tensor:
-    """The highest |z| (P, T), up to a common factor, of each pose with each pilot.
+class Bands:
+    """The cells that each of many poses brings into a pilot's band. They serve any key.
 
     Args:
         spectra: (R, 2 * C) a table of cells: each channel's real and imaginary part. The
             work is done in its precision.
         places: (K, P, 2) the rows that hold each pose's cells (ky, kx) and (-ky, kx), for ky and
             kx from 0 to the pilots' reach. Where there is no pilot, the row is to be empty.
-        pilots: (T, C, 2 * Ky + 1, Kx + 1).
-        shifts: How many to try per cycle of the band's top frequency, each way.
     """
-    reaches = pilots.shape[2] // 2, pilots.shape[3] - 1
-    mix = _mix(pilots).to(spectra.dtype)
-    down, across = (_waves(reach, shifts, places.device).to(spectra.dtype) for reach in reaches)
-    budget = (CPU_CHUNK if places.is_cpu else DEVICE_CHUNK) // spectra.element_size()
-    per_pose = max(4 * len(pilots) * down.shape[1] * across.shape[1], mix[:, 0].numel())
-    chunk = 16 * math.ceil(budget / per_pose / 16)
-    heights = []
-    for rows in places.split(chunk, dim=1):
-        cells = spectra.index_select(0, rows.flatten()).view(*rows.shape[:2], -1)
-        terms = (mix @ cells.mT).view(reaches[0] + 1, reaches[1] + 1, 2, 2, -1)
-        terms = terms.permute(2, 0, 3, 1, 4).reshape(2, reaches[0] + 1, -1)
-        # A shift and its opposite share their cosines, and differ only in the sign of their sines.
-        even, odd = down @ terms
-        lines = torch.cat([even + odd, even - odd]).view(2 * len(even), 2, reaches[1] + 1, -1)
-        even, odd = (across @ lines).abs_().unbind(1)
-        highest = (even + odd).flatten(0, 1).amax(0)
-        power = cells.square_().sum(0).float().sum(1).clamp(min=1e-12)
-        heights.append(highest.view(len(pilots), -1) * power.rsqrt())
-    return torch.cat(heights, dim=1).T
+
+    def __init__(self, spectra: Tensor, places: Tensor) -> None:
+        per_pose = places[:, 0].numel() * spectra[0].nbytes
+        chunk = 16 * math.ceil((CPU_CHUNK if places.is_cpu else DEVICE_CHUNK) / per_pose / 16)
+        self._chunks = [
+            spectra.index_select(0, rows.flatten()).view(*rows.shape[:2], -1)
+            for rows in places.split(chunk, dim=1)
+        ]
+        power = torch.cat([cells.square().sum(0) for cells in self._chunks]).float().sum(1)
+        self._scales = power.clamp(min=1e-12).rsqrt()
+
+    def peak_heights(self, pilots: Tensor, shifts: float) -> Tensor:
+        """The highest |z| (P, T), up to a common factor, of each pose with each pilot.
+
+        Args:
+            pilots: (T, C, 2 * Ky + 1, Kx + 1).
+            shifts: How many to try per cycle of the band's top frequency, each way.
+        """
+        reaches, like = (pilots.shape[2] // 2, pilots.shape[3] - 1), self._chunks[0]
+        mix = _mix(pilots).to(like.dtype)
+        down, across = (_waves(reach, shifts, like.device).to(like.dtype) for reach in reaches)
+        heights = []
+        for cells in self._chunks:
+            terms = (mix @ cells.mT).view(reaches[0] + 1, reaches[1] + 1, 2, 2, -1)
+            terms = terms.permute(2, 0, 3, 1, 4).reshape(2, reaches[0] + 1, -1)
+            # A shift and its opposite share their cosines, and differ only in the sign of their sines.
+            even, odd = down @ terms
+            lines = torch.cat([even + odd, even - odd]).view(2 * len(even), 2, reaches[1] + 1, -1)
+            even, odd = (across @ lines).abs_().unbind(1)
+            heights.append((even + odd).flatten(0, 1).amax(0).view(len(pilots), -1))
+        return (torch.cat(heights, dim=1) * self._scales).T
 
 
 def paired(window: Tensor) -> Tensor:

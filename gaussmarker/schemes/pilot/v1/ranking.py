@@ -10,7 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from gaussmarker.schemes.pilot.ranking import paired, peak_heights
+from gaussmarker.schemes.pilot.ranking import Bands, paired
 from gaussmarker.schemes.pilot.v1.layout import Layout
 
 # Each spectrum leaves out what is beyond the canvas at one of these zooms, and serves those near it.
@@ -44,7 +44,7 @@ class PoseRanker:
 
     def heights(self, poses: Tensor, pilots: Tensor, shifts: float) -> Tensor:
         """`peak_heights` for poses (P, 3), and pilots with the layout's cells or their mirrors."""
-        return peak_heights(self._spectra, self._places(poses), pilots, shifts)
+        return Bands(self._spectra, self._places(poses)).peak_heights(pilots, shifts)
 
     def _tabulate(self, source: Tensor, extent: tuple[int, int]) -> Tensor:
         """Spectra about the estimate's centre: a row of 2 * C reals per window, fy and fx."""

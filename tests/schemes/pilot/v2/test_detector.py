@@ -29,6 +29,13 @@ def assert_placed(reading, payload, outline, degrees=0, mirrored=False):
     torch.testing.assert_close(torch.tensor(reading.outline), outline, atol=0.02, rtol=0)
 
 
+def turned_corners(picture, degrees, mirrored):
+    """In pixels from the centre."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    corners = (CORNERS - 0.5) * torch.tensor([(-1) ** mirrored * picture.width, picture.height])
+    return corners @ torch.tensor([[cos, -sin], [sin, cos]])
+
+
 @pytest.mark.parametrize("expand", [False, True], ids=["corners cut", "corners kept"])
 @pytest.mark.parametrize(
     ("cells", "degrees", "mirrored"),
@@ -48,9 +55,7 @@ def test_a_turned_picture_gives_its_payload_pose_and_outline(
 ):
     picture, payload = marked(KEY, *cells)
     turned = (ImageOps.mirror(picture) if mirrored else picture).rotate(degrees, BICUBIC, expand)
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    corners = (CORNERS - 0.5) * torch.tensor([(-1) ** mirrored * picture.width, picture.height])
-    outline = corners @ torch.tensor([[cos, -sin], [sin, cos]]) / torch.tensor(turned.size) + 0.5
+    outline = turned_corners(picture, degrees, mirrored) / torch.tensor(turned.size) + 0.5
     assert_placed(verifier.verify(turned), payload, outline, degrees, mirrored)
 
 
@@ -75,6 +80,31 @@ def test_a_crop_gives_its_payload_and_where_the_rest_would_lie(verifier, box):
     outline = (384 * CORNERS - torch.tensor(box[:2])) / torch.tensor(cropped.size)
     assert_placed(reading, payload, outline)
     assert reading.pose.zoom == pytest.approx(384 / math.sqrt(math.prod(cropped.size)), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("cells", "degrees", "size", "mirrored"),
+    [
+        (SQUARE, 10, (336, 252), False),
+        (SQUARE, -5, (352, 300), False),
+        (SQUARE, 3, (288, 360), False),
+        (SQUARE, -15, (200, 310), True),
+        (SQUARE, 12, (370, 300), False),
+        (SQUARE, 0, (384, 128), False),
+        (WIDE, 4, (262, 262), False),
+        (WIDE, -14, (330, 176), False),
+        (WIDE, 0, (162, 288), True),
+    ],
+)
+def test_a_tilted_crop_of_any_shape_gives_its_payload_and_true_pose(
+    verifier, cells, degrees, size, mirrored
+):
+    picture, payload = marked(KEY, *cells)
+    turned = (ImageOps.mirror(picture) if mirrored else picture).rotate(degrees, BICUBIC)
+    corner = (torch.tensor(picture.size) - torch.tensor(size)) // 2
+    cropped = turned.crop((*corner.tolist(), *(corner + torch.tensor(size)).tolist()))
+    outline = turned_corners(picture, degrees, mirrored) / torch.tensor(size) + 0.5
+    assert_placed(verifier.verify(cropped), payload, outline, degrees, mirrored)
 
 
 @pytest.mark.parametrize("size", [(683, 384), (150, 1100), (3000, 130), (128, 128), (77, 64)])

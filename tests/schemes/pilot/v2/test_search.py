@@ -102,43 +102,54 @@ def test_a_detector_pays_for_every_pass(monkeypatch, thorough, wholes, posed):
     assert last.score == pytest.approx(-5 - math.log(used / (1 - read.TAG_SHARE)))
 
 
-def lattice_offset(pose, grids, division, reach):
-    """How far a pose is from the nearest one within `reach` divisions of a point of the grids."""
-    line = torch.arange(-reach, reach + 1) / division
-    moves, nearest = torch.cartesian_prod(line, line), math.inf
-    for grid in grids:
-        for flip in poses.FLIPS:
-            apart = (flip @ grid.matrices(grid.points) - pose).abs().amax((1, 2))
-            rows = apart.argsort()[:12]
-            if apart[rows[0]] < 0.2:
-                around = grid.matrices(grid.points[rows, None] + grid.steps[rows, None] * moves)
-                nearest = min(nearest, float((flip @ around - pose).abs().amax((2, 3)).min()))
-    return nearest
+def lattice_offset(pose, grid, tier):
+    """How far a pose is from the nearest one that a tier can reach from a pose of the grid."""
+    starts = torch.cat([grid.poses, grid.subdivided(grid.rough)])
+    starts = (poses.FLIPS[:, None] @ starts).flatten(0, 1)
+    assert len(starts) == grid.count
+    starts = starts[(starts - pose).abs().amax((1, 2)) < 2 * search.GAP]
+    line = torch.arange(-tier.reach, tier.reach + 1) * search.GAP / tier.division
+    around = poses.moved(starts, grid.axes(starts), torch.cartesian_prod(line, line, line))
+    return float((around - pose).abs().amax((2, 3)).min())
 
 
-@pytest.mark.parametrize("size", [Size(384, 384), Size(380, 230), Size(384, 90)], ids=str)
+@pytest.mark.parametrize("size", [Size(384, 384), Size(380, 230), Size(384, 30)], ids=str)
 def test_every_pose_and_shift_that_is_correlated_is_one_that_the_p_value_counts(size, monkeypatch):
     calls, around = [], Template.around
 
     def watched(self, spectrum, tried, shifts, moves):
-        calls.append(
-            (tried, shifts[:, None] + moves, z := around(self, spectrum, tried, shifts, moves))
-        )
+        z = around(self, spectrum, tried, shifts, moves)
+        calls.append((tried, shifts[:, None] + moves, z))
         return z
 
     monkeypatch.setattr(Template, "around", watched)
-    view, grids = View(estimate_of(plain().crop((0, 0, *size)))), poses.grids_for(size)
-    peaks = view.posed(Template(layout_for(KEY)), poses.grids_for(size))
-    points = len(poses.FLIPS) * sum(len(grid.points) for grid in grids)
+    monkeypatch.setattr(search, "FAINT_Z", 0)
+    view, grid = View(estimate_of(plain().crop((0, 0, *size)))), poses.grid_for(size)
+    peaks = view.posed(Template(layout_for(KEY)), grid)
     for tier, peak, (tried, shifts, z) in zip(TIERS, peaks, calls, strict=True):
-        reach = math.isqrt(tier.poses) // 2
         # A group's corners are its farthest poses, and its second is one division from its first.
         for pose in tried[:, [0, 1, -1]].flatten(0, 1):
-            assert lattice_offset(pose, grids, tier.division, reach) < 1e-5
+            assert lattice_offset(pose, grid, tier) < 1e-5
         assert (shifts * tier.shifts).frac().eq(0).all()
         assert abs(peak.z) == float(z.abs().max())
-        lattice = points * (2 * reach + 1) ** 2 * tier.shifts**2 * z.shape[2]
+        lattice = grid.count * (2 * tier.reach + 1) ** 3 * tier.shifts**2 * z.shape[2]
         assert counted(peak) == pytest.approx(lattice / tier.share)
+
+
+def test_a_picture_without_a_hint_of_the_pilot_is_seldom_refined_twice():
+    view, grid = View(estimate_of(plain())), poses.grid_for(Size(*plain().size))
+    refinements = [len(view.posed(Template(each), grid)) for each in rephased(12)]
+    assert refinements.count(2) <= 4
+
+
+def test_further_keys_look_up_only_the_few_poses_that_are_their_own(monkeypatch):
+    looked_up, bands = [], View._bands
+    monkeypatch.setattr(View, "_bands", lambda *given: looked_up.append(given[1]) or bands(*given))
+    view, grid = View(estimate_of(plain())), poses.grid_for(Size(*plain().size))
+    for layout in rephased(3):
+        view.posed(Template(layout), grid)
+    own = 3 * search.ROUGH_KEPT * len(poses.SUBDIVISION)
+    assert sum(map(len, looked_up)) == len(grid.poses) + len(grid.rough) + own
 
 
 def test_unrelated_keys_find_a_whole_picture_no_more_often_than_promised():

@@ -26,7 +26,7 @@ from gaussmarker.schemes.pilot.v2.reading import views
 from gaussmarker.schemes.pilot.v2.reading.evidence import Pass, read, template_for
 from gaussmarker.schemes.pilot.v2.reading.poses import (
     PoseGrid,
-    grids_for,
+    grid_for,
     small_crops_for,
     with_small_crops,
 )
@@ -45,7 +45,6 @@ from gaussmarker.types import Size
 SMALL_AREA, SMALL_SIDE = 512 * 768, 8 * MIN_SIDE
 
 LazyView = Callable[[], View]
-Grids = Callable[[Size], list[PoseGrid]]
 
 
 @dataclass(frozen=True)
@@ -158,16 +157,16 @@ class FieldDetector(Detector):
         def whole(view: LazyView) -> Pass:
             return Pass(lambda: [view().whole(template)], 1 - POSED_SHARE)
 
-        def posed(view: LazyView, grids: Grids, kept: int = SWEEP_KEPT) -> Pass:
-            return Pass(lambda: view().posed(template, grids(canvas), kept), POSED_SHARE)
+        def posed(view: LazyView, grid: Callable[[Size], PoseGrid], kept: int = SWEEP_KEPT) -> Pass:
+            return Pass(lambda: view().posed(template, grid(canvas), kept), POSED_SHARE)
 
         if self._small_crops:
             keenest = [*estimate.pixels, *estimate.keen[::-1]]
             small = [posed(each, small_crops_for, THOROUGH_KEPT) for each in keenest]
-            return [*small, *(posed(each, grids_for) for each in estimate.gentle)]
+            return [*small, *(posed(each, grid_for) for each in estimate.gentle)]
         return [
             *map(whole, estimate.in_order),
             *(posed(each, with_small_crops) for each in estimate.pixels),
-            posed(estimate.keen[-1], grids_for),
+            posed(estimate.keen[-1], grid_for),
             *map(whole, estimate.gentle),
         ]
