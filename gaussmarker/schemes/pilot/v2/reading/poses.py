@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from gaussmarker.types import Outline, Pose, Size
@@ -65,7 +64,8 @@ class PoseGrid:
         aspect = math.exp(self.log_aspect)
         rows = poses[:, None] * torch.eye(2)[..., None]
         turn = poses @ torch.tensor([[0, aspect], [-1 / aspect, 0]])
-        return F.normalize(torch.cat([rows, turn[:, None]], dim=1), dim=(2, 3))
+        changes = torch.cat([rows, turn[:, None]], dim=1)
+        return changes / torch.linalg.matrix_norm(changes, keepdim=True)
 
     def subdivided(self, rough: Tensor) -> Tensor:
         return moved(rough, self.axes(rough), ROUGH_STEP * SUBDIVISION).flatten(0, 1)
