@@ -52,6 +52,10 @@ class TimeStampError(CredentialsError):
     """A time stamp server gave no time stamp. Trying again later may help."""
 
 
+class PartnersError(UserError):
+    """A partners file cannot be read."""
+
+
 class ClusterError(UserError):
     """A scheduler or its workers cannot be reached, or cannot do the job."""
 

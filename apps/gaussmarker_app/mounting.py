@@ -9,7 +9,7 @@ from fastapi import FastAPI
 
 from gaussmarker_app.http.api import create_api
 from gaussmarker_app.http.guard import RequestGuard
-from gaussmarker_app.http.login import Login
+from gaussmarker_app.http.login import REMEMBER_PLACE, Login
 from gaussmarker_app.http.page_guard import PageGuard
 from gaussmarker_app.services.workspace import Workspace
 from gaussmarker_app.settings import AppSettings
@@ -26,8 +26,8 @@ def _examples(settings: AppSettings, root: str) -> dict[str, str]:
             f'--data-urlencode "password=$PASSWORD" {shlex.quote(f"{root}/login")}\n'
         )
         verify, auth = f"-b cookies.txt {verify}", f", auth=({user!r}, password)"
-    elif settings.token and not settings.public:
-        verify = f'--oauth2-bearer "$GAUSSMARKER_API_TOKEN" {verify}'
+    elif settings.link_token:
+        verify, auth = f'--oauth2-bearer "$TOKEN" {verify}', ', auth=("", token)'
     python = (
         "from gradio_client import Client, handle_file\n\n"
         f"client = Client({root!r}, analytics_enabled=False, download_files=False{auth})\n"
@@ -42,7 +42,8 @@ def create_app(space: Workspace) -> RequestGuard:
     vars(gr.routes)["generate_code_snippets"] = lambda name, info, root, **_: _examples(
         settings, root
     )
-    outer, login = FastAPI(openapi_url=None), Login(*settings.login) if settings.login else None
+    outer = FastAPI(openapi_url=None)
+    login = Login(settings) if settings.login or settings.link_token else None
     if login:
         outer.include_router(login.router)
     blocks, routers = page.build(space)
@@ -57,7 +58,8 @@ def create_app(space: Workspace) -> RequestGuard:
         auth_dependency=login.user_of if login else None,
         theme=page.theme(),
         css=beside.joinpath("style.css").read_text(encoding="utf-8"),
-        head=f"<script>{beside.joinpath('results.js').read_text(encoding='utf-8')}</script>",
+        head=REMEMBER_PLACE
+        + f"<script>{beside.joinpath('results.js').read_text(encoding='utf-8')}</script>",
         footer_links=[],
         run_history=False,
         show_error=False,
@@ -66,9 +68,8 @@ def create_app(space: Workspace) -> RequestGuard:
         mcp_server=False,
         pwa=False,
     )
-    is_signed_in = login.is_signed_in if login else None
     return RequestGuard(
-        create_api(space, is_signed_in),
-        PageGuard(mounted, settings, space.scratch.uploads, is_signed_in),
-        hosts=None if settings.public or login else {settings.host, "localhost"},
+        create_api(space, login),
+        PageGuard(mounted, settings, space.scratch.uploads, login),
+        hosts={settings.host, "localhost"} if settings.link_token else None,
     )

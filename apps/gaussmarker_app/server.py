@@ -1,20 +1,23 @@
 """Listen, open the keys and the ledger, and serve the API alone or with the page."""
 
+import html
 import os
 import signal
 import socket
+import stat
 import sys
 import threading
 import webbrowser
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
-from gaussmarker._common import system, terminal
+from gaussmarker._common import files, system, terminal
 from gaussmarker.errors import UserError
 from gaussmarker_app.http.api import create_api
 from gaussmarker_app.http.guard import RequestGuard
@@ -70,9 +73,32 @@ def _serve_api(settings: ServerSettings, listener: socket.socket) -> None:
     with closing(Backend(settings)) as backend:
         if backend.source:  # A model that cannot be loaded is refused now, not at a request.
             _ = backend.source.adapter
+        if not (settings.token or settings.public):
+            terminal.note("With no GAUSSMARKER_API_TOKEN, callers get only the public answer.")
         server = _Server(create_api_alone(backend), API_GRACE_SECONDS, {})
         print(f"The API is at {_announced(backend, listener)} until Ctrl-C.", flush=True)
         server.run([listener])
+
+
+def _keep_output_private() -> None:
+    """If it goes to a log file, other users must not read the token there."""
+    with suppress(OSError, AttributeError):  # Windows has no such modes.
+        mode = os.fstat(sys.stdout.fileno()).st_mode
+        if stat.S_ISREG(mode) and mode & 0o077:
+            os.fchmod(sys.stdout.fileno(), mode & 0o700)
+            terminal.note("The output holds a token, so its file is now readable by you alone.")
+
+
+@contextmanager
+def _redirect_file(path: Path, link: str) -> Iterator[str]:
+    """A private file that leads to the link. Any user can read a browser's arguments."""
+    target = html.escape(link)
+    page = f'<meta http-equiv="refresh" content="0; url={target}"><a href="{target}">{target}</a>'
+    files.replace(path, f"<!doctype html>{page}\n".encode(), private=True)
+    try:
+        yield path.as_uri()
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def _serve_app(settings: AppSettings, listener: socket.socket) -> None:
@@ -80,12 +106,19 @@ def _serve_app(settings: AppSettings, listener: socket.socket) -> None:
     from gaussmarker_app.services.workspace import Workspace
 
     terminal.note(f"Loading {settings.model}.")
-    with swept_scratch() as scratch, closing(Workspace(settings, scratch)) as space:
+    with ExitStack() as stack:
+        scratch = stack.enter_context(swept_scratch())
+        space = stack.enter_context(closing(Workspace(settings, scratch)))
         server = _Server(create_app(space), PAGE_GRACE_SECONDS, space.running)
-        url = _announced(space, listener)
-        print(f"Open {url} in a browser. Ctrl-C stops the app.", flush=True)
+        link = opened = _announced(space, listener)
+        if settings.link_token:
+            link = f"{link}/?token={settings.link_token}"
+            path = settings.data / f"open-{listener.getsockname()[1]}.html"
+            opened = stack.enter_context(_redirect_file(path, link))
+            _keep_output_private()
+        print(f"Open {link} in a browser. Ctrl-C stops the app.", flush=True)
         if settings.browser and not settings.public:
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(opened,), daemon=True).start()
         server.run([listener])
 
 

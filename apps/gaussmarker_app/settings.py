@@ -12,6 +12,7 @@ class ServerSettings:
     host: str
     port: int
     token: str | None = field(repr=False)
+    partners: Path | None
     public: bool
     public_manifests: bool
     rate: int
@@ -36,6 +37,7 @@ class ServerSettings:
 class AppSettings(ServerSettings):
     model: str
     login: tuple[str, str] | None = field(repr=False)
+    link_token: str | None = field(repr=False)  # If there is neither a login nor `public`.
     video_mb: int
     browser: bool
     data: Path

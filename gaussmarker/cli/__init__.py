@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gaussmarker._common import terminal
-from gaussmarker.cli import ledger
+from gaussmarker.cli import ledger, partners
 from gaussmarker.cli.app import open_app
 from gaussmarker.cli.bench import bench
 from gaussmarker.cli.check import check
@@ -20,6 +20,7 @@ for command in (keygen, generate, mark, verify, check, train, bench, import_key,
 app.command()(serve)
 app.command("app")(open_app)
 app.add_typer(ledger.app, name="ledger")
+app.add_typer(partners.app, name="partner")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

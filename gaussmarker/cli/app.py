@@ -1,6 +1,7 @@
 """`gaussmarker app`."""
 
 import os
+import secrets
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +19,11 @@ SMALL_MODEL = "google/ddpm-cifar10-32"
 SMALL_VLM = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def _password(user: str) -> str:
+def _login(user: str) -> tuple[str, str]:
+    """An empty name is refused: a variable that failed to arrive must not take the login away."""
+    user = user.strip()
+    if not user:
+        raise UserError("The name given to --user is empty; give one, or leave the option out.")
     password = os.environ.pop(PASSWORD_VARIABLE, "")
     if not password and sys.stdin.isatty():
         password = typer.prompt(f"Password for {user}", hide_input=True, err=True)
@@ -27,7 +32,7 @@ def _password(user: str) -> str:
             f"The login needs a password of at least {SHORTEST_PASSWORD} characters; "
             f"put one in {PASSWORD_VARIABLE}."
         )
-    return password
+    return user, password
 
 
 @terminal.plain_warnings()
@@ -42,6 +47,7 @@ def open_app(
     ] = None,
     public: serve.PublicOption = False,
     public_manifests: serve.PublicManifestsOption = False,
+    partners: serve.PartnersOption = None,
     rate: serve.RateOption = serve.RATE,
     image_mb: serve.ImageMbOption = serve.IMAGE_MB,
     concurrency: serve.ConcurrencyOption = serve.CONCURRENCY,
@@ -83,19 +89,25 @@ def open_app(
     offload: options.OffloadOption = False,
     lora: options.LoraOption = None,
 ) -> None:
-    """Open both tools in a browser, and serve the HTTP API beside them."""
+    """Open both tools in a browser, and serve the HTTP API beside them.
+
+    Only a browser that has opened the printed link is let in, unless you give --user or --public.
+    """
     from platformdirs import user_data_path
 
-    if not (is_loopback(host) or user or public):
+    login = None if user is None else _login(user)
+    if not (is_loopback(host) or login or public):
         raise UserError(
-            f"Others could reach {host!r} and mark with your key; add --user NAME for a login, "
+            f"Others could reach {host!r}, so a link is not enough; add --user NAME for a login, "
             "or --public to only verify."
         )
     serve.start_server(
         host=host,
         port=port,
-        login=(user, _password(user)) if user else None,
+        login=login,
+        link_token=None if login or public else secrets.token_hex(32),
         token=serve.api_token(),
+        partners=partners,
         public=public,
         public_manifests=public_manifests,
         rate=rate,

@@ -27,11 +27,15 @@ PublicOption = Annotated[
 PublicManifestsOption = Annotated[
     bool,
     typer.Option(
-        "--public-manifests", help="With --public, give a picture's manifest, payload and all."
+        "--public-manifests", help="With --public, give anyone a marked picture's manifest."
     ),
 ]
 RateOption = Annotated[
-    int, typer.Option(min=1, help="With --public, images a minute from one address.")
+    int, typer.Option(min=1, help="Images a minute from one address, for the public.")
+]
+PartnersOption = Annotated[
+    Path | None,
+    typer.Option("--partners", metavar="FILE", help="The tokens that `partner add` has issued."),
 ]
 ImageMbOption = Annotated[int, typer.Option(min=1, help="The largest image to verify or mark.")]
 ConcurrencyOption = Annotated[
@@ -69,6 +73,7 @@ def serve(
     ] = "127.0.0.1",
     public: PublicOption = False,
     public_manifests: PublicManifestsOption = False,
+    partners: PartnersOption = None,
     rate: RateOption = RATE,
     image_mb: ImageMbOption = IMAGE_MB,
     concurrency: ConcurrencyOption = CONCURRENCY,
@@ -82,19 +87,20 @@ def serve(
 ) -> None:
     """Serve the HTTP API, with no page. It needs no model.
 
-    Marking and reading records need a bearer token, which is taken from GAUSSMARKER_API_TOKEN.
+    All but the public answer needs a bearer token, which is taken from GAUSSMARKER_API_TOKEN.
     """
     token = api_token()
     if not (is_loopback(host) or token or public):
         raise UserError(
-            f"Others could reach {host!r} and read your records; put a token in {TOKEN_VARIABLE}, "
-            "or add --public to only verify."
+            f"Anyone could reach {host!r}; put a token in {TOKEN_VARIABLE} to keep them out, "
+            "or add --public to let them verify."
         )
     start_server(
         page=False,
         host=host,
         port=port,
         token=token,
+        partners=partners,
         public=public,
         public_manifests=public_manifests,
         rate=rate,

@@ -1,5 +1,6 @@
-"""Signing a picture's file."""
+"""Signing a picture's file, or claims about one."""
 
+import base64
 import io
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,10 +9,12 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import c2pa
+import jwt
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.hazmat.primitives.serialization import Encoding
 from PIL import Image
 
 from gaussmarker._common.images import encode_image
@@ -160,6 +163,13 @@ class Signer:
         if read_credentials(signed.file).time_stamp is None:
             raise stamping.failure(url, "cannot be reached, or gave no valid time stamp")
         return signed
+
+    def sign_claims(self, claims: dict[str, Any], media_subtype: str) -> str:
+        """A JSON Web Token (RFC 7519) of that `typ`, with the certificate chain as its `x5c`."""
+        certificates.check_dates(self._chain, self._chain_path)
+        chain = [base64.b64encode(x.public_bytes(Encoding.DER)).decode() for x in self._chain]
+        algorithm = "EdDSA" if self._algorithm == "ed25519" else self._algorithm.upper()
+        return jwt.encode(claims, self._key, algorithm, {"typ": media_subtype, "x5c": chain})
 
     def _sign(
         self, data: bytes, manifest: dict[str, Any], parent: bytes | None, url: str | None

@@ -24,8 +24,18 @@ MARKUP = "<img src=x onerror=window.injected=1><b>bold</b> ${window.injected=1}"
 
 @dataclass
 class Server:
-    url: str
+    """`link` is what it printed, which lets a browser in, and `url` its bare address."""
+
+    link: str
     folder: Path
+
+    @property
+    def url(self):
+        return self.link.partition("/?")[0]
+
+    @property
+    def token(self):
+        return self.link.partition("token=")[2]
 
     @property
     def log(self):
@@ -35,11 +45,17 @@ class Server:
     def hosts_called(self):
         return (self.folder / "hosts").read_text().split()
 
-    def http(self, **settings):
-        return httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, **settings)
+    def http(self, *, stranger=False, **settings):
+        """It sends the link's token, if there is one, unless it is a `stranger`."""
+        http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, **settings)
+        if self.token and not stranger:
+            http.headers["Authorization"] = f"Bearer {self.token}"
+        return http
 
     def client(self, **settings):
         patient = {"timeout": PATIENCE, "trust_env": False}
+        if self.token:
+            settings["auth"] = "", self.token
         return closing(
             Client(
                 self.url, verbose=False, analytics_enabled=False, httpx_kwargs=patient, **settings
@@ -50,7 +66,7 @@ class Server:
 @contextmanager
 def running(folder, *options, command="app", cwd=None, **variables):
     """Afterwards, the server must have removed its temporary files and met no unexpected error."""
-    (folder / "tmp").mkdir()
+    (folder / "tmp").mkdir(exist_ok=True)
     script = Path(__file__).with_name("watched.py")
     arguments = [sys.executable, script, folder / "hosts", command, "--port", 0, *options]
     with (

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.system
 
 
 def test_the_page_reconnects_after_a_cut_connection(page, app, held):
-    page.goto(app.url)
+    page.goto(app.link)
     page.route("**/gradio_api/queue/**", lambda route: route.abort("connectionreset"))
     with page.expect_event("load"):  # Gradio reloads once the server answers it again.
         open_tab(page, "Ledger")
@@ -25,7 +25,7 @@ def test_the_page_reconnects_after_a_cut_connection(page, app, held):
 
 def test_a_refused_file_names_the_cause_and_takes_the_last_verdict_away(page, app, held):
     page.clock.install()
-    page.goto(app.url)
+    page.goto(app.link)
     open_tab(page, "Verify")
     shown = page.locator("#verified")
     for cause, answer in {
@@ -67,7 +67,8 @@ def test_under_a_sub_path_a_cut_connection_and_an_ended_session_are_each_named(
         press(page, "Login")
         open_tab(page, "Verify")
         [cookie] = context.cookies()
-        assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/marks", True, True)
+        assert re.fullmatch("/marks/at-[0-9a-f]{16}", cookie["path"])
+        assert (cookie["secure"], cookie["httpOnly"]) == (True, True)
         shown = page.locator("#verified")
         drop(page, "to-verify", held.damaged)
         expect(shown).to_contain_text("Cannot read damaged.png")
@@ -82,7 +83,7 @@ def test_under_a_sub_path_a_cut_connection_and_an_ended_session_are_each_named(
             other.goto(page.url)
             other.get_by_role("link", name="Sign out").click()
             expect(other.get_by_label("Password")).to_be_visible()
-            assert (other.url, context.cookies()) == (f"{proxy.sub_path}/", [])
+            assert (other.url, context.cookies()) == (page.url, [])
         drop(page, "to-verify", held.first)
         expect(shown).to_contain_text("first.png: Your session has ended")
         expect(shown).not_to_contain_text("damaged.png")

@@ -42,6 +42,20 @@ def test_the_default_is_loopback_and_the_users_data_folder(command, served):
     assert settings.data.parent == user_data_path()
 
 
+def test_each_start_has_a_token_of_its_own(command, served):
+    command(main, "app")
+    command(main, "app")
+    first, second = (each.link_token for each in served)
+    assert (first != second, len(first), first in repr(served)) == (True, 64, False)
+
+
+@pytest.mark.parametrize("name", ["", " "])
+def test_an_empty_user_is_refused(command, served, monkeypatch, name):
+    monkeypatch.setenv(PASSWORD_VARIABLE, LOGIN[1])
+    for more in [], ["--public"]:
+        assert "--user is empty" in command(main, "app", "--user", name, *more).refusal()
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "studio.example"])
 def test_any_other_address_needs_a_login_or_the_public_mode(command, served, monkeypatch, host):
     assert "add --user NAME" in command(main, "app", "--host", host).refusal()
@@ -107,21 +121,22 @@ def test_signing_out_ends_ones_own_session_and_no_other(guarded, held):
         mine.headers["Cookie"] = cookie
         assert (mine.get("/config").status_code, other.get("/config").status_code) == (401, 200)
         assert upload(mine, held.first).text.startswith("Your session has ended")
-        assert mine.post("/v1/verify", files={"file": b"-"}).status_code == 401
+        assert "log in" in mine.post("/v1/verify", files={"file": b"-"}).json()["error"]
         assert other.post("/v1/mark", files={"file": b"-"}).status_code == 401
 
 
 @pytest.mark.parametrize("mode", ["app", "public", "guarded"])
 def test_the_curl_example_that_the_server_publishes_works(request, held, tmp_path, mode):
     installed("curl")
-    with request.getfixturevalue(mode).http(headers={"X-Forwarded-For": "192.0.2.4"}) as http:
+    server = request.getfixturevalue(mode)
+    with server.http(headers={"X-Forwarded-For": "192.0.2.4"}) as http:
         sign_in(http)
         http.get("/gradio_api/info", headers={"X-Forwarded-Host": "an-earlier-caller.invalid"})
         example = http.get("/gradio_api/info").json()["named_endpoints"]["/verify"]["code_snippets"]
         assert "gradio_api/call" not in http.get("/").text
     assert "invalid" not in example["bash"]
     shutil.copy(held.first, tmp_path / "image.png")
-    variables = os.environ | {"PASSWORD": LOGIN[1], "no_proxy": "*"}
+    variables = os.environ | {"PASSWORD": LOGIN[1], "TOKEN": server.token, "no_proxy": "*"}
     printed = subprocess.check_output(["bash", "-ec", example["bash"]], cwd=tmp_path, env=variables)
     answer = json.loads(printed.removeprefix(b'{"success":true}'))
     assert answer["status"] == ("not_found" if mode == "guarded" else "marked")
@@ -139,6 +154,9 @@ def test_with_no_login_other_sites_are_kept_out(app):
         assert http.get("/config", headers={"Host": "studio.example"}).status_code == 400
         foreign = {"Sec-Fetch-Site": "cross-site"}
         assert http.post("/gradio_api/queue/join", json={}, headers=foreign).status_code == 403
+        other_port = {"Sec-Fetch-Site": "same-site", "Origin": "http://127.0.0.1:1"}
+        assert http.get("/config", headers=other_port).status_code == 403
+        assert http.get("/", headers=foreign | {"Sec-Fetch-Mode": "navigate"}).status_code == 200
 
 
 @pytest.mark.parametrize("mode", ["app", "public"])

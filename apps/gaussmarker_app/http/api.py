@@ -6,13 +6,14 @@ from typing import Any
 from fastapi import FastAPI, Request
 
 from gaussmarker_app.http import errors, routes, soft_binding
-from gaussmarker_app.http.access import ApiGuard, IsSignedIn
+from gaussmarker_app.http.access import ApiGuard
 from gaussmarker_app.http.guard import prefix_of
+from gaussmarker_app.http.login import Login
 from gaussmarker_app.http.queue import PictureQueue
 from gaussmarker_app.services.backend import Backend
 
 
-def create_api(backend: Backend, is_signed_in: IsSignedIn | None = None) -> FastAPI:
+def create_api(backend: Backend, login: Login | None = None) -> FastAPI:
     api = FastAPI(
         title="gaussmarker",
         version=version("gaussmarker"),
@@ -34,7 +35,7 @@ def create_api(backend: Backend, is_signed_in: IsSignedIn | None = None) -> Fast
 
     described = _without_fastapis_errors(api.openapi())
     errors.answer_in_json(api)
-    api.add_middleware(ApiGuard, backend.settings, is_signed_in)
+    api.add_middleware(ApiGuard, backend, login)
     return api
 
 

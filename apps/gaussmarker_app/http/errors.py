@@ -16,6 +16,7 @@ from gaussmarker.errors import (
     ImageError,
     LedgerError,
     ModelError,
+    PartnersError,
     RestorerError,
     UserError,
 )
@@ -23,10 +24,10 @@ from gaussmarker_app.http.schemas import Error
 from gaussmarker_app.services.limits import RateLimitError, UnavailableError
 
 RETRY_SECONDS = 5
-_SERVERS_FAULT = LedgerError, ModelError, RestorerError, CredentialsError
+_SERVERS_FAULT = LedgerError, ModelError, RestorerError, CredentialsError, PartnersError
 _MEANINGS = {
     400: "The request is malformed.",
-    401: "The token is missing or wrong.",
+    401: "The token or the login is missing or wrong.",
     403: "This server does not offer that to this caller.",
     404: "There is no such thing.",
     413: "The request is too large.",

@@ -19,13 +19,15 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gaussmarker_app.http.access import FORM_BYTES, IsSignedIn, check_picture_size
+from gaussmarker_app.http.access import FORM_BYTES, check_picture_size
 from gaussmarker_app.http.errors import too_many
 from gaussmarker_app.http.guard import LARGEST_CALL, address_of, prefix_of
+from gaussmarker_app.http.login import Login
 from gaussmarker_app.services.limits import MB, REQUESTS_AN_IMAGE, RateLimit, RateLimitError
 from gaussmarker_app.settings import AppSettings
 
 LOGIN, UPLOAD, JOIN = "/login", "/gradio_api/upload", "/gradio_api/queue/join"
+ENTRANCES = "/", LOGIN, "/logout"  # All that is open to someone who is not signed in.
 READABLE = re.compile(
     r"/(|config|login|logout|theme\.css|favicon\.ico|manifest\.json|(assets|static|svelte)/[\w./@-]+"
     r"|gradio_api/(app_id|info|queue/data|upload_progress|heartbeat/[\w-]+))"
@@ -56,10 +58,11 @@ class PageGuard:
     """ASGI middleware. It limits an upload as a whole, and leaves each file's size to its tab."""
 
     def __init__(
-        self, app: ASGIApp, settings: AppSettings, uploads: Path, is_signed_in: IsSignedIn | None
+        self, app: ASGIApp, settings: AppSettings, uploads: Path, login: Login | None
     ) -> None:
         self._app, self._settings, self._uploads = app, settings, uploads
-        self._is_signed_in = is_signed_in or (lambda _: True)
+        self._is_signed_in = login.is_signed_in if login else lambda _: True
+        self._has_login = login is not None
         self._requests = RateLimit(REQUESTS_AN_IMAGE * settings.rate, "requests")
         self._megabytes = RateLimit(settings.rate * settings.image_mb, "MB of uploads")
         self._upload_mb = max(settings.image_mb, 0 if settings.public else settings.video_mb)
@@ -84,7 +87,8 @@ class PageGuard:
 
     def _for_gradio(self, request: Request) -> Scope:
         scope = dict(request.scope)
-        if scope["path"] == "/" and not self._is_signed_in(request):
+        is_entering = "token" in request.query_params or not self._is_signed_in(request)
+        if scope["path"] == "/" and self._has_login and is_entering:
             scope["path"] = LOGIN
         if scope["path"] == "/gradio_api/info":  # Or all would be told the first caller's address.
             scope["query_string"] = b"page=&" + scope["query_string"]
@@ -94,13 +98,13 @@ class PageGuard:
         return scope
 
     def _check(self, request: Request, path: str) -> None:
+        if path not in ENTRANCES and not self._is_signed_in(request):
+            raise HTTPException(401, "Your session has ended; reload the page and sign in.")
         if request.method in ("GET", "HEAD") and READABLE.fullmatch(path) and ".." not in path:
             return
         is_results = bool(RESULTS.fullmatch(path))
         if not is_results and (request.method != "POST" or path not in (LOGIN, UPLOAD, JOIN)):
             raise HTTPException(404, "There is nothing here; open the app's first page.")
-        if path != LOGIN and not self._is_signed_in(request):
-            raise HTTPException(401, "Your session has ended; reload the page and sign in.")
         if request.method == "GET":
             return
         length = request.headers.get("content-length", "")

@@ -10,7 +10,6 @@ from starlette.requests import ClientDisconnect
 
 from gaussmarker_app.http import errors
 from gaussmarker_app.http.access import check_picture_size, is_stranger
-from gaussmarker_app.http.guard import address_of
 from gaussmarker_app.services.backend import Backend
 from gaussmarker_app.services.limits import MOST_WAITING
 
@@ -33,7 +32,7 @@ class PictureQueue:
                 f"{MOST_WAITING} pictures are waiting; try again in {errors.RETRY_SECONDS} seconds."
             )
         if is_stranger(request):
-            self._backend.image_limit.spend(address_of(request))
+            request.state.count_image()
         self._present += 1
         try:
             async with self._workers:

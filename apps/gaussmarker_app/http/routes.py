@@ -1,10 +1,11 @@
-"""Verifying, marking, records and health."""
+"""Verifying, signed verdicts, marking, records and health."""
 
+import asyncio
 from functools import partial
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Path, Query, Request, Response, UploadFile
 
 from gaussmarker._common.media import media_type
 from gaussmarker._common.parsing import parse_box, parse_fields, parse_payload
@@ -16,11 +17,13 @@ from gaussmarker_app.http.access import BEARER, is_stranger
 from gaussmarker_app.http.errors import AsciiJson, documented
 from gaussmarker_app.http.queue import PictureQueue
 from gaussmarker_app.services.backend import Backend
+from gaussmarker_app.services.verdicts import signed_verdict
 from gaussmarker_app.services.verify import VerifyService, told
 
 MULTIPART = Form(media_type="multipart/form-data")
 # With the route's own requirement, this says that some servers need no token.
 TOKEN_OPTIONAL: dict[str, Any] = {"dependencies": [BEARER], "openapi_extra": {"security": [{}]}}
+JWT = "application/jwt"
 MARK_HEADERS = {
     "Gaussmarker-Payload": "What a reading will report, in hex.",
     "Gaussmarker-Record": "The record's id, if the server has a ledger.",
@@ -42,6 +45,10 @@ async def _check_one_file(request: Request) -> None:
         raise HTTPException(400, f"There are {count} files; send each in a request of its own.")
 
 
+def _name_of(file: UploadFile) -> str:
+    return PureWindowsPath(file.filename or "").name[-255:]
+
+
 def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
     router, service = APIRouter(), VerifyService(backend)
 
@@ -61,9 +68,9 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
         public = is_stranger(request)
         if public and options.fpr is not None:  # A few tries would give the p-value away.
             raise HTTPException(
-                403, "A public server keeps to its own rate of false alarms; leave fpr out."
+                403, "Only the operator may set the rate of false alarms; leave fpr out."
             )
-        upload = PureWindowsPath(form.file.filename or "").name[-255:] or "the image"
+        upload = _name_of(form.file) or "the image"
         search = partial(
             service.reading,
             name=upload,
@@ -79,6 +86,35 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
         for name in answer.keys() & {"caveat", "meaning"}:
             answer[name] = answer[name] and answer[name].replace("--thorough", "thorough=true")
         return AsciiJson(answer)
+
+    @router.post(
+        "/verdict",
+        response_class=Response,
+        responses={200: {"content": {JWT: {}}}, **documented(404, 413, 422)},
+        **TOKEN_OPTIONAL,
+    )
+    async def verdict(
+        request: Request,
+        form: Annotated[schemas.Upload, MULTIPART],
+        options: Annotated[schemas.WholeSearch, Query()],
+    ) -> Response:
+        """Verify one picture, and sign the public answer with the server's certificate.
+
+        It takes no `region` or `fpr`, by which a caller could choose the verdict.
+        """
+        await _check_one_file(request)
+        if backend.signer is None:
+            raise HTTPException(404, "This server signs nothing; start it with --certificate.")
+
+        def sign(file: bytes) -> str | None:
+            name, public = _name_of(form.file) or "the image", is_stranger(request)
+            reading = service.reading(file, name=name, public=public, thorough=options.thorough)
+            return signed_verdict(backend, file, reading, thorough=options.thorough)
+
+        signed = await queue.run(request, form.file, sign)
+        if signed is None:
+            raise errors.unavailable("The server's certificate is out of date; tell its operator.")
+        return Response(signed, media_type=JWT)
 
     @router.post(
         "/mark",
@@ -121,10 +157,9 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
 
     @router.head("/health", include_in_schema=False)
     @router.get("/health", responses={503: documented()[503]})
-    def health() -> schemas.Health:
+    async def health() -> schemas.Health:
         """Whether the server is up and can read its ledger. It needs no token, and has no rate."""
-        if backend.ledger:
-            backend.ledger.find("")
+        await asyncio.to_thread(backend.check_ledger)  # The routes' own threads may all be waiting.
         return schemas.Health(status="ok")
 
     return router

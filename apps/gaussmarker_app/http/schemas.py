@@ -21,8 +21,11 @@ class Closed(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class SearchOptions(Closed):
+class WholeSearch(Closed):
     thorough: bool = Field(False, description="Also search small crops and a slight perspective.")
+
+
+class SearchOptions(WholeSearch):
     region: str | None = Field(None, description="Search only LEFT,TOP,RIGHT,BOTTOM, in pixels.")
     fpr: float | None = Field(
         None, ge=1e-100, lt=1, description="The chance of a false alarm. Strangers cannot set it."
@@ -126,7 +129,7 @@ class PublicMark(Closed):
 
 
 class PublicReading(PublicMark):
-    """What a public server tells a stranger."""
+    """What the public and partners are told."""
 
     path: str
     status: Literal["marked", "not_found"]

@@ -116,7 +116,7 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
         """Find the manifests that hold a soft binding, whose value is given in base64."""
         if is_stranger(request):  # Serials are short, and a paper key's images have none.
             raise HTTPException(
-                403, "A public server lets no one guess at bindings; query by content instead."
+                403, "Only the operator may query by binding; query by content instead."
             )
         ledger = ledger_for(request)
         _check_algorithm(alg)

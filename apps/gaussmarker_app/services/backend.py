@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from gaussmarker import Key, Ledger, Marker, Trust, UserError, Verifier
+from gaussmarker._common.partners import read_partners
 from gaussmarker.credentials import chosen_signer
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes.detector import RestorerChoice
@@ -10,6 +11,9 @@ from gaussmarker.schemes.dispatch import pixel_scheme
 from gaussmarker.schemes.keys import chosen_restorer
 from gaussmarker_app.services.limits import RateLimit
 from gaussmarker_app.settings import ServerSettings
+
+# Long enough for another program's commit, and short enough for a load balancer's probe.
+HEALTH_SECONDS = 1
 
 
 class Backend:
@@ -23,6 +27,8 @@ class Backend:
     def __init__(self, settings: ServerSettings) -> None:
         """Open only the files that were named. A server that cannot mark starts no ledger."""
         self.settings = settings
+        if settings.partners:
+            read_partners(settings.partners)  # A wrong path is refused now, not at a request.
         self.keys = {path: Key.load(path) for path in settings.keys}
         self.signer = chosen_signer(settings.certificate, settings.signing_key)
         trust = Trust.load(settings.trust) if settings.trust else None
@@ -44,6 +50,12 @@ class Backend:
     def close(self) -> None:
         if self.ledger:
             self.ledger.close()
+
+    def check_ledger(self) -> None:
+        """Raise `LedgerError` if it cannot be read just now. A lock is not waited out."""
+        if self.settings.ledger is not None:
+            with Ledger(self.settings.ledger, timeout=HEALTH_SECONDS) as ledger:
+                ledger.find("")
 
     def restorer_for(self, key: Key) -> RestorerChoice:
         """As the commands choose it. `--restorer` is the first key's."""

@@ -50,6 +50,7 @@ def start(issued):
         host="127.0.0.1",
         port=0,
         token=TOKEN,
+        partners=None,
         public=False,
         public_manifests=False,
         rate=1000,

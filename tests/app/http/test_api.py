@@ -3,8 +3,10 @@
 import json
 import re
 import shutil
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 
 import pytest
 from PIL import Image
@@ -50,8 +52,9 @@ def test_the_search_is_thorough_only_on_request(owner, monkeypatch):
     }
 
 
-def test_a_stranger_gets_no_prompt_field_payload_or_score(start, issued):
-    public, record = start(public=True), issued.records[0]
+@pytest.mark.parametrize("settings", [{"public": True}, {"token": None}])
+def test_a_stranger_gets_no_prompt_field_payload_or_score(start, issued, settings):
+    public, record = start(**settings), issued.records[0]
     for file, match, state in (
         (issued.stripped[0], "edited", "absent"),
         (issued.made.files[0], "exact", "valid"),
@@ -69,7 +72,10 @@ def test_a_stranger_gets_no_prompt_field_payload_or_score(start, issued):
         }
         assert not re.search(r"\d|tabby|Lovelace|acme", words)
     assert refusal(post(public, "verify?fpr=1e-30", issued.stripped[0])).startswith("403")
-    full = post(public, "verify", issued.stripped[0], headers=BEARER).json()
+
+
+def test_the_operator_gets_everything_from_a_public_server(start, issued):
+    full = post(start(public=True), "verify", issued.stripped[0], headers=BEARER).json()
     assert full["record"]["prompt"] == PROMPT
 
 
@@ -190,7 +196,7 @@ def test_a_stranger_over_the_rate_is_told_how_long_to_wait(start):
 
 
 def test_a_full_queue_refuses_at_once_and_the_server_stays_healthy(start, monkeypatch):
-    client, release = start(token=None, concurrency=1), threading.Event()
+    client, release = start(public=True, concurrency=1), threading.Event()
 
     def verify(data, **_):
         assert release.wait(PATIENCE)
@@ -223,6 +229,16 @@ def test_a_lost_ledger_is_no_verdict_and_only_the_owner_learns_where_it_was(
     ):
         assert refusal(answer) == "503 The server cannot answer just now; try again later."
     assert "secret-place" in refusal(post(public, "verify", issued.stripped[0], headers=BEARER))
+
+
+def test_health_does_not_wait_out_a_locked_ledger(start, issued, tmp_path):
+    path = shutil.copy(issued.folder / "ledger.db", tmp_path / "ledger.db")
+    client = start(ledger=str(path))
+    with ThreadPoolExecutor(1) as pool, closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        locked = pool.submit(client.get, "/v1/health").result(30)  # Other requests wait 60 s.
+    assert (locked.status_code, locked.headers["Retry-After"]) == (503, "5")
+    assert client.get("/v1/health").status_code == 200
 
 
 def test_the_command_refuses_to_start_unguarded(command, issued, monkeypatch):

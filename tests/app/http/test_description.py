@@ -18,6 +18,7 @@ ROUTES = {
     "POST /v1/mark",
     "POST /v1/matches/byBinding",
     "POST /v1/matches/byContent",
+    "POST /v1/verdict",
     "POST /v1/verify",
 }
 CHECKS = [

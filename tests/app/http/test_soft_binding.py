@@ -123,7 +123,8 @@ def test_the_mark_command_keeps_an_edits_manifest_until_its_record_is_deleted(
 ):
     path = shutil.copy(issued.folder / "ledger.db", tmp_path / "ledger.db")
     (tmp_path / "parent.png").write_bytes(issued.made.files[0])
-    client = start(token=None, ledger=str(path))
+    client = start(ledger=str(path))
+    client.headers.update(BEARER)
     with Ledger(path) as ledger:
         marker = Marker(None, issued.key, ledger=ledger, signer=Signer.load(*issued.chain[:2]))
         [saved] = mark_files(

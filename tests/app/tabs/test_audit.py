@@ -33,7 +33,7 @@ def stills(tmp_path_factory):
 def page(page, app, endpoint):
     endpoint.requests.clear()
     endpoint.cards.clear()
-    page.goto(app.url)
+    page.goto(app.link)
     open_tab(page, "Audit")
     page.get_by_label("Ask from captions").uncheck()
     yield page

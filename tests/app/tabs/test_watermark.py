@@ -27,7 +27,7 @@ def stalled(held):
 
 
 def test_a_photograph_is_marked_and_found_again_in_a_screenshot(page, app, held, tmp_path):
-    page.goto(app.url)
+    page.goto(app.link)
     drop(page, "to-mark", held.photograph, held.damaged)
     file, marked = download(page, "Download marked"), page.locator("#marked")
     expect(marked.locator(".tally")).to_have_text("1 marked, 1 failed")
@@ -50,7 +50,7 @@ def test_a_photograph_is_marked_and_found_again_in_a_screenshot(page, app, held,
 def test_a_download_is_the_recorded_file_and_its_edit_names_the_same_record(
     page, app, held, tmp_path
 ):
-    page.goto(app.url)
+    page.goto(app.link)
     open_tab(page, "Generate")
     seed, generated = page.get_by_label("Seed").first, page.locator("#generated")
     page.get_by_label("Your own fields").fill("order=42")
@@ -93,7 +93,7 @@ def test_a_download_is_the_recorded_file_and_its_edit_names_the_same_record(
 
 
 def test_a_batch_outlasts_a_reload_takes_more_files_and_lists_the_worst_first(page, app, held):
-    page.goto(app.url)
+    page.goto(app.link)
     open_tab(page, "Verify")
     tally = page.locator("#verified .tally")
     with stalled(held):
@@ -122,7 +122,7 @@ def test_a_batch_outlasts_a_reload_takes_more_files_and_lists_the_worst_first(pa
 
 
 def test_the_stress_test_follows_its_sliders_and_takes_a_picture(page, app, held):
-    page.goto(app.url)
+    page.goto(app.link)
     open_tab(page, "Stress test")
     shown, cards = page.locator("#stressed"), page.locator("#stressed .schemes .card")
     expect(cards).to_contain_text(["threshold 6"] * 2)
@@ -149,7 +149,7 @@ def test_the_ledger_is_searched_and_paged(page, app, held):
                 for number in range(12)
             ]
         )
-    page.goto(app.url)
+    page.goto(app.link)
     open_tab(page, "Ledger")
     found = page.locator("#records")
     expect(found).to_contain_text("Lovelace")
@@ -221,7 +221,7 @@ def test_the_page_asks_for_nothing_from_elsewhere_and_fits_a_phone(page, app):
         "addEventListener('securitypolicyviolation', event => blocked.push(event.blockedURI))"
     )
     page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(app.url)
+    page.goto(app.link)
     for tab, panel in ("Verify", "#verified"), ("Audit", "#frames"), ("Ledger", "#records .rows"):
         open_tab(page, tab)
         expect(page.locator(panel)).to_be_visible()

@@ -1,5 +1,9 @@
 import ipaddress
+import os
 import signal
+import socket
+import ssl
+import stat
 from contextlib import ExitStack
 from functools import partial
 from itertools import count, islice
@@ -7,7 +11,7 @@ from itertools import count, islice
 import dask
 import psutil
 import pytest
-from distributed import Client, get_worker
+from distributed import Client, Security, get_worker
 
 from gaussmarker import ClusterError, KeyFileError
 from gaussmarker._common.cluster import connecting, pool
@@ -80,20 +84,37 @@ def test_a_failure_crosses_the_network_without_its_causes(cluster, tmp_path):
     assert b"swordfish"[::-1] not in cluster.heard
 
 
+def greeting(address, security):
+    """Dask's first byte to a client with these credentials, or nothing if it is turned away."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if security:
+        context = security.get_connection_args("client")["ssl_context"]
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        with context.wrap_socket(socket.create_connection(address, 60)) as connection:
+            return connection.recv(1)
+    except (ssl.SSLError, ConnectionError):
+        return b""
+
+
 @pytest.mark.system
-def test_a_local_cluster_stays_on_loopback_and_outlives_an_item_that_kills_it(tmp_path):
+def test_a_local_cluster_is_closed_to_other_users_and_outlives_an_item_that_kills_it(tmp_path):
     def listening():
         family = psutil.Process(), *psutil.Process().children(recursive=True)
         sockets = [each for process in family for each in process.net_connections("tcp")]
         return {each.laddr for each in sockets if each.status == psutil.CONN_LISTEN}
 
-    before = listening()
+    before, other = listening(), Security.temporary()
     impatient = dask.config.set(
         {"distributed.deploy.lost-worker-timeout": "1ms"}
     )  # A slow machine.
     with impatient, connected(2, None) as client:
         opened = listening() - before
-        assert len(opened) >= 3
+        assert len(opened) == 5  # The scheduler, two nannies and their workers.
+        for security, is_greeted in (client.security, True), (None, False), (other, False):
+            assert {bool(greeting(address, security)) for address in opened} == {is_greeted}
+        for folder in client.run(lambda dask_worker: dask_worker.local_directory).values():
+            assert stat.S_IMODE(os.stat(f"{folder}/../..").st_mode) == 0o700
         assert all(ipaddress.ip_address(address.ip).is_loopback for address in opened)
         assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
         workers = WorkerPool(client, partial(Squarer, tmp_path / "log"))
