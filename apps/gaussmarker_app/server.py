@@ -14,6 +14,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+import torch
 import uvicorn
 from starlette.types import ASGIApp
 
@@ -73,6 +74,8 @@ def _serve_api(settings: ServerSettings, listener: socket.socket) -> None:
     with closing(Backend(settings)) as backend:
         if backend.source:  # A model that cannot be loaded is refused now, not at a request.
             _ = backend.source.adapter
+        else:  # The pictures that are worked on at once share the cores.
+            torch.set_num_threads(max(1, torch.get_num_threads() // settings.concurrency))
         if not (settings.token or settings.public):
             terminal.note("With no GAUSSMARKER_API_TOKEN, callers get only the public answer.")
         server = _Server(create_api_alone(backend), API_GRACE_SECONDS, {})

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gaussmarker._common import terminal
+from gaussmarker._common import terminal, threads
 from gaussmarker._common.system import is_loopback
 from gaussmarker.cli import options
 from gaussmarker.errors import UserError
@@ -19,6 +19,8 @@ from gaussmarker.errors import UserError
 TOKEN_VARIABLE = "GAUSSMARKER_API_TOKEN"
 SHORTEST_TOKEN = 32
 PORT, RATE, IMAGE_MB, CONCURRENCY = 7860, 10, 25, 2
+MOST_CONCURRENCY = 32
+ONE_A_CORE = min(max(CONCURRENCY, threads.cores()), MOST_CONCURRENCY)
 
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
 PublicOption = Annotated[
@@ -39,7 +41,7 @@ PartnersOption = Annotated[
 ]
 ImageMbOption = Annotated[int, typer.Option(min=1, help="The largest image to verify or mark.")]
 ConcurrencyOption = Annotated[
-    int, typer.Option(min=1, max=32, help="Pictures that the API works on at once.")
+    int, typer.Option(min=1, max=MOST_CONCURRENCY, help="Pictures that the API works on at once.")
 ]
 
 
@@ -76,7 +78,7 @@ def serve(
     partners: PartnersOption = None,
     rate: RateOption = RATE,
     image_mb: ImageMbOption = IMAGE_MB,
-    concurrency: ConcurrencyOption = CONCURRENCY,
+    concurrency: ConcurrencyOption = ONE_A_CORE,
     certificate: options.CertificateOption = None,
     signing_key: options.SigningKeyOption = None,
     trust: options.TrustOption = None,

@@ -47,8 +47,12 @@ def _started(program, folder):
 
 
 @contextmanager
-def nginx(folder, upstream):
-    """It serves `upstream` at `root` and `sub_path`, with `certificate`, unless `stopped`."""
+def nginx(folder, upstream, left_out=None):
+    """It serves `upstream` at `root` and `sub_path`, with `certificate`, unless `stopped`.
+
+    Args:
+        left_out: A pattern for the directives of the manual's block to leave out.
+    """
     program = installed("nginx")
     making = [installed("openssl"), *SELF_SIGNED.split()]
     subprocess.run(making, cwd=folder, check=True, capture_output=True)
@@ -58,6 +62,8 @@ def nginx(folder, upstream):
     ):
         ports = [each.getsockname()[1] for each in (one, two)]
     [printed] = examples("nginx")
+    if left_out:
+        printed = re.sub(f"({left_out}) .*", "", printed)
     below = printed.replace("/etc/ssl", str(folder)).replace("http://127.0.0.1:7860", upstream)
     at_root = re.sub(r".*Prefix.*\n", "", below).replace("/marks", "")
     servers = [

@@ -77,13 +77,13 @@ class Reader:
     """Someone who follows one page."""
 
     def __init__(self, stack, *, forks):
-        self._stack, self._forks, self._apps = stack, forks, []
+        self._stack, self._forks, self._with_login = stack, forks, None
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
 
     def run_python(self, example):
         if APP in example:
-            example = example.replace(APP, self._apps[0])
+            example = example.replace(APP, self._with_login)
         Forked(as_python, example).succeeds()
 
     def run_shell(self, example):
@@ -118,7 +118,8 @@ class Reader:
         if server == "gaussmarker app":
             with build_opener(ProxyHandler({})).open(announced) as page:
                 assert b"gaussmarker" in page.read()
-            self._apps.append(announced)
+            if "--user" in line:
+                self._with_login = announced
 
 
 def marked(page):

@@ -117,7 +117,11 @@ ROWS = {
     "Calls that wait": ["gaussmarker_app.services.limits:MOST_WAITING"],
     "Pages whose state is kept": ["gaussmarker_app.tabs.page:SESSIONS"],
     "Failed logins from an address": ["gaussmarker_app.http.login:LOGINS_A_MINUTE"],
-    "Sessions": ["gaussmarker_app.http.login:MOST_SESSIONS"],
+    "Sessions": [
+        "gaussmarker_app.http.sessions:MOST_SESSIONS",
+        "gaussmarker_app.http.sessions:SESSION_DAYS",
+    ],
+    "A partner's name": ["gaussmarker._common.partners:LONGEST_NAME"],
     "The API's token": ["gaussmarker.cli.serve:SHORTEST_TOKEN"],
     "Manifests for one binding": ["gaussmarker_app.http.soft_binding:MOST_MATCHES"],
 }

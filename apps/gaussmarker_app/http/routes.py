@@ -1,15 +1,19 @@
 """Verifying, signed verdicts, marking, records and health."""
 
 import asyncio
+from contextlib import nullcontext
 from functools import partial
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Path, Query, Request, Response, UploadFile
 
+from gaussmarker._common import terminal, threads
+from gaussmarker._common.decoding import PictureFile
 from gaussmarker._common.media import media_type
 from gaussmarker._common.parsing import parse_box, parse_fields, parse_payload
 from gaussmarker.issuing.formats import FORMATS
+from gaussmarker.issuing.results import Generated
 from gaussmarker.verification.regions.region import checked_box
 from gaussmarker.verification.results import FileResult, hexadecimal
 from gaussmarker_app.http import errors, schemas
@@ -135,8 +139,15 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             options |= {"fields": fields, "model": form.made_by}
             marker.mark([], **options)
         options["payload"] = None if form.payload is None else parse_payload(form.payload)
-        [made] = await queue.run(request, form.file, lambda file: marker.mark([file], **options))
-        warning = " ".join(filter(None, [made.problem, *made.notes]))
+
+        def marked(file: bytes) -> Generated:
+            # Marking again searches for the parent, and a thread must not take room twice.
+            with nullcontext() if form.again else threads.room_for(PictureFile(file).pixels):
+                return marker.mark([file], names=[_name_of(form.file)], **options)
+
+        [made] = await queue.run(request, form.file, marked)
+        sentences = terminal.plain(" ".join(filter(None, [made.problem, *made.notes])))
+        warning = sentences.encode("ascii", "backslashreplace").decode()
         said = hexadecimal(made.payload), made.record.id if made.record else None, warning
         headers = {name: text for name, text in zip(MARK_HEADERS, said, strict=True) if text}
         return Response(made.file, headers=headers, media_type=media_type(made.file))

@@ -113,6 +113,9 @@ def test_a_marked_picture_is_the_recorded_file_and_is_found_again(owner):
     record = owner.get(f"/v1/records/{marked.headers['Gaussmarker-Record'].upper()}").json()
     schemas.Record.model_validate(record)
     assert record["fields"] == {"customer": "18", "note": "a=b"}
+    assert record["settings"]["source"] == "upload.jpg"
+    retried = post(owner, "mark", photo, data=form)
+    assert retried.headers["Gaussmarker-Record"] == record["id"]
     found = post(owner, "verify", marked.content).json()
     assert found["payload"] == marked.headers["Gaussmarker-Payload"] == "00ff"
     assert (found["record"]["id"], found["record"]["match"]) == (record["id"], "exact")
@@ -253,18 +256,20 @@ def test_the_command_refuses_to_start_unguarded(command, issued, monkeypatch):
         assert "at least 32" in refused()
 
 
-def test_the_api_gives_the_file_that_the_command_does(start, issued, command, tmp_path):
+@pytest.mark.parametrize("chosen", [{"strength": "1.5"}, {"format": "png", "metadata": "none"}])
+def test_the_api_gives_the_file_that_the_command_does(start, issued, command, tmp_path, chosen):
     exif = Image.Exif()
     exif[315] = "Zoe"
     Image.fromarray(data.coffee()).save(source := tmp_path / "a.jpg", quality=88, exif=exif)
-    options = "--payload", "0102", "--made-by", "acme/painter", "--strength", "1.5"
+    form = {"payload": "0102", "made_by": "acme/painter", **chosen}
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in form.items()]
     command(
         main, "mark", "--key", issued.folder / "my.key", source, "--out", tmp_path / "out", *options
     )
-    form = {"payload": "0102", "made_by": "acme/painter", "strength": "1.5"}
     unsigned = start(certificate=None, signing_key=None, ledger=None)
     answer = unsigned.post(
         "/v1/mark", files={"file": source.read_bytes()}, data=form, headers=BEARER
     )
-    assert answer.content == (tmp_path / "out/a.jpg").read_bytes()
-    assert answer.headers["Content-Type"] == "image/jpeg"
+    assert answer.content == next(tmp_path.glob("out/a.*")).read_bytes()
+    assert answer.headers["Content-Type"] == f"image/{chosen.get('format', 'jpeg')}"
+    assert (b"Zoe" in answer.content) == ("metadata" not in chosen)

@@ -1,24 +1,25 @@
-"""`gaussmarker serve` as docs/api.md starts it, and that page's examples as printed."""
+"""The examples of docs/api.md as printed, and `gaussmarker serve` behind that page's nginx."""
 
-import base64
 import json
 import os
-import shlex
-import shutil
+import re
+import signal
+import socket
 import ssl
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
 from PIL import Image
 from skimage import data
 
-from gaussmarker.cli.serve import TOKEN_VARIABLE, api_token
 from tests.app.http.calling import BEARER, post, refusal
 from tests.app.proxy import examples, installed, nginx
 from tests.app.servers import PATIENCE, TOKEN, running
-from tests.support import key_number
 
 pytestmark = pytest.mark.system
 
@@ -26,13 +27,11 @@ pytestmark = pytest.mark.system
 @pytest.fixture(scope="module")
 def served(issued, tmp_path_factory):
     """Public too, so that one process serves both kinds of caller."""
-    folder = shutil.copytree(issued.folder, tmp_path_factory.mktemp("served") / "here")
-    _, name, *options = shlex.split(examples("sh")[0].splitlines()[-1])
     variables = {"GAUSSMARKER_API_TOKEN": TOKEN, "PYTHONPROFILEIMPORTTIME": "1"}
-    (folder / "my.key").rename(folder / "old.key")  # The examples give no payload.
-    key_number(1, version=2).save(folder / "my.key")
-    options += ["--key", "old.key", "--public", "--rate", 1, "--image-mb", 2]
-    with running(folder, *options, command=name, cwd=folder, **variables) as server:
+    options = "--key", issued.folder / "my.key", "--ledger", issued.folder / "ledger.db"
+    options += "--public", "--rate", 1, "--image-mb", 2
+    folder = tmp_path_factory.mktemp("served")
+    with running(folder, *options, command="serve", **variables) as server:
         yield server
     imported = {
         line.rpartition("|")[2].strip().partition(".")[0] for line in server.log.splitlines()
@@ -42,64 +41,102 @@ def served(issued, tmp_path_factory):
     assert set(server.hosts_called) <= {"127.0.0.1"}
 
 
-@pytest.fixture(scope="module")
-def proxy(served, tmp_path_factory):
-    with nginx(tmp_path_factory.mktemp("nginx"), served.url) as started:
-        yield started
-
-
-def test_the_token_that_the_page_makes_is_one_that_the_server_takes(monkeypatch):
-    installed("openssl")
-    exporting = examples("sh")[0].splitlines()[0]
-    script = f"{exporting}; printenv {TOKEN_VARIABLE}"
-    token = subprocess.check_output(["bash", "-c", script], text=True).strip()
-    monkeypatch.setenv(TOKEN_VARIABLE, token)
-    assert api_token() == token
-
-
-@pytest.mark.parametrize("way", ["direct", "root", "sub_path"])
-def test_the_curl_examples_work(request, served, issued, tmp_path, way):
-    installed("curl")
-    record = issued.records[0]
-    variables = {"API": served.url, "GAUSSMARKER_API_TOKEN": TOKEN, "no_proxy": "*"}
-    variables["BINDING"] = base64.b64encode(bytes.fromhex(record.key_id) + record.code).decode()
-    if way != "direct":
-        proxy = request.getfixturevalue("proxy")
-        variables |= {"API": getattr(proxy, way), "CURL_CA_BUNDLE": str(proxy.certificate)}
-    Image.fromarray(data.coffee()[:256, len(way) : 300]).save(tmp_path / "photo.png")
-    (tmp_path / "screenshot.jpg").write_bytes(issued.stripped[0])
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", "".join(examples("sh")[1:])],
-        cwd=tmp_path,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    health, described, reading, new, bound = map(
-        json.loads, done.stdout.replace("}{", "}\n{").splitlines()
-    )
-    assert health == {"status": "ok"}
-    assert described["servers"] == [{"url": "/marks" if way == "sub_path" else "/"}]
-    assert reading["record"]["id"] == record.id
-    assert (new["fields"], new["width"]) == ({"customer": "17"}, 300 - len(way))
-    assert Image.open(tmp_path / "marked.jpg").format == "JPEG"
-    store = (tmp_path / "manifest.c2pa").read_bytes()
-    assert store in issued.made.files[0]
-    assert bound["matches"][0]["manifestId"].encode() in store
-
-
-def test_behind_nginx_the_servers_own_limits_speak_and_a_header_does_not_dodge_them(proxy):
+def client_of(proxy, url, **more):
     trusting = ssl.create_default_context(cafile=proxy.certificate)
-    with httpx.Client(
-        base_url=proxy.sub_path, verify=trusting, timeout=PATIENCE, trust_env=False
-    ) as http:
-        assert "413 The file is over 2 MB" in refusal(post(http, "verify", bytes(2_100_000)))
-        answers = [
-            post(http, "verify", b"-", headers={"X-Forwarded-For": f"192.0.2.{n}"}) for n in (1, 2)
-        ]
+    return httpx.Client(base_url=url, verify=trusting, timeout=PATIENCE, trust_env=False, **more)
+
+
+def in_one_shell(script, folder):
+    """Its output. The server that it leaves in the background is stopped."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with (
+        (folder / "out").open("w") as out,
+        subprocess.Popen(
+            ["bash", "-euo", "pipefail", "-c", script],
+            cwd=folder,
+            env=os.environ | {"PATH": path, "no_proxy": "*"},
+            stdout=out,
+            start_new_session=True,
+        ) as shell,
+    ):
+        try:
+            assert shell.wait(4 * PATIENCE) == 0, (folder / "out").read_text()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGTERM)
+    return (folder / "out").read_text()
+
+
+def test_the_examples_work_as_printed(tmp_path):
+    installed("curl")
+    installed("openssl")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    Image.fromarray(data.coffee()[:256, :300]).save(tmp_path / "photo.jpg")
+    revoked = 'TOKEN=$PARTNER call -F file=@marked.jpg "$API/v1/verify" || true\n'
+    printed = in_one_shell("".join([*examples("sh"), revoked]).replace("7860", port), tmp_path)
+    health, record, reading, refused = map(
+        json.loads, re.findall(r"^\{.*?\}$", printed.replace("}{", "}\n{"), re.M)
+    )
+    assert (health, record["fields"]) == ({"status": "ok"}, {"customer": "17"})
+    assert (reading["record"]["id"], reading["record"]["match"]) == (record["id"], "exact")
+    assert re.search(r"^acme +120 ", printed, re.M)
+    assert "revoked" in refused["error"]
+    assert b"jumdc2pa" in (tmp_path / "manifest.c2pa").read_bytes()
+    [checking] = examples("python")
+    claims = subprocess.check_output([sys.executable, "-c", checking], cwd=tmp_path, text=True)
+    assert f"'sha256': '{record['file_sha256']}', 'verdict': 'marked'" in claims
+
+
+def test_behind_nginx_each_route_answers_and_a_header_does_not_dodge_the_rate(
+    served, issued, tmp_path
+):
+    with nginx(tmp_path, served.url) as proxy:
+        for url, root in (proxy.root, "/"), (proxy.sub_path, "/marks"):
+            with client_of(proxy, url, headers=BEARER) as http:
+                assert http.get("/openapi.json").json()["servers"] == [{"url": root}]
+                answer = post(http, "verify", issued.stripped[0]).json()
+                assert answer["record"]["id"] == issued.records[0].id
+        with client_of(proxy, proxy.sub_path) as http:
+            answers = [
+                post(http, "verify", b"-", headers={"X-Forwarded-For": f"192.0.2.{n}"})
+                for n in (1, 2)
+            ]
     assert [each.status_code for each in answers] == [422, 429]
     assert 0 < int(answers[1].headers["Retry-After"]) <= 60
+
+
+@pytest.mark.parametrize("buffered", [False, True])
+def test_a_large_refused_upload_gets_our_own_status_through_nginx(served, tmp_path, buffered):
+    """Unless it is told otherwise, nginx stores the upload, and then sends it by HTTP/1.0."""
+    left_out = "proxy_http_version|proxy_request_buffering" if buffered else None
+    refusals = {
+        ("verify", TOKEN): "413 The file is over 2 MB",
+        ("mark", "wrong"): "401 This needs the token",
+        ("nothing", TOKEN): "413 The request is over 1 MB",
+    }
+    with nginx(tmp_path, served.url, left_out) as proxy, client_of(proxy, proxy.sub_path) as http:
+        for megabytes in [6, 12, 30] * 3:
+            for (route, token), expected in refusals.items():
+                headers = {"Authorization": f"Bearer {token}"}
+                answer = post(http, route, bytes(megabytes * 10**6), headers=headers)
+                assert refusal(answer).startswith(expected)
+
+
+def test_each_forwarded_address_and_ipv6_network_has_a_rate_of_its_own(served):
+    visits = {
+        "198.51.100.1": 422,
+        "198.51.100.2": 422,
+        "::ffff:198.51.100.1": 429,
+        "203.0.113.9, 198.51.100.2": 429,  # The visitor wrote the first, and the proxy the second.
+        "2001:db8:0:1::1": 422,
+        "2001:db8:0:1:ffff::2": 429,
+        "2001:db8:0:2::1": 422,
+    }
+    with served.http() as http:
+        for address, status in visits.items():
+            answer = post(http, "verify", b"-", headers={"X-Forwarded-For": address})
+            assert answer.status_code == status, address
 
 
 def test_twenty_clients_at_once_each_get_their_own_answer(served, issued):
