@@ -208,11 +208,11 @@ class PictureFile:
         return self.width * self.height
 
     @property
-    def may_have_pages(self) -> bool:
-        """Whether it is a TIFF with further pages or previews. Ask before it is decoded."""
+    def most_pages(self) -> int:
+        """A TIFF's pages and previews; 1 for any other file. Ask before it is decoded."""
         if self._kind != "image/tiff" or isinstance(self._header, Image.Image):
-            return False
-        return _field(self._header, "n-pages", 1) > 1
+            return 1
+        return _field(self._header, "n-pages", 1)
 
     def decode(self, *, all_pages: bool = False, least_side: int | None = None) -> Picture:
         """Call it once. A large JPEG is decoded at a fraction of its size, down to `least_side`."""

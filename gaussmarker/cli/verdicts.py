@@ -1,11 +1,14 @@
 """What `gaussmarker verify` prints for people: a table in pages, and a summary."""
 
+from collections.abc import Sequence
+
 from gaussmarker._common import terminal
 from gaussmarker.reports.wording import counted, in_pixels, in_words
+from gaussmarker.verification.gathering import beside_others
 from gaussmarker.verification.results import FileResult, ImageReading, Summary
 
 PAGE_ROWS = 50
-NAMED_TIES = 10
+NAMED_IDS = 10
 # From this many expected false alarms up, the summary names the rate that would keep below it.
 TOLERABLE_ALARMS = 0.01
 
@@ -21,12 +24,36 @@ def _record(reading: ImageReading) -> str:
     return f"{f'one of {len(reading.tied) + 1:,}' if reading.tied else which}, {reading.match}"
 
 
-def _remarks(reading: ImageReading) -> list[str | None]:
+def _fields(reading: ImageReading) -> str:
+    """Of tied records none is shown, since the picture is to be attributed to none alone."""
+    if reading.record is None or reading.tied:
+        return ""
+    return ", ".join(f"{name}={value}" for name, value in reading.record.fields.items())
+
+
+def _listed(ids: Sequence[str]) -> str:
+    rest = f" and {len(ids) - NAMED_IDS:,} more" if len(ids) > NAMED_IDS else ""
+    return ", ".join(each[:8] for each in ids[:NAMED_IDS]) + rest
+
+
+def _place(reading: ImageReading, is_one_of_several: bool) -> str:
+    page = f", page {reading.page}" if reading.page else ""
+    return page + (f", region {_region(reading)}" if is_one_of_several else "")
+
+
+def _remarks(reading: ImageReading, marks: Sequence[ImageReading]) -> list[str | None]:
     remarks = [reading.conflict, reading.credentials.problem if reading.credentials else None]
+    remarks.append(beside_others(reading, marks))
+    if reading.resembles:
+        remarks.append(
+            f"It looks like {counted(len(reading.resembles), 'record')} "
+            f"({_listed(reading.resembles)}), but no mark names one, so this does not show whose "
+            "copy it is."
+        )
     if reading.record and reading.tied:
-        ids = [each[:8] for each in (reading.record.id, *reading.tied)]
-        rest = f" and {len(ids) - NAMED_TIES:,} more" if len(ids) > NAMED_TIES else ""
-        remarks.append(f"The records {', '.join(ids[:NAMED_TIES])}{rest} fit equally well.")
+        remarks.append(
+            f"The records {_listed([reading.record.id, *reading.tied])} fit equally well."
+        )
     if reading.changed:
         parts = counted(len(reading.changed), "part")
         remarks.append(f"It differs from its record in {parts}, at {in_pixels(reading.changed)}.")
@@ -34,7 +61,7 @@ def _remarks(reading: ImageReading) -> list[str | None]:
 
 
 def _rows(result: FileResult, *, several_keys: bool) -> list[dict[str, str]]:
-    """One for each marked picture in the file."""
+    """One for each mark in the file."""
     if (reading := result.reading) is None:
         return [{"Verdict": "error", "Image": result.path}]
     return [_cells(each, result.path, several_keys) for each in reading.marks]
@@ -48,8 +75,10 @@ def _cells(reading: ImageReading, path: str, several_keys: bool) -> dict[str, st
         "Key": reading.key_id or "" if several_keys else "",
         "Payload": reading.payload.hex() if reading.payload else "",
         "Pose": str(reading.pose or ""),
+        "Page": str(reading.page or ""),
         "Region": _region(reading) if reading.is_inside else "",
         "Record": _record(reading),
+        "Fields": _fields(reading),
         "Credentials": credentials.state if credentials and credentials.state != "absent" else "",
         "Image": path,
     }
@@ -87,8 +116,8 @@ class VerdictTable:
                 terminal.note(str(result.error))
                 continue
             for each in reading.marks:
-                place = f", region {_region(each)}" if reading.others else ""
-                for remark in filter(None, _remarks(each)):
+                place = _place(each, bool(reading.others))
+                for remark in filter(None, _remarks(each, reading.marks)):
                     terminal.note(f"{result.path}{place}: {remark}")
 
     def conclude(self, summary: Summary) -> None:

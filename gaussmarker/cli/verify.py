@@ -1,10 +1,10 @@
 """`gaussmarker verify`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -18,6 +18,8 @@ from gaussmarker.errors import UserError
 from gaussmarker.verification.results import MAX_REPORT_IMAGES, FileResult
 from gaussmarker.verification.scanning.running import run_scan
 from gaussmarker.verification.scanning.settings import Scan
+
+T = TypeVar("T")
 
 
 def _at_scale(*names: str, **settings: Any) -> Any:
@@ -69,13 +71,21 @@ def verify(
         ),
     ] = None,
     ledger: options.LedgerOption = None,
+    original: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH",
+            help="A file or folder of the unmarked originals, to trace small crops and prints. "
+            "It needs --ledger, and may be repeated.",
+        ),
+    ] = None,
     trust: options.TrustOption = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write evidence to hand to others.")
     ] = None,
     private: Annotated[
-        bool, typer.Option(help="Whether the report shows records' prompts and fields.")
-    ] = True,
+        bool, typer.Option(help="Show records' prompts and fields in the report.")
+    ] = False,
     size: Annotated[
         list[str] | None,
         typer.Option(metavar="WxH", help="One that images were generated at. May be repeated."),
@@ -114,6 +124,8 @@ def verify(
         raise UserError("There is nothing to verify; name files or folders, or give --files-from.")
     if retry_errors and not out:
         raise UserError("--retry-errors reads an earlier run's results; name them with --out.")
+    if original and ledger is None:
+        raise UserError("--original tests the marks of a picture's records; add --ledger.")
     if report and out:
         raise UserError(
             "A report needs its images verified in one run; scan with --out, then verify the "
@@ -127,6 +139,7 @@ def verify(
         only_sizes=only_sizes,
         restorer=options.chosen_restorer(restorer, None),
         ledger=ledger,
+        originals=original or [],
         trust=trust or [],
         device=device,
         dtype=dtype,
@@ -153,6 +166,12 @@ def verify(
         cluster = stack.enter_context(connected(workers, scheduler))
         advance = stack.enter_context(terminal.progress("Verifying"))
 
+        def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+            for done, item in enumerate(items):
+                advance(done, total, description)
+                yield item
+            advance(0, total, "Verifying")
+
         def show(result: FileResult) -> None:
             if as_json:
                 terminal.print_json(result.as_json())
@@ -171,6 +190,7 @@ def verify(
             cluster=cluster,
             on_result=show,
             on_progress=lambda done: advance(done, total),
+            track=track,
         )
     if as_json:
         for line in summarised(summary):

@@ -16,6 +16,7 @@ from gaussmarker.schemes.change import Change, Mark
 from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
+from gaussmarker.schemes.known import Framed, KnownMark
 from gaussmarker.types import MarkedNoise, Shape, Size
 
 
@@ -95,6 +96,11 @@ class PixelScheme(Scheme, Protocol):
         self, shown: Image, key: Key, mark: Mark, restorer: RestorerChoice = None
     ) -> bool:
         """Whether it would, and the mark is strong enough to be handed out."""
+
+    def e_values(
+        self, framed: Framed, key: Key, marks: Sequence[KnownMark], restorer: RestorerChoice = None
+    ) -> list[float]:
+        """The evidence for each mark. Its mean is at most 1 if the picture owes nothing to that mark."""
 
     def changes(
         self,

@@ -4,6 +4,7 @@ import math
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from gaussmarker.errors import UserError
@@ -73,7 +74,8 @@ def decide(
     elif trace:
         if guess and guess[1] <= WRONG_RECORD_RATE:
             basis, (evidence, record_p_value) = "ledger", guess
-        traced = trace.compared(evidence)
+        if evidence.code and evidence.outline:
+            traced = trace.compared(evidence.key.id, evidence.code, evidence.outline)
     size = evidence.canvas
     if size is None and traced.record:
         size = Size(traced.record.width, traced.record.height)
@@ -123,6 +125,18 @@ def _of_record(
 def by_its_hash(traced: Traced) -> ImageReading:
     """A picture that has a record's very pixels is that image, even if no detector can read it."""
     return _of_record(traced, "ledger", SAME_HASH, WHOLE, Pose())
+
+
+def by_its_test(
+    traced: Traced, basis: Basis, p_value: float, outline: Outline, picture: Size
+) -> ImageReading:
+    """A record whose own mark has passed its test, at an outline in a picture of this size."""
+    corners = np.multiply(outline, picture)
+    across, down = (corners[[1, 2]] - corners[[0, 3]]).mean(0), (corners[2:] - corners[:2]).mean(0)
+    area = float(np.linalg.det([across, down])) / math.prod(picture)
+    degrees = round(math.degrees(math.atan2(*down)), 1)
+    pose = Pose(180.0 if degrees == -180 else degrees, round(abs(area) ** 0.5, 3), area < 0)
+    return replace(_of_record(traced, basis, p_value, outline, pose), record_p_value=p_value)
 
 
 def detect(noise: Tensor, key: Key, *, fpr: float | None = None) -> list[Reading]:

@@ -2,19 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from gaussmarker.verification.regions.region import SAME_PLACE, shared
 from gaussmarker.verification.results import ImageReading
 
 
+def _share_a_place(one: ImageReading, other: ImageReading) -> bool:
+    if not (one.region and other.region) or one.page != other.page:
+        return False
+    return shared(one.region, other.region) > SAME_PLACE
+
+
 def _repeats(reading: ImageReading, better: ImageReading) -> bool:
     """Whether it is the same mark in the same place. A pilot alone may be that of any payload."""
-    assert reading.region
-    assert better.region
-    if (reading.key_id, reading.page) != (better.key_id, better.page):
-        return False
     is_same = not reading.payload or reading.serial == better.serial
-    return is_same and shared(reading.region, better.region) > SAME_PLACE
+    return reading.key_id == better.key_id and is_same and _share_a_place(reading, better)
+
+
+def beside_others(reading: ImageReading, marks: Sequence[ImageReading]) -> str | None:
+    """A sentence on how a record's mark came to share its place with an earlier one of `marks`."""
+    earlier = takewhile(lambda each: each is not reading, marks)
+    records = [x.record for x in earlier if x.record and _share_a_place(reading, x)]
+    if reading.record is None or not records:
+        return None
+    own = reading.record.id
+    for each in records:
+        if each.settings.get("parent") == own:
+            return f"Record {each.id[:8]} was made from the image of {own[:8]}, and kept its mark."
+    return (
+        f"It holds the marks of both {records[0].id[:8]} and {own[:8]}, as a blend or a splice of "
+        "their copies would."
+    )
 
 
 def gathered(readings: Sequence[ImageReading]) -> ImageReading:

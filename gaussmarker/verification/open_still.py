@@ -8,7 +8,7 @@ from PIL.Image import Image
 from gaussmarker.types import Size
 from gaussmarker.verification.region_search import RegionSearch
 from gaussmarker.verification.regions.region import WHOLE, Region
-from gaussmarker.verification.results import ImageReading
+from gaussmarker.verification.results import FILLED, ImageReading
 from gaussmarker.verification.stills import Place
 from gaussmarker.verification.surroundings import Surroundings
 from gaussmarker.verification.tracing import Trace
@@ -41,4 +41,6 @@ class OpenStill:
         if not reading.marked:
             return reading
         outline = reading.outline and region.in_shares_of(reading.outline, self.size)
-        return replace(reading, region=region.box_around(reading.outline or WHOLE), outline=outline)
+        box = region.box_around(reading.outline or WHOLE)
+        is_part = any(x < FILLED * whole for x, whole in zip(region.size, self.size, strict=True))
+        return replace(reading, region=box, outline=outline, is_part=is_part)

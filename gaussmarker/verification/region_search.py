@@ -30,11 +30,12 @@ class ScaledImage:
 
 @dataclass
 class RegionSearch:
-    """The search of one region. Its detectors and canvases divide its `share` of the rate equally.
+    """The search of one region. Its detectors and canvases divide its part of the rate equally.
 
     One key's mark ends the search for that key alone, so the keys' order changes nothing.
 
     Attributes:
+        share, still_share: Its share of the rate for all its still's regions, and their share of `fpr`.
         settled: The keys whose payloads were read from the same picture, in an earlier region.
     """
 
@@ -42,13 +43,14 @@ class RegionSearch:
     scaled: list[ScaledImage]
     fpr: float
     share: float
+    still_share: float = 1
     found: dict[Key, list[tuple[Evidence, Image]]] = field(default_factory=dict)
     settled: set[Key] = field(default_factory=set)
 
     @property
     def searches(self) -> float:
         """How many searches like one of these the whole rate would pay for."""
-        return sum(len(each.searches) for each in self.scaled) / self.share
+        return sum(len(each.searches) for each in self.scaled) / (self.share * self.still_share)
 
     @property
     def picture(self) -> Image:

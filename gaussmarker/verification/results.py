@@ -15,6 +15,8 @@ Match = Literal["exact", "edited", "different_content"]
 Kind = Literal["error", "not_found", "different_content", "pilot_alone", "marked"]
 
 MAX_REPORT_IMAGES = 1000
+# A picture fills a file if it has this share of its width and height.
+FILLED = 0.9
 
 
 def stamp_of(path: str) -> str | None:
@@ -46,6 +48,7 @@ class ImageReading(Reading):
         record_p_value: For a record that the ledger identified, a bound on the chance that another
             image's record fits as well.
         region: Where the marked picture lies, in the pixels of the file or of its page.
+        is_part: Whether it was found in a part of the file, though its outline may reach further.
         page: Counted from 1, in a PDF or a TIFF of several pages.
         span: The first and the last second of a mark in a video.
         others: The file's further marks: of other pictures, of other keys, and of a blend's
@@ -71,6 +74,7 @@ class ImageReading(Reading):
     tied: tuple[str, ...] = ()
     code: bytes = field(default=b"", repr=False)
     region: Box | None = None
+    is_part: bool = False
     page: int | None = None
     span: tuple[float, float] | None = None
     others: "tuple[ImageReading, ...]" = ()
@@ -85,7 +89,8 @@ class ImageReading(Reading):
     @property
     def is_inside(self) -> bool:
         """Whether the marked picture fills under nine tenths of the file's width or height."""
-        return any(max(along) - min(along) < 0.9 for along in zip(*self.outline or (), strict=True))
+        sides = (max(along) - min(along) for along in zip(*self.outline or (), strict=True))
+        return self.is_part or any(each < FILLED for each in sides)
 
     @property
     def verdict(self) -> str:

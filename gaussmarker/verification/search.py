@@ -26,7 +26,6 @@ from gaussmarker.types import Box, Size
 from gaussmarker.verification.decide import FUSION_GATE, decide
 from gaussmarker.verification.gathering import gathered
 from gaussmarker.verification.open_still import OpenStill
-from gaussmarker.verification.record_search import RECORDS_SHARE, RecordSearch
 from gaussmarker.verification.region_search import RegionSearch, ScaledImage, search_in_order
 from gaussmarker.verification.regions.rectangles import rectangles
 from gaussmarker.verification.regions.region import Region, checked_box
@@ -36,6 +35,7 @@ from gaussmarker.verification.surroundings import overview_of
 
 if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger
+    from gaussmarker.verification.record_search import RecordSearch
 
 READING_THREADS = 4
 # Of the false-positive rate. The whole file gets the rest, and the regions' too if there are none.
@@ -75,7 +75,7 @@ class Search:
         region: Box | None = None,
         thorough: bool = False,
         with_model: bool = True,
-        records: RecordSearch | None = None,
+        records: "RecordSearch | None" = None,
     ) -> None:
         self._fpr, self._ledger, self._trust, self._records = fpr, ledger, trust, records
         self._gate = max(fpr, FUSION_GATE) if ledger else fpr
@@ -154,8 +154,8 @@ class Search:
             raise refusals[0]
 
     def _opened(self, picture: Image, place: Place, sha256: str | None) -> OpenStill:
-        share = place.share * (1 - RECORDS_SHARE) if self._records else place.share
-        regions = [replace(each, share=share * each.share) for each in self._regions(picture)]
+        share = place.share * (1 - self._records.share) if self._records else place.share
+        regions = [replace(each, still_share=share) for each in self._regions(picture)]
         if not self._ledger:
             return OpenStill(Size(*picture.size), place, regions, "", None, None)
         has_parts = any(each.region != Region.of((0, 0, *picture.size)) for each in regions)
@@ -221,7 +221,8 @@ class Search:
             for each in own
         ]
         if self._records:
-            readings += self._records(still, found, self._fpr)
+            further, resembles = self._records(still, found, self._fpr)
+            readings = [replace(readings[0], resembles=resembles), *readings[1:], *further]
         return [still.place.of(each, still.size) if each.marked else each for each in readings]
 
     def _reading(self, still: OpenStill, searched: RegionSearch, key: Key) -> ImageReading:

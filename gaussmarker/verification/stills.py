@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
@@ -13,6 +14,9 @@ from gaussmarker._common.media import PDF, media_type
 from gaussmarker.types import Box, Outline, Size
 from gaussmarker.verification.regions.region import WHOLE, Region
 from gaussmarker.verification.results import ImageReading
+
+if TYPE_CHECKING:
+    from gaussmarker.verification.pdf import Pdf
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,13 @@ class Place:
 Still = tuple[Image, Place]
 
 
+def _opened_pdf(data: bytes | None) -> "Pdf":
+    from gaussmarker.verification.pdf import Pdf  # Few files need it.
+
+    assert data
+    return Pdf(data)
+
+
 class Contents:
     """A file, read once.
 
@@ -67,7 +78,16 @@ class Contents:
                 source = self.data = content_of(source)
             if self.data is None or media_type(self.data) != PDF:
                 self._file = PictureFile(source)
-            self.is_series = self._file is None or self._file.may_have_pages
+            self.is_series = self._file is None or self._file.most_pages > 1
+
+    @property
+    def count(self) -> int:
+        """The most stills that it has. None is decoded."""
+        with causes_named(self.name):
+            if self._file:
+                return self._file.most_pages
+            with closing(_opened_pdf(self.data)) as pdf:
+                return pdf.stills
 
     def stills(self) -> Generator[Still, None, None]:
         """One at a time, and only once."""
@@ -88,10 +108,7 @@ class Contents:
 
     def _of_pdf(self) -> Iterator[Still]:
         """A stored picture keeps all its pixels. Only its page shows it if it is stored in strips."""
-        from gaussmarker.verification.pdf import Pdf  # Few files need it.
-
-        assert self.data
-        with closing(Pdf(self.data)) as pdf:
+        with closing(_opened_pdf(self.data)) as pdf:
             share = 1 / pdf.stills
             for number in range(1, pdf.pages + 1):
                 page = pdf.drawn(number)
@@ -99,15 +116,14 @@ class Contents:
                 for picture, corners in pdf.pictures(number):
                     yield picture, Place(share, number, corners, Size(*page.size))
 
+    def page(self, number: int | None) -> Image:
+        with causes_named(self.name):
+            if self._file:
+                return self._file.decode(all_pages=bool(number)).pages[(number or 1) - 1].shown()
+            with closing(_opened_pdf(self.data)) as pdf:
+                return pdf.drawn(number or 1)
+
 
 def read_page(source: HeldSource, page: int | None = None) -> Image:
     """The picture that a reading's `region`, `outline` and `changed` refer to, given its `page`."""
-    contents = Contents(source)
-    with causes_named(contents.name):
-        if contents.data and media_type(contents.data) == PDF:
-            from gaussmarker.verification.pdf import Pdf
-
-            with closing(Pdf(contents.data)) as pdf:
-                return pdf.drawn(page or 1)
-        file = PictureFile(contents.data or source)
-        return file.decode(all_pages=bool(page)).pages[(page or 1) - 1].shown()
+    return Contents(source).page(page)

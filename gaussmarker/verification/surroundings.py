@@ -31,6 +31,11 @@ def overview_of(file: Image.Image) -> Image.Image:
     return _scaled(file, (OVERVIEW_PIXELS / (file.width * file.height)) ** 0.5)
 
 
+def scaled_to_compare(picture: Image.Image, outline: Outline) -> Image.Image:
+    """`outline` is the original's corners, in shares of the picture's sides."""
+    return _scaled(picture, COMPARED_SIDE / (np.ptp(outline, axis=0) * picture.size).max())
+
+
 def _is_at_a_side(box: Box, around: Box) -> bool:
     sides = np.tile(np.subtract(around[2:], around[:2]), 2)
     return bool((np.abs(np.subtract(box, around)) < NEAR_A_SIDE * sides).any())
@@ -62,8 +67,7 @@ class Surroundings:
         from gaussmarker.verification.comparing.alignment import Placed
         from gaussmarker.verification.comparing.comparison import changed_parts
 
-        longest = (np.ptp(corners, axis=0) * self.overview.size).max()
-        placed = Placed.of(_scaled(self.overview, COMPARED_SIDE / longest), corners)
+        placed = Placed.of(scaled_to_compare(self.overview, corners), corners)
         return kept + [
             box
             for box in map(file.box_around, changed_parts(placed, fingerprint)[0])

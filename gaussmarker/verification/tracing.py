@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
-from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Outline
 from gaussmarker.verification.results import Match
@@ -18,6 +17,21 @@ if TYPE_CHECKING:
 
 # Short serials repeat. Of the records that share one, this many are compared with the picture.
 MAX_NAMESAKES = 1000
+
+
+def is_in_pixels(record: "Record") -> bool:
+    """Whether its mark was added to a finished picture. One in the noise has shaped all of its picture."""
+    return record.settings.get("mark_in") == "pixels"
+
+
+def _without_twins(records: "list[Record]") -> "list[Record]":
+    """Of records (newest first) that marked one picture for the same fields, keep only the oldest."""
+
+    def request(record: "Record") -> object:
+        is_repeatable = is_in_pixels(record) and record.prompt is None
+        return (record.code, *sorted(record.fields.items())) if is_repeatable else record.id
+
+    return list({request(each): each for each in records}.values())
 
 
 @dataclass(frozen=True)
@@ -55,31 +69,26 @@ class Trace:
         records = [each for each in records if each.key_id == key.id]
         if not records:
             return Traced()
-        record, *tied = [
-            each for each in records if each.file_sha256 == self.file_sha256
-        ] or records
+        of_file = [each for each in records if each.file_sha256 == self.file_sha256]
+        record, *tied = _without_twins(of_file or records)
         return Traced(record, tuple(each.id for each in tied), "exact", 1.0, ())
 
-    def compared(self, evidence: Evidence) -> Traced:
-        """The likest of the records that hold the evidence's payload, and those as like."""
-        if not (evidence.code and evidence.outline):
-            return Traced()
-        records = self.ledger.with_code(evidence.key.id, evidence.code, MAX_NAMESAKES)
+    def compared(self, key_id: str, code: bytes, outline: Outline) -> Traced:
+        """The likest of the records that hold a mark's code, and those as like."""
+        records = _without_twins(self.ledger.with_code(key_id, code, MAX_NAMESAKES))
         if not records:
             return Traced()
         # OpenCV is slow to import, and most readings have no record to compare with.
         from gaussmarker.verification.comparing.alignment import Placed
         from gaussmarker.verification.comparing.comparison import best_fits
 
-        placed = Placed.of(self.picture, evidence.outline)
+        placed = Placed.of(self.picture, outline)
         fits = best_fits(placed, {each.fingerprint for each in records})
         record, *tied = (each for each in records if each.fingerprint in fits)
         fit = fits[record.fingerprint]
         changed = None if fit.parts is None else tuple(map(self.to_file, fit.parts))
         if changed is not None and self.surroundings:
-            changed = tuple(
-                self.surroundings.changed(evidence.outline, record.fingerprint, changed)
-            )
+            changed = tuple(self.surroundings.changed(outline, record.fingerprint, changed))
         match: Match = "edited" if fit.is_same_picture else "different_content"
         ids = tuple(each.id for each in tied)
         return Traced(record, ids, match, round(fit.similarity, 3), changed)

@@ -4,11 +4,13 @@ import io
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from PIL.Image import Image
 
 from gaussmarker._common.images import ImageSource
+from gaussmarker._common.progress import Track, untracked
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
@@ -17,13 +19,13 @@ from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box
 from gaussmarker.verification.decide import false_positive_rate
-from gaussmarker.verification.record_search import RecordSearch
 from gaussmarker.verification.results import FileResult, ImageReading, Setup, stamp_of
 from gaussmarker.verification.search import Search
 
 if TYPE_CHECKING:
     from gaussmarker.credentials import Trust
     from gaussmarker.ledger import Ledger
+    from gaussmarker.verification.record_search import RecordSearch
 
 VerifyAll = Callable[[Iterable[ImageSource]], Iterator[ImageReading | ImageError]]
 
@@ -58,6 +60,9 @@ class Verifier:
     Args:
         other_keys: Retired keys, which are tried too.
         ledger: Names a marked image's record, and helps to read a faint payload.
+        originals: The unmarked pictures, as files or folders. A small crop or a photograph of a print
+            is aligned with its original, and each of that picture's records is tested. It needs the
+            ledger. New files are indexed now, which `track` may show.
         trust: The roots whose credentials count as trusted.
         restorer: A file made by `train`. By default those that ship are used. False uses none.
         model: The pipeline, Hub name or folder that made the images. A `paper` key needs it, and so
@@ -71,18 +76,40 @@ class Verifier:
         *,
         other_keys: Sequence[Key] = (),
         ledger: "Ledger | None" = None,
+        originals: Sequence[str | os.PathLike[str]] = (),
         trust: "Trust | None" = None,
         restorer: RestorerChoice = None,
         model: Any = None,
+        track: Track = untracked,
     ) -> None:
         if isinstance(ledger, str | os.PathLike):
             raise TypeError("The ledger must be a Ledger; open one with Ledger(path, create=True).")
         if not all(isinstance(each, Key) for each in (key, *other_keys)):
             raise TypeError("A key must be a Key; read a key file with Key.load(path).")
+        if isinstance(originals, str | os.PathLike):
+            raise TypeError("The originals are several files or folders; pass a list.")
+        if originals and ledger is None:
+            raise UserError("Originals are tested for their records' marks; name the ledger too.")
         self._pipeline = None if model is None else LazyPipeline.of(model)
         self._keys = list(dict.fromkeys([key, *other_keys]))
         self._detectors = _detectors(self._keys, self._pipeline, restorer)
-        self._ledger, self._trust = ledger, trust
+        self._ledger, self._trust, self._restorer, self._originals = ledger, trust, restorer, None
+        if originals:
+            from gaussmarker.verification.originals.collection import Originals
+
+            self._originals = Originals(originals, track)
+
+    @cached_property
+    def _records(self) -> "RecordSearch | None":
+        if self._ledger is None:
+            return None
+        from gaussmarker.verification.record_search import RecordSearch  # OpenCV is slow to import.
+
+        # A restorer that is bound to a key is of no use for version 2.
+        restorer = (
+            self._restorer if registry.scheme(self._keys[0].scheme).key_free_restorer else None
+        )
+        return RecordSearch(self._ledger, self._keys, restorer, self._originals)
 
     def setup(self, fpr: float | None = None) -> Setup:
         """What it verifies with, for a report."""
@@ -173,7 +200,7 @@ class Verifier:
             region=region,
             thorough=thorough,
             with_model=bool(self._pipeline),
-            records=RecordSearch(self._ledger, self._keys) if self._ledger else None,
+            records=self._records,
         )
 
     def _weights_hashes(self, version: int) -> list[str]:

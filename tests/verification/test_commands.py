@@ -92,7 +92,14 @@ def test_the_report_is_one_file_that_keeps_text_as_text_and_holds_no_secret(
 ):
     issued.made.images[0].rotate(30).save("<i>turned.png")
     (tmp_path / "broken.png").write_text("no picture")
-    verify(issued.paths[1], "<i>turned.png", tmp_path / "broken.png", "--report", "report.html")
+    verify(
+        issued.paths[1],
+        "<i>turned.png",
+        tmp_path / "broken.png",
+        "--report",
+        "report.html",
+        "--private",
+    )
     page, record = (tmp_path / "report.html").read_text(), issued.made.records[0]
     for shown in (
         record.id,
@@ -115,7 +122,7 @@ def test_the_report_is_one_file_that_keeps_text_as_text_and_holds_no_secret(
     ):
         assert hidden not in page
     assert page.count('src="') == page.count('src="data:') == 4
-    verify(issued.paths[1], "--report", "report.html", "--no-private")
+    verify(issued.paths[1], "--report", "report.html")
     assert "customer" not in (tmp_path / "report.html").read_text()
 
 

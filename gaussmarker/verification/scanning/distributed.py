@@ -46,6 +46,7 @@ def _portable(scan: Scan) -> Scan:
         else scan.model,
         restorer=scan.restorer and whole_path(scan.restorer),
         ledger=None if scan.ledger is None else portable_ledger(scan.ledger),
+        originals=[whole_path(each) for each in scan.originals],
         trust=[whole_path(each) for each in scan.trust],
         lora=[whole_path(each) for each in scan.lora],
     )

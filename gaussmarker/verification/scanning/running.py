@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gaussmarker._common.progress import ignore
+from gaussmarker._common.progress import Track, ignore, untracked
 from gaussmarker.verification.results import FileResult, Kind, Summary, kind_of
 from gaussmarker.verification.scanning.journal import Journal
 from gaussmarker.verification.scanning.settings import Location, Scan
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from gaussmarker.verification.scanning.scanner import Scanner
 
 
-def _opened(scan: Scan, cluster: "Client | None") -> "Scanner | ClusterScanner":
+def _opened(scan: Scan, cluster: "Client | None", track: Track) -> "Scanner | ClusterScanner":
     if cluster is None:
         from gaussmarker.verification.scanning.scanner import Scanner
 
-        return Scanner(scan)
+        return Scanner(scan, track=track)
     from gaussmarker.verification.scanning.distributed import ClusterScanner
 
     return ClusterScanner(scan, cluster)
@@ -38,6 +38,7 @@ def run_scan(
     cluster: "Client | None" = None,
     on_result: Callable[[FileResult], object] = ignore,
     on_progress: Callable[[int], object] = ignore,
+    track: Track = untracked,
 ) -> Summary:
     """Verify files in order, holding only those under way. One that cannot be read stops no other.
 
@@ -48,6 +49,7 @@ def run_scan(
         cluster: A Dask client, whose workers see the files under the same paths.
         on_result: Called with each new result, once it is written.
         on_progress: Called with the number of files done, those of earlier runs included.
+        track: Shows how far new originals have been indexed, unless a cluster does that.
     """
     if isinstance(files, str | os.PathLike):
         raise TypeError("run_scan takes several files; pass a list, or find_images([folder]).")
@@ -60,7 +62,7 @@ def run_scan(
         on_progress(earlier.total() + fresh.total())
 
     with ExitStack() as stack:
-        scanner = stack.enter_context(closing(_opened(scan, cluster)))
+        scanner = stack.enter_context(closing(_opened(scan, cluster, track)))
         journal = None
         if out is not None:
             journal = stack.enter_context(Journal.open(Path(out), scanner.description))

@@ -1,9 +1,11 @@
 """A scan's files, opened: the part of it that reads images."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gaussmarker._common.files import sha256
+from gaussmarker._common.progress import Track, untracked
 from gaussmarker.credentials import Trust
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.pipelines.loras import find_loras
@@ -20,7 +22,7 @@ class Scanner:
         base: The folder that relative paths start from, if it is not this process's own.
     """
 
-    def __init__(self, scan: Scan, base: str = "") -> None:
+    def __init__(self, scan: Scan, base: str = "", track: Track = untracked) -> None:
         self._base = base
         keys = [Key.load(path) for path in scan.keys]
         restorer = chosen_restorer(scan.restorer, scan.keys[0])
@@ -45,9 +47,11 @@ class Scanner:
             keys[0],
             other_keys=keys[1:],
             ledger=self._ledger,
+            originals=scan.originals,
             trust=trust,
             restorer=restorer,
             model=model,
+            track=track,
         )
         self._search = verifier._search(
             scan.fpr, scan.sizes, scan.only_sizes, scan.region, scan.thorough
@@ -64,6 +68,7 @@ class Scanner:
             "restorer": verifier._weights_hashes(1),
             "restorer_2": verifier._weights_hashes(2),
             "ledger": self.setup.with_ledger,
+            "originals": sorted(map(os.path.abspath, scan.originals)) or None,
             "trust": sorted(map(sha256, scan.trust)),
             "lora": [[sha256(path), strength] for path, strength in find_loras(scan.lora)],
         }

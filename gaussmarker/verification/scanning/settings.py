@@ -21,6 +21,7 @@ class Scan:
         restorer: A file made by `train`; by default the one beside the first key, or else the one
             that ships for the model. False uses none.
         ledger: An SQLite file or a postgresql:// URL.
+        originals: The unmarked pictures, as files or folders.
         trust: Files of the roots whose credentials count as trusted.
     """
 
@@ -31,6 +32,7 @@ class Scan:
     only_sizes: bool = False
     restorer: Location | Literal[False] | None = None
     ledger: Location | None = field(default=None, repr=False)
+    originals: Sequence[Location] = ()
     trust: Sequence[Location] = ()
     device: str | None = None
     dtype: str | None = None
@@ -40,7 +42,7 @@ class Scan:
     thorough: bool = False
 
     def __post_init__(self) -> None:
-        for name in "keys", "trust", "lora":
+        for name in "keys", "originals", "trust", "lora":
             if isinstance(getattr(self, name), str | os.PathLike):
                 raise TypeError(f"A scan's {name} are several files; pass a list.")
         if not all(isinstance(key, str | os.PathLike) for key in self.keys):

@@ -17,6 +17,7 @@ from gaussmarker.schemes.change import Change, Mark, checked_strength
 from gaussmarker.schemes.detector import Detector, RestorerChoice
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import MAX_VERSION_2_BITS, Key
+from gaussmarker.schemes.known import Framed, KnownMark
 from gaussmarker.schemes.pilot.payload import Message, code_of, compose
 from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.signs import write_signs
@@ -32,6 +33,7 @@ from gaussmarker.schemes.pilot.v2.noise.detect import read_noise
 from gaussmarker.schemes.pilot.v2.noise.directions import directions_of, named_directions
 from gaussmarker.schemes.pilot.v2.noise.inject import inject, write_pilot
 from gaussmarker.schemes.pilot.v2.noise.second_look import AutoencoderDetector
+from gaussmarker.schemes.pilot.v2.reading import known
 from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
 from gaussmarker.schemes.pilot.v2.reading.restorer import restorers_for
 from gaussmarker.schemes.scheme import PixelScheme
@@ -113,6 +115,11 @@ class FieldPilot(PixelScheme):
 
         is_strong = marking.meets_margin(shown, key, mark, marking.pair_for(restorer))
         return is_strong and self.reads(shown, key, mark, restorer)
+
+    def e_values(
+        self, framed: Framed, key: Key, marks: Sequence[KnownMark], restorer: RestorerChoice = None
+    ) -> list[float]:
+        return known.e_values(framed, key, marks, restorers_for(restorer, with_model=True))
 
     def changes(
         self,
