@@ -26,7 +26,7 @@ from gaussmarker.verification.framing import framed
 from gaussmarker.verification.originals import collection
 from gaussmarker.verification.originals.cache import cache_path
 from gaussmarker.verification.originals.collection import Originals
-from gaussmarker.verification.regions.region import WHOLE
+from gaussmarker.verification.regions.region import WHOLE, area, shared
 from gaussmarker.verification.results import stamp_of
 from tests.support import GOLDEN, key_number
 
@@ -104,7 +104,8 @@ def test_a_crop_on_a_page_is_traced_and_placed_within_it(sold):
     page.paste(tilted_tenth(sold.copies[2]), (100, 200))
     reading = sold.verifier.verify(page)
     assert (customers(reading), reading.match) == (["C"], "edited")
-    assert reading.region == pytest.approx((100, 200, 270, 355), abs=20)
+    assert shared(reading.region, (100, 200, 270, 355)) == 1
+    assert 0.5 < area(reading.region) / (170 * 155) <= 1
     assert (reading.is_inside, reading.changed) == (True, None)
 
 
