@@ -20,6 +20,7 @@ class ServerSettings:
     concurrency: int
     keys: list[Path]
     ledger: str | None = field(repr=False)
+    originals: list[Path]
     model: str | None
     loading: dict[str, Any]  # The keywords of `LazyPipeline`.
     restorer: RestorerChoice

@@ -71,6 +71,15 @@ LedgerOption = Annotated[
     str | None,
     typer.Option("--ledger", metavar="PATH_OR_URL", help="An SQLite file, or a postgresql:// URL."),
 ]
+OriginalOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--original",
+        metavar="PATH",
+        help="A file or folder of the unmarked originals, to trace small crops and prints. "
+        "It needs the ledger, and may be repeated.",
+    ),
+]
 TrustOption = Annotated[
     list[Path] | None,
     typer.Option(

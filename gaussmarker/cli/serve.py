@@ -69,6 +69,7 @@ def serve(
         list[Path], typer.Option(metavar="KEYFILE", help="May be repeated. The first one marks.")
     ],
     ledger: options.LedgerOption = None,
+    original: options.OriginalOption = None,
     port: PortOption = PORT,
     host: Annotated[
         str, typer.Option(help="Any but loopback needs a token or --public.")
@@ -110,6 +111,7 @@ def serve(
         concurrency=concurrency,
         keys=key,
         ledger=ledger,
+        originals=original or [],
         model=model,
         loading={"device": device, "dtype": dtype},
         restorer=options.chosen_restorer(restorer, None),

@@ -71,14 +71,7 @@ def verify(
         ),
     ] = None,
     ledger: options.LedgerOption = None,
-    original: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="PATH",
-            help="A file or folder of the unmarked originals, to trace small crops and prints. "
-            "It needs --ledger, and may be repeated.",
-        ),
-    ] = None,
+    original: options.OriginalOption = None,
     trust: options.TrustOption = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write evidence to hand to others.")

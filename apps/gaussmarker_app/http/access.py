@@ -1,7 +1,5 @@
 """Who is calling the API, and how much they may send. It is settled before a body is read."""
 
-from functools import partial
-
 from fastapi import Request, Security
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
@@ -47,14 +45,14 @@ class _Rates:
 
     def apply(self, request: Request, account: str) -> None:
         self._requests.spend(account)
-        request.state.count_image = partial(self._images.spend, account)
+        request.state.image_rate = self._images, account
 
 
 class ApiGuard:
     """ASGI middleware that refuses a caller, or sets two things in the request's state.
 
-    They are `is_owner`, for a caller who is told everything, and `count_image`, which spends one
-    image of a stranger's rate.
+    They are `is_owner`, for a caller who is told everything, and for a stranger `image_rate`:
+    the limit that their images count against, and their account in it.
     """
 
     def __init__(self, app: ASGIApp, backend: Backend, login: Login | None) -> None:

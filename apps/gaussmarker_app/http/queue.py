@@ -12,6 +12,7 @@ from gaussmarker_app.http import errors
 from gaussmarker_app.http.access import check_picture_size, is_stranger
 from gaussmarker_app.services.backend import Backend
 from gaussmarker_app.services.limits import MOST_WAITING
+from gaussmarker_app.services.verify import count_every_image
 
 T = TypeVar("T")
 
@@ -32,13 +33,21 @@ class PictureQueue:
                 f"{MOST_WAITING} pictures are waiting; try again in {errors.RETRY_SECONDS} seconds."
             )
         if is_stranger(request):
-            request.state.count_image()
+            limit, account = request.state.image_rate
+            limit.spend(account)
+
+        def worked() -> T:
+            data = file.file.read()
+            if is_stranger(request):
+                count_every_image(data, *request.state.image_rate)
+            return work(data)
+
         self._present += 1
         try:
             async with self._workers:
                 if await request.is_disconnected():
                     raise ClientDisconnect
                 await file.seek(0)
-                return await run_in_threadpool(lambda: work(file.file.read()))
+                return await run_in_threadpool(worked)
         finally:
             self._present -= 1

@@ -67,7 +67,7 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
         form: Annotated[schemas.Upload, MULTIPART],
         options: Annotated[schemas.SearchOptions, Query()],
     ) -> Response:
-        """Look for the server's marks in one picture. Finding none is no error."""
+        """Look for the server's marks in one picture or PDF. Finding none is no error."""
         await _check_one_file(request)
         public = is_stranger(request)
         if public and options.fpr is not None:  # A few tries would give the p-value away.
@@ -83,13 +83,8 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
             fpr=options.fpr,
             region=None if options.region is None else checked_box(parse_box(options.region)),
         )
-        answer = told(
-            FileResult(upload, await queue.run(request, form.file, search)), public=public
-        )
-        # Their advice is worded for the command.
-        for name in answer.keys() & {"caveat", "meaning"}:
-            answer[name] = answer[name] and answer[name].replace("--thorough", "thorough=true")
-        return AsciiJson(answer)
+        result = FileResult(upload, await queue.run(request, form.file, search))
+        return AsciiJson(told(result, public=public))
 
     @router.post(
         "/verdict",

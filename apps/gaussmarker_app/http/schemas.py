@@ -126,6 +126,7 @@ class PublicMark(Closed):
     meaning: str
     record: PublicRecord | None
     region: Box | None = None
+    page: int | None = None
 
 
 class PublicReading(PublicMark):

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from gaussmarker import Key, Ledger, Marker, Trust, UserError, Verifier
+from gaussmarker._common import terminal
 from gaussmarker._common.partners import read_partners
 from gaussmarker.credentials import chosen_signer
 from gaussmarker.pipelines import LazyPipeline
@@ -43,8 +44,10 @@ class Backend:
             other_keys=others,
             restorer=self.restorer_for(first),
             ledger=self.ledger,
+            originals=settings.originals,
             trust=trust,
             model=self.source,
+            track=terminal.track,
         )
 
     def close(self) -> None:

@@ -54,7 +54,7 @@ class RateLimit:
         """Spend all of `count`, or raise `UserError` and spend none."""
         network, limit = _network(address), f"The limit is {self._most} {self._units} a minute"
         if count > self._most:
-            raise UserError(f"{limit}; send fewer at once.")
+            raise UserError(f"{limit}, and this counts as {count:,}; send fewer at once.")
         with self._lock:
             now = self._clock()
             while self._spent and next(iter(self._spent.values()))[-1] <= now - MINUTE:
@@ -69,7 +69,8 @@ class RateLimit:
     def refund(self, address: str) -> None:
         """Give back the unit that the address has just spent."""
         with self._lock:
-            times = self._spent[network := _network(address)]
-            times.pop()
-            if not times:
-                del self._spent[network]
+            network = _network(address)
+            if len(self._spent.get(network, [])) > 1:
+                self._spent[network].pop()
+            else:
+                self._spent.pop(network, None)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gaussmarker._common import files, terminal
 from gaussmarker.errors import CredentialsError
-from gaussmarker.reports.public import PublicReading
-from gaussmarker.verification.results import ImageReading
+from gaussmarker.verification.results import FileResult, ImageReading
 from gaussmarker_app.services.backend import Backend
+from gaussmarker_app.services.verify import told
 
 VERSION = 1
 MEDIA_SUBTYPE = "gaussmarker-verdict+jwt"
@@ -44,6 +44,8 @@ def signed_verdict(
         return None
     verdict, layer = _verdict_and_layer(reading)
     digest = files.sha256(file) if isinstance(file, Path) else hashlib.sha256(file).hexdigest()
+    answer = told(FileResult("", reading), public=True)
+    del answer["path"], answer["error"]
     claims = {
         "version": VERSION,
         "iat": int(time.time()),
@@ -56,7 +58,7 @@ def signed_verdict(
             "fpr": backend.verifier.setup().fpr,
             "thorough": thorough,
         },
-        "answer": PublicReading.of(reading).as_json(),
+        "answer": answer,
     }
     try:
         return backend.signer.sign_claims(claims, MEDIA_SUBTYPE)

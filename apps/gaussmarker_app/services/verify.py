@@ -15,9 +15,10 @@ from gaussmarker.reports.previews import preview
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import in_words
 from gaussmarker.verification.results import FileResult, ImageReading
+from gaussmarker.verification.stills import Contents
 from gaussmarker_app.services.backend import Backend
 from gaussmarker_app.services.jobs import Job
-from gaussmarker_app.services.limits import MB, UnavailableError
+from gaussmarker_app.services.limits import MB, RateLimit, UnavailableError
 from gaussmarker_app.services.pictures import Picture, save_picture
 
 
@@ -70,10 +71,28 @@ def by_finding(jobs: Sequence[Job[Exhibit]]) -> dict[Finding, list[Job[Exhibit]]
 
 def told(result: FileResult, *, public: bool) -> dict[str, Any]:
     """The fields of `verify --json`, or the few that a stranger may have."""
-    if not public:
-        return result.as_json()
-    said = PublicReading.of(result.reading).as_json() if result.reading is not None else {}
-    return {"path": result.path, "status": result.status, **said, "error": result.error}
+    if public:
+        said = PublicReading.of(result.reading).as_json() if result.reading is not None else {}
+        answer = {"path": result.path, "status": result.status, **said, "error": result.error}
+    else:
+        answer = result.as_json()
+    for name in answer.keys() & {"caveat", "meaning"}:  # Their advice is worded for the command.
+        answer[name] = answer[name] and answer[name].replace("--thorough", "thorough=true")
+    return answer
+
+
+def count_every_image(file: bytes | Path, limit: RateLimit, account: str) -> None:
+    """Turn the one image that a file has cost into one for each page, and each picture on a page.
+
+    A file that this puts over the rate costs nothing, so that Retry-After holds for it.
+    """
+    try:
+        count = Contents(file).count
+    except ImageError:  # Verifying it will say why.
+        return
+    if count > 1:
+        limit.refund(account)
+        limit.spend(account, count)
 
 
 class VerifyService:
@@ -97,10 +116,11 @@ class VerifyService:
             terminal.note(str(error))  # It may name the ledger or the model's folder.
             raise UnavailableError from None
 
-    def admit(self, address: str) -> None:
-        """Count one image against a stranger's rate."""
+    def admit(self, address: str, upload: bytes | Path) -> None:
+        """Count a file against a stranger's rate."""
         if self._public:
             self._space.image_limit.spend(address)
+            count_every_image(upload, self._space.image_limit, address)
 
     def reading_of_upload(self, path: Path) -> ImageReading:
         """By the thorough search, which is the page's."""

@@ -31,7 +31,7 @@ def _add_endpoint(space: Workspace, service: VerifyService) -> None:
             if not image:
                 raise UserError("There is no file; pass one through handle_file.")
             with space.scratch.holding([image]):
-                service.admit(request.client.host)
+                service.admit(request.client.host, path)
                 found = FileResult(path.name, service.reading_of_upload(path))
         except UserError as error:
             found = FileResult(path.name, error=str(error))
@@ -51,7 +51,7 @@ def build(space: Workspace) -> APIRouter:
         jobs.check_room()
         if settings.public and lists.unfinished() >= MOST_WAITING:
             raise UserError(f"{MOST_WAITING} pictures are waiting; try again in a minute.")
-        service.admit(asked.address)
+        service.admit(asked.address, upload)
         jobs.add(upload.name, partial(service.exhibit, upload), upload)
 
     def render(jobs: list[Job[Exhibit]], base: str) -> str:

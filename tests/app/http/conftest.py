@@ -58,6 +58,7 @@ def start(issued):
         concurrency=2,
         keys=[issued.folder / "my.key"],
         ledger=str(issued.folder / "ledger.db"),
+        originals=[],
         model=None,
         loading={},
         restorer=None,
