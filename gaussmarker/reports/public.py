@@ -29,6 +29,7 @@ class PublicReading:
     tied: int = 0
     region: Box | None = None
     others: "tuple[PublicReading, ...]" = ()
+    page: int | None = None
 
     @property
     def marks(self) -> "tuple[PublicReading, ...]":
@@ -48,10 +49,11 @@ class PublicReading:
             tied=len(reading.tied),
             region=reading.region if reading.is_inside or reading.others else None,
             others=tuple(replace(cls.of(each), region=each.region) for each in reading.others),
+            page=reading.page,
         )
 
     def _mark_as_json(self) -> dict[str, Any]:
-        """`tied`, `region` and `others` are there only where they apply."""
+        """`tied`, `region`, `page` and `others` are there only where they apply."""
         made = self.made and str(self.made)
         record = {"id": self.record_id, "created": made, "match": self.match}
         return {
@@ -60,6 +62,7 @@ class PublicReading:
             "record": record | _given(tied=self.tied) if self.match else None,
             **_given(
                 region=list(self.region or ()),
+                page=self.page,
                 others=[each._mark_as_json() for each in self.others],
             ),
         }

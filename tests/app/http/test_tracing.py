@@ -60,12 +60,12 @@ def test_a_small_crop_is_traced_against_the_original(sold):
 
 
 def test_a_mark_in_a_pdf_is_given_with_its_page(sold):
-    for answer in answers(sold.client, pdf_of(Image.new("RGB", (64, 64)), sold.copies[0])):
+    for answer in answers(sold.client, pdf_of(Image.new("RGB", (8, 8)), sold.copies[0])):
         assert (answer["page"], answer["record"]["id"]) == (2, sold.ids[0])
 
 
 def test_each_page_and_each_picture_on_it_counts_against_a_strangers_rate(start):
-    client, page = start(public=True, rate=5), Image.new("RGB", (8, 8))
+    client, page = start(public=True, rate=5), Image.new("RGB", (32, 32))
     too_long = refusal(post(client, "verify", pdf_of(page, page, page)))
     assert too_long.startswith("400 The limit is 5 images a minute, and this counts as 6")
     statuses = [post(client, "verify", pdf_of(page, page)).status_code for _ in range(2)]
