@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Small models run faster as one process a core than as one with threads.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-.PHONY: install app demo test test-system lint constraints
+.PHONY: install app demo test test-system test-newest lint constraints
 
 install: .venv/installed
 
@@ -20,10 +20,16 @@ demo: install
 	$(BIN)/python examples/audit_demo.py demo/audit
 
 test: install
-	$(PYTEST) -m 'not system'
+	$(PYTEST) -m 'not system and not newest'
 
 test-system: install
 	$(PYTEST) -m system
+
+# Marking rests on the names of pipelines' keywords. constraints.txt has the oldest diffusers that is
+# allowed, and this has the newest. torchao is kept apart, since diffusers imports it wherever it is.
+test-newest: install
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/newest diffusers==0.44.0 torchao==0.18.0
+	PYTHONPATH=.venv/newest $(PYTEST) $(addprefix tests/pipelines/test_,catching.py families.py spreading.py)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,23 +1,26 @@
-"""What becomes of every image pipeline in diffusers' auto mappings, as a Markdown table.
+"""What becomes of diffusers' modular pipelines and those in its auto mappings, as a Markdown table.
 
 python -m benchmarks.coverage.table
 
-A class that fits one of the tiny families is run, and its noise traced. The others are judged by
-their source: by the shape that they draw, and by their VAE and scheduler.
+A class that fits one of the tiny families is called with a prompt and all of its own keywords, and
+its noise is traced. The others are judged by their source: by how they draw, and by their scheduler.
 """
 
 import inspect
 import re
 import warnings
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import Any
 
+import diffusers
 from diffusers.pipelines import auto_pipeline
 
-from benchmarks.coverage.families import build
+from benchmarks.coverage.families import build, own_keywords
 from benchmarks.coverage.tracing import trace, with_pictures
 from gaussmarker import Key
 from gaussmarker._common import terminal
+from gaussmarker.pipelines import keywords
 from gaussmarker.pipelines.registry import refusal
 
 MAPPINGS = (
@@ -28,18 +31,18 @@ MAPPINGS = (
 # These need networks, or a text encoder, that the tiny families lack.
 NOT_BUILT = re.compile(
     "Union|3ControlNet|(Image|Image21)ControlNet|Control(?!Net)|Combined|Edit|Omni|21|Kolors"
-    "|3PAG|(Sana|Sigma)PAG|Klein"
+    "|3PAG|(Sana|Sigma)PAG|Klein(?!Modular|BaseModular)"
 )
 BUILT = re.compile(
     "StableDiffusion|LatentConsistency|Flux|QwenImage|ZImage|Sana|PixArt|Chroma|AuraFlow|Lumina2"
-    "|CogView|Ovis"
+    "|CogView|Ovis|Anima"
 )
 IN_NOISE, IN_PIXELS = "In its noise", "In its pixels only"
 
 
 def by_running(name: str, key: Key) -> str:
     pipe, request = build(name)
-    made, agreement = trace(pipe, with_pictures(pipe, request), key)
+    made, agreement = trace(pipe, with_pictures(pipe, own_keywords(pipe) | request), key)
     if made.mark_in != ["noise"]:
         return IN_PIXELS
     if agreement < 0.95:
@@ -47,13 +50,17 @@ def by_running(name: str, key: Key) -> str:
     return IN_NOISE
 
 
-def by_source(kind: Any) -> str:
-    """A combined pipeline draws through those that it builds."""
-    module, source = inspect.getmodule(kind), inspect.getsource(kind)
-    for part in re.findall(r"_pipe = (\w+)\(", source):
-        source += inspect.getsource(getattr(module, part))
-    if "Wuerstchen" in str(inspect.signature(kind).parameters["scheduler"].annotation):
-        return f"{IN_PIXELS}: its sampler's noise levels are of no known kind"
+def by_source(pipe: Any) -> str:
+    """A combined pipeline draws through those that it builds, and a modular one through its blocks."""
+    if keywords.is_modular(pipe):
+        folder = Path(inspect.getfile(type(pipe))).parent
+        source = "".join(path.read_text() for path in folder.glob("*.py"))
+    else:
+        module, source = inspect.getmodule(pipe), inspect.getsource(pipe)
+        for part in re.findall(r"_pipe = (\w+)\(", source):
+            source += inspect.getsource(getattr(module, part))
+        if "Wuerstchen" in str(inspect.signature(pipe).parameters["scheduler"].annotation):
+            return f"{IN_PIXELS}: its sampler's noise levels are of no known kind"
     return IN_NOISE if "randn_tensor(" in source else f"{IN_PIXELS}: it draws no noise that is seen"
 
 
@@ -61,6 +68,8 @@ def main() -> None:
     terminal.quieten_libraries()
     warnings.simplefilter("ignore", FutureWarning)
     kinds = {kind.__name__: kind for mapping in MAPPINGS for kind in mapping.values()}
+    modular = (name for name in dir(diffusers) if re.fullmatch(r"\w+ModularPipeline", name))
+    kinds |= {name: getattr(diffusers, name)() for name in modular}
     groups, key = defaultdict(list), Key.generate()
     for name in terminal.track(sorted(kinds), "Pipelines", len(kinds)):
         if why := refusal(kinds[name]):

@@ -4,7 +4,6 @@ The denoiser runs, but its answer is zeroed, so the sampler only scales the nois
 The pipeline's own code then unpacks that for the VAE, whose latents lie as the picture does.
 """
 
-import inspect
 import warnings
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -16,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 from gaussmarker import Key, Marker, MarkWarning
 from gaussmarker.issuing.results import Generated
-from gaussmarker.pipelines import adapt
+from gaussmarker.pipelines import adapt, keywords
 from gaussmarker.schemes.pilot.v2.noise import inject
 from gaussmarker.schemes.pilot.v2.noise.directions import directions_of
 from gaussmarker.schemes.pilot.v2.noise.projection import project, with_field
@@ -31,10 +30,12 @@ class Trace(NamedTuple):
 
 def with_pictures(pipe: Any, request: dict[str, Any]) -> dict[str, Any]:
     """Add the pictures that a pipeline takes. Little of them is left in its latents."""
+    if keywords.is_modular(pipe):  # It takes any, and needs none.
+        return request
     size = request.get("width", 576), request.get("height", 512)
     grey = Image.new("RGB", size, "grey")
     pictures = {"image": grey, "control_image": grey, "mask_image": Image.new("L", size, "white")}
-    taken = inspect.signature(pipe.__call__).parameters
+    taken = keywords.taken_by(pipe)
     return request | {
         name: x for name, x in (pictures | {"strength": 1.0}).items() if name in taken
     }

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 
-from PIL.Image import Image
-
 from gaussmarker._common.decoding import PictureFile
 from gaussmarker.generation.batches import Batch, Generators, one_each, seed_of
 from gaussmarker.generation.marking import Marking, Versions
@@ -23,12 +21,9 @@ def draw(
     """Yield each image with its mark. `size` holds the height and the width, if they were given."""
     adapter, count = versions.adapter, len(batch.rows)
     generators, requests = one_each(generator, count), batch.requests
-    edits = adapter.edits(batch.options)
-    if edits and mark:
+    if mark and adapter.edits(batch.options):
         versions.require_second("starts from an image")
-    # Many pipelines that edit one picture can make only one new one of it at a time.
-    one_picture = isinstance(batch.options.get("image"), Image)
-    apart = edits and one_picture and "prompt_embeds" not in batch.options
+    apart = not adapter.takes_batches(batch.options)
     for rows in [range(i, i + 1) for i in range(count)] if apart else [range(count)]:
         own = [generators[i] for i in rows]
         seeds = [
@@ -36,12 +31,12 @@ def draw(
             for i, each in enumerate(own)
         ]
         marking = Marking(versions, payload, [requests[i] for i in rows])
-        catcher = marking.catcher(fresh=generator is None) if mark else None
+        catcher = marking.listening(fresh=generator is None) if mark else nullcontext()
         options = (batch.rows[rows[0]] if apart else batch.options) | size
         prompts = [batch.prompts[i] for i in rows]
-        drawn = adapter.run(prompts, own, options, catcher or nullcontext(), own_sampler)
+        drawn = adapter.run(prompts, own, options, catcher, own_sampler)
         versions.warn(drawn.warnings)
-        if catcher and catcher.saw_steps and len(set(own)) < len(own):
+        if marking.saw_steps and len(set(own)) < len(own):
             seeds = [None] * len(own)  # The images took turns with a generator.
         pictures = [PictureFile(image).decode() for image in drawn.images]
         marks = marking.marks(pictures) if mark else [None] * len(rows)

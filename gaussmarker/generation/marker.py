@@ -160,7 +160,7 @@ class Marker(Verifier):
         checks the images. `payload` and `request` are as in `embed`.
         """
         marking = Marking(self._versions, payload, request)
-        with marking.catcher():
+        with marking.listening():
             yield marking
 
     def latents(

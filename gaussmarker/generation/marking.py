@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from gaussmarker.pipelines import PipelineAdapter
 from gaussmarker.pipelines.sizes import Sizes
 from gaussmarker.schemes.dispatch import embed_with, marking_scheme, pixel_scheme
 from gaussmarker.schemes.scheme import PixelScheme, Scheme
-from gaussmarker.types import Shape, Size
+from gaussmarker.types import Shape, Size, shape_text
 
 if TYPE_CHECKING:
     from gaussmarker.pipelines.catching import NoiseCatcher
@@ -79,7 +80,7 @@ class Versions:
         if pixel_scheme(self.issuer.key):
             remedy = "leave the version out"
         raise ModelError(
-            f"{self.adapter.name} {cause} here, so only version 2 of the pilot mark can serve; {remedy}."
+            f"{self.adapter.name} {cause}, so only version 2 of the pilot mark can serve; {remedy}."
         )
 
 
@@ -97,23 +98,34 @@ class Marking:
     requests: str | Sequence[str]
     canvas: Size | None = None
     _passes: list[list[Mark]] = field(default_factory=list, repr=False)
+    _catcher: "NoiseCatcher | None" = field(default=None, repr=False)
 
     @property
     def payloads(self) -> list[bytes]:
         """Each row's, in the last pass. There are none if no noise could be marked."""
         return [mark.payload for mark in self._passes[-1]] if self._passes else []
 
-    def catcher(self, *, fresh: bool = False) -> "NoiseCatcher":
+    @property
+    def saw_steps(self) -> bool:
+        """Whether a scheduler's draws were marked too."""
+        return bool(self._catcher and self._catcher.saw_steps)
+
+    def listening(self, *, fresh: bool = False) -> AbstractContextManager[None]:
         from gaussmarker.pipelines.catching import NoiseCatcher
 
+        adapter = self.versions.adapter
         self.versions.prepare()
-        return NoiseCatcher(self.versions.adapter.noise_shape()[0], self._begin, fresh=fresh)
+        self._catcher = NoiseCatcher(adapter.noise_shape()[0], self._begin, fresh=fresh)
+        return self._catcher.listening(adapter.classes)
 
     def marks(self, pictures: Sequence[Picture]) -> list[Mark]:
         """Each image's mark: the last pass's, unless an earlier one's is what it shows."""
         issuer, looks = self.versions.issuer, [each.pages[0].look for each in pictures]
         if not self._passes:
-            self.versions.require_second("drew no noise that could be marked")
+            assert self._catcher
+            name, cause = self.versions.adapter.name, self._catcher.obstacle
+            self.versions.require_second(cause)
+            self.versions.warn([f"{name} {cause}, so only its images' pixels can be marked."])
             return [issuer.pixel_mark(x.pixels_sha256, self.payload, self.requests) for x in looks]
         *earlier, last = self._passes
         if len(looks) != len(last):
@@ -130,10 +142,10 @@ class Marking:
 
     def _begin(
         self, shape: Shape, call: Mapping[str, Any]
-    ) -> Callable[[Tensor, int], Tensor] | None:
+    ) -> Callable[[Tensor, int], Tensor] | str:
         scheme, key = self.versions.for_call(shape, call), self.versions.issuer.key
         if scheme is None:
-            return None
+            return f"draws noise of {shape_text(shape)}, which is too small to hold the mark"
         requests = self.requests
         if isinstance(requests, str):  # A later pass gets a serial of its own, even from one seed.
             subject = [requests, len(self._passes), call.get("prompt"), call.get("image")]

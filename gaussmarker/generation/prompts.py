@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gaussmarker.errors import UserError
+from gaussmarker.pipelines.keywords import EMBEDDINGS, TEXTS
 
 MAX_FILE_CHARACTERS = 10_000_000
 MAX_LINE_CHARACTERS = 10_000
@@ -42,7 +43,8 @@ def per_prompt(options: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     given = {
         name: value
         for name, value in options.items()
-        if "prompt" in name and value is not None and not isinstance(value, str)
+        if TEXTS.fullmatch(name) or EMBEDDINGS.fullmatch(name)
+        if value is not None and not isinstance(value, str)
     }
     lengths = {len(value) for value in given.values()}
     if len(lengths) > 1 or 0 in lengths:

@@ -10,7 +10,7 @@ from PIL.Image import Image
 from torch import Tensor, nn
 
 from gaussmarker.errors import ModelError
-from gaussmarker.pipelines import calling
+from gaussmarker.pipelines import calling, keywords
 from gaussmarker.pipelines.identity import model_name, weights_hash
 from gaussmarker.pipelines.locking import LockedPipeline, TextEncoderLoader
 from gaussmarker.types import Shape, Size
@@ -31,7 +31,9 @@ class PipelineAdapter(ABC):
     def __init__(
         self, pipe: Any, denoiser: nn.Module, vae: Any, origin: TextEncoderLoader | None = None
     ) -> None:
-        self.name = model_name(str(pipe.name_or_path or type(pipe).__name__))
+        is_modular = keywords.is_modular(pipe)
+        location = pipe._pretrained_model_name_or_path if is_modular else pipe.name_or_path
+        self.name = model_name(str(location or type(pipe).__name__))
         self._locked = LockedPipeline(pipe, denoiser, origin)
         self._networks = denoiser if vae is None else nn.ModuleList([denoiser, vae])
 
@@ -42,6 +44,11 @@ class PipelineAdapter(ABC):
     @property
     def _pipe(self) -> Any:
         return self._locked.pipe
+
+    @property
+    def classes(self) -> tuple[type, type]:
+        """Those of its pipeline and its scheduler, which draw the noise."""
+        return type(self._pipe), type(getattr(self._pipe, "scheduler", None))
 
     @property
     def weights_hash(self) -> str:
@@ -96,6 +103,13 @@ class PipelineAdapter(ABC):
     def edits(self, options: Mapping[str, Any]) -> bool:
         """Whether these options' `image` is a picture to edit, and not a ControlNet's guide."""
         return calling.edits(self._pipe, options)
+
+    def takes_batches(self, options: Mapping[str, Any]) -> bool:
+        """Many modular pipelines take only one prompt, and many that edit one picture make only one."""
+        if keywords.is_modular(self._pipe):
+            return False
+        edits_one = self.edits(options) and isinstance(options["image"], Image)
+        return "prompt_embeds" in options or not edits_one
 
     def load_whole(self) -> None:
         """Load any part that was left until it is needed."""

@@ -1,7 +1,6 @@
 """Any other diffusers image pipeline. It draws its own noise, and cannot be inverted."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines import packing
 from gaussmarker.pipelines.adapter import PipelineAdapter
-from gaussmarker.pipelines.unets import InFloat32
+from gaussmarker.pipelines.widening import fit_to_run
 from gaussmarker.types import Shape, Size
 
 DENOISERS = "unet", "transformer", "decoder"
@@ -36,10 +35,8 @@ def _encode(pipe: Any, pixels: Tensor) -> Tensor:
     is_for_video = "temperal_downsample" in config or any(
         isinstance(layer, nn.Conv3d) for layer in vae.modules()
     )
-    overflows = vae.dtype == torch.float16 and config.get("force_upcast")
-    pixels = pixels.to(torch.float32 if overflows else vae.dtype)
-    with InFloat32() if overflows else nullcontext():
-        encoded = vae.encode(pixels[:, :, None] if is_for_video else pixels)
+    vae = fit_to_run(vae, pixels.device)
+    encoded = vae.encode((pixels[:, :, None] if is_for_video else pixels).to(vae.dtype))
     latents = (encoded.latent_dist.mode() if "latent_dist" in encoded else encoded[0]).float()
     latents = latents[:, :, 0] if is_for_video else latents
     if hasattr(vae, "bn"):

@@ -1,55 +1,17 @@
-"""How much each of a sampler's draws of noise counts in the final picture, at each frequency.
-
-A copy of the scheduler is run on the best denoiser for Gaussian pictures with a power law S, which
-is linear: of x = a * clean + s * noise, it takes a S x / (a² S + s²) for the clean part.
-"""
+"""How much each of a diffusers scheduler's draws counts in the final picture. See `spreading`."""
 
 import copy
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
-from gaussmarker.pipelines import samplers
-
-# In cycles a cell, from 0 to the corner of the spectrum. They are dense where S changes fast.
-BANDS = 32
-FREQUENCIES = math.sqrt(0.5) * torch.linspace(0, 1, BANDS) ** 2
-# S at 0.1 cycles a cell, and its exponent. A VAE's latents have about unit variance, and more fine
-# detail than pixels in [-1, 1] have.
-LATENT_LAW, PIXEL_LAW = (4.0, 2.0), (1.5, 2.5)
-# Small enough that no scheduler clips it.
-IMPULSE = 1e-3
-
-
-def bands_of(frequencies: Tensor) -> Tensor:
-    """The index of the nearest of `FREQUENCIES`."""
-    return ((frequencies / math.sqrt(0.5)).sqrt() * (BANDS - 1)).round().long()
-
-
-class _Impulses(TorchFunctionMode):
-    """Answers draw t with an impulse in row t, so that each row of the sample follows one draw."""
-
-    def __init__(self, rows: int, device: torch.device) -> None:
-        super().__init__()
-        self.count, self._zeros = 0, torch.zeros(rows, 1, 1, BANDS, device=device)
-
-    def draw(self) -> Tensor:
-        impulse = self._zeros.clone()
-        impulse[self.count] = IMPULSE
-        self.count += 1
-        return impulse
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        is_draw = func in (torch.randn, torch.randn_like)
-        return self.draw() if is_draw else func(*args, **kwargs or {})
+from gaussmarker.pipelines import draws, samplers
+from gaussmarker.pipelines.spreading import FIRST_ALONE, LATENT_LAW, PIXEL_LAW, Impulses, power_of
 
 
 def _scheduled(scheduler: Any, call: Mapping[str, Any]) -> tuple[Any, Tensor]:
@@ -62,7 +24,8 @@ def _scheduled(scheduler: Any, call: Mapping[str, Any]) -> tuple[Any, Tensor]:
         scheduler.register_to_config(variance_type="fixed_small")
         scheduler.variance_type = "fixed_small"
     if isinstance(timesteps := call.get("timesteps"), Tensor):
-        return scheduler, timesteps
+        # TrigFlow's schedule ends in the time that its last step leads to.
+        return scheduler, timesteps[:-1] if _prediction(scheduler) == "trigflow" else timesteps
     own = next((call[name] for name in ("timesteps", "sigmas") if call.get(name) is not None), None)
     steps = call["num_inference_steps"] if own is None else len(own)
     if type(scheduler).__name__.startswith("FlowMatch"):  # As FLUX sets it, at about a megapixel.
@@ -76,11 +39,14 @@ def _prediction(scheduler: Any) -> str | None:
     """What the denoiser is to give, if its noise levels are of a known kind."""
     if type(scheduler).__name__.startswith("FlowMatch"):
         return "flow_prediction"
-    has_levels = np.ndim(getattr(scheduler, "alphas_cumprod", 0)) == 1
-    return scheduler.config.get("prediction_type") if has_levels else None
+    kind = scheduler.config.get("prediction_type")
+    has_levels = kind == "trigflow" or np.ndim(getattr(scheduler, "alphas_cumprod", 0)) == 1
+    return kind if has_levels else None
 
 
 def _level(scheduler: Any, timestep: float) -> tuple[float, float]:
+    if _prediction(scheduler) == "trigflow":
+        return abs(math.cos(timestep)), math.sin(timestep)  # It starts just beyond π / 2.
     if _prediction(scheduler) in ("flow_prediction", None):
         time = min(1, abs(timestep) / scheduler.config.get("num_train_timesteps", 1000))
         return 1 - time, time
@@ -92,12 +58,14 @@ def _level(scheduler: Any, timestep: float) -> tuple[float, float]:
 def _responses(scheduler: Any, call: Mapping[str, Any], law: tuple[float, float]) -> Tensor | None:
     scheduler, timesteps = _scheduled(scheduler, call)
     kind, device = _prediction(scheduler), timesteps.device
-    power = (law[0] * (FREQUENCIES.clamp(min=0.01) / 0.1) ** -law[1]).to(device)
+    power = power_of(law).to(device)
     takes_eta = "eta" in inspect.signature(scheduler.step).parameters
     eta = {"eta": call["eta"]} if takes_eta and call.get("eta") is not None else {}
     scaled = getattr(scheduler, "scale_model_input", lambda sample, _: sample)
-    with _Impulses(1 + len(timesteps), device) as impulses:
-        sample = impulses.draw() * _level(scheduler, float(timesteps[0]))[1]
+    unit = scheduler.config.sigma_data if kind == "trigflow" else 1
+    impulses = Impulses(1 + len(timesteps), device)
+    with draws.answered_by(lambda _: impulses.draw(), [type(scheduler)]):
+        sample = impulses.draw() * unit * _level(scheduler, float(timesteps[0]))[1]
         sample = sample / scaled(torch.ones_like(sample), timesteps[0])
         for timestep in timesteps:
             a, s = _level(scheduler, float(timestep))
@@ -109,10 +77,10 @@ def _responses(scheduler: Any, call: Mapping[str, Any], law: tuple[float, float]
                 "flow_prediction": noise - clean,
             }
             output = outputs.get(kind or "epsilon", noise)
+            if kind == "trigflow":
+                output = (timestep.cos() * sample - clean) / s
             sample = scheduler.step(output, timestep, sample, **eta, return_dict=False)[0]
-    if impulses.count == 1:
-        return torch.ones(1, BANDS)
-    return sample[: impulses.count, 0, 0].cpu() if kind and sample.isfinite().all() else None
+    return impulses.influences(sample) if kind or impulses.count == 1 else None
 
 
 def influences(scheduler: Any, call: Mapping[str, Any], in_pixels: bool) -> Tensor | None:
@@ -124,7 +92,7 @@ def influences(scheduler: Any, call: Mapping[str, Any], in_pixels: bool) -> Tens
         call: The variables of the pipeline's call, at its first draw.
     """
     if samplers.adds_no_noise(scheduler) and not call.get("eta"):
-        return torch.ones(1, BANDS)
+        return FIRST_ALONE
     if hasattr(scheduler, "noise_sampler"):  # It draws a Brownian path through torchsde.
         return None
     try:

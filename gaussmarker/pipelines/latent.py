@@ -6,8 +6,8 @@ Each family only says how its denoiser, given x, estimates the two parts.
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -168,13 +168,14 @@ class LatentAdapter(PipelineAdapter):
                 clean, noise = self._split(sample, level, text)
                 sample = following.a * clean + following.s * noise
             scale, shift = self._latent_scale()
-            with self._vae_precision() as dtype:
-                pixels = self._pipe.vae.decode((sample / scale + shift).to(dtype)).sample
+            vae = self._vae()
+            pixels = vae.decode((sample / scale + shift).to(vae.dtype)).sample
         return pt_to_pil(pixels.float())
 
     def encode(self, pixels: Tensor) -> Tensor:
-        with self._locked.turn(), self._vae_precision() as dtype:
-            encoded = self._pipe.vae.encode(pixels.to(self.device, dtype))
+        with self._locked.turn():
+            vae = self._vae()
+            encoded = vae.encode(pixels.to(self.device, vae.dtype))
             # A tiny autoencoder, such as TAESD, gives latents and not their distribution.
             mean = encoded.latents if "latents" in encoded else encoded.latent_dist.mode()
             scale, shift = self._latent_scale()
@@ -208,9 +209,8 @@ class LatentAdapter(PipelineAdapter):
         """The denoiser sees (the VAE's latent - shift) * scale."""
         return self._pipe.vae.config.scaling_factor, 0.0
 
-    @contextmanager
-    def _vae_precision(self) -> Iterator[torch.dtype]:
-        yield self._pipe.vae.dtype
+    def _vae(self) -> Any:
+        return self._pipe.vae
 
     def _text(self, count: int) -> Embedding:
         """The empty prompt's embedding for a batch."""

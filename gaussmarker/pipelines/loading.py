@@ -15,6 +15,7 @@ import torch
 import transformers
 from diffusers.loaders.single_file_utils import SingleFileComponentError, fetch_diffusers_config
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
@@ -30,9 +31,10 @@ from gaussmarker.pipelines.registry import ADAPTERS, adapt, require_served
 
 T = TypeVar("T")
 
-INDEX = "model_index.json"
+INDEX, MODULAR_INDEX = "model_index.json", "modular_model_index.json"
 ONLY_FOR_DRAWING = re.compile("text_encoder|tokenizer|safety_checker|feature_extractor")
 DENOISER_PREFIXES = ("model.diffusion_model.", "double_blocks.", "joint_blocks.")
+FLOAT16_IS_SAFE = re.compile(r"StableDiffusion3|PixArt|Flux(?!\d)")
 # Loading patches torch for the whole process while it builds empty networks.
 _LOADING = threading.Lock()
 
@@ -46,6 +48,8 @@ def _cache_first(fetch: Callable[[bool], T]) -> T:
     """Call with `local_files_only`, so that the Hub is only contacted for what is not cached."""
     try:
         return fetch(True)
+    except ModelError:
+        raise
     except (OSError, ValueError):
         return fetch(False)
 
@@ -116,17 +120,23 @@ class Loader:
     ) -> None:
         self._model, self._offload, self._loras = model, offload, find_loras(lora)
         self._device = chosen_device(device)
-        self._dtype = chosen_dtype(dtype, self._device)
         self._is_checkpoint = Path(model).is_file()
         if model.endswith((".safetensors", ".ckpt")) and not Path(model).exists():
             raise ModelError(f"There is no checkpoint at {model}; check the path.")
         self._configs = _configs_for(Path(model)) if self._is_checkpoint else model
         self._contents = self._read_index()
         kind = str(self._contents.get("_class_name"))
-        require_served(getattr(diffusers, kind, None), f"{model}, a {kind},")
-        self._class = getattr(diffusers, kind)
+        self._class: Any = getattr(diffusers, kind, None)
+        self._is_modular = kind.endswith("ModularPipeline") and self._class is not None
+        if not self._is_modular:
+            require_served(self._class, f"{model}, a {kind},")
         self._kind = ADAPTERS.get(kind)
         self._parts = inspect.signature(self._class.__init__).parameters
+        self._dtype = chosen_dtype(dtype, self._device)
+        # Networks that were trained in bfloat16, such as Z-Image's, overflow in float16.
+        bears_float16 = "unet" in self._contents or FLOAT16_IS_SAFE.match(kind)
+        if dtype in (None, "auto") and self._dtype == torch.float16 and not bears_float16:
+            self._dtype = torch.bfloat16
 
     def adapter(self) -> PipelineAdapter:
         if not (self._kind and issubclass(self._kind, LatentAdapter)):
@@ -163,6 +173,9 @@ class Loader:
             getattr(pipe, "vae", None), diffusers.AutoencoderKL | diffusers.AutoencoderTiny
         ):
             pipe.vae.to(memory_format=torch.channels_last)
+        if self._offload and self._is_modular:
+            self._manager.enable_auto_cpu_offload(self._device)
+            return pipe
         if self._offload:
             pipe.enable_model_cpu_offload(device=self._device)
             return pipe
@@ -190,13 +203,17 @@ class Loader:
         return self._is_checkpoint and self._configs.startswith("stabilityai/stable-diffusion-2")
 
     def _index(self) -> Path:
+        """A model that has both indexes is loaded as a standard pipeline."""
+
+        def find(offline: bool) -> Path:
+            with suppress(EntryNotFoundError):
+                return Path(hf_hub_download(self._configs, INDEX, local_files_only=offline))
+            return Path(hf_hub_download(self._configs, MODULAR_INDEX, local_files_only=offline))
+
         if Path(self._configs).is_dir():
-            return Path(self._configs, INDEX)
-        if self._base_is_gone:
-            return Path(hf_hub_download(self._configs, INDEX, local_files_only=True))
-        return Path(
-            _cache_first(lambda only: hf_hub_download(self._configs, INDEX, local_files_only=only))
-        )
+            standard = Path(self._configs, INDEX)
+            return standard if standard.exists() else standard.with_name(MODULAR_INDEX)
+        return find(True) if self._base_is_gone else _cache_first(find)
 
     def _read_index(self) -> dict[str, Any]:
         try:
@@ -218,6 +235,22 @@ class Loader:
                 f"{INDEX}, or a Hub name that this machine can reach and is signed in for."
             ) from error
 
+    def _read_modular(self, offline: bool) -> Any:
+        """Blocks that a repository brings as its own code are never run."""
+        self._manager = diffusers.ComponentsManager()
+        pipe = diffusers.ModularPipeline.from_pretrained(
+            self._model,
+            trust_remote_code=False,
+            components_manager=self._manager if self._offload else None,
+            local_files_only=offline,
+        )
+        require_served(pipe, f"{self._model}, a {type(pipe).__name__},")
+        pipe.load_components(dtype=self._dtype, use_safetensors=True, local_files_only=offline)
+        for name in pipe.null_component_names:  # It only logs its failures.
+            if pipe.get_component_spec(name).pretrained_model_name_or_path:
+                raise OSError(f"its {name} did not load")
+        return pipe
+
     def _read(self, given: dict[str, Any]) -> Any:
         # diffusers wants to be told again that a part is absent, such as SD3's T5.
         absent = (name for name in self._parts if self._contents.get(name) == [None, None])
@@ -227,12 +260,18 @@ class Loader:
 
         def read(offline: bool) -> Any:
             options = {"dtype": self._dtype, "local_files_only": offline, **given}
+            if self._is_modular:
+                return self._read_modular(offline)
             if self._is_checkpoint:
                 return self._class.from_single_file(self._model, config=self._configs, **options)
             return self._class.from_pretrained(self._model, use_safetensors=True, **options)
 
+        # A modular pipeline's folder may name parts that lie on the Hub.
+        is_whole = Path(self._configs).is_dir() and not self._is_modular
         try:
-            return read(True) if Path(self._configs).is_dir() else _cache_first(read)
+            return read(True) if is_whole else _cache_first(read)
+        except ModelError:
+            raise
         except SingleFileComponentError as error:
             raise ModelError(
                 f"{self._model} lacks a VAE or a text encoder; give a checkpoint that holds them "

@@ -53,7 +53,8 @@ class LockedPipeline:
             finally:
                 if dtype and vae.dtype != dtype:
                     vae.to(dtype)
-                self.pipe.maybe_free_model_hooks()
+                if hasattr(self.pipe, "maybe_free_model_hooks"):  # A modular one has none.
+                    self.pipe.maybe_free_model_hooks()
 
     def whole(self) -> Any:
         """The pipeline with its text encoders. Call it within a turn."""

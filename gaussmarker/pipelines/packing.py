@@ -24,7 +24,10 @@ def _tokens_of_patches(drawn: Tensor, call: Mapping[str, Any]) -> Tensor:
 
 
 # By class name, so that no pipeline is imported for them.
-_UNPACKERS: dict[type | str, Unpack] = {"Ideogram4Pipeline": _tokens_of_patches}
+_UNPACKERS: dict[type | str, Unpack] = {
+    "Ideogram4Pipeline": _tokens_of_patches,
+    "Ideogram4ModularPipeline": _tokens_of_patches,
+}
 _ENCODERS: dict[type | str, Encode] = {}
 
 
@@ -68,11 +71,15 @@ def _usual(drawn: Tensor, call: Mapping[str, Any]) -> Tensor:
     return drawn
 
 
+def _keeps_each_once(found: Tensor, count: int) -> bool:
+    return found.numel() == count and bool(found.flatten().bincount(minlength=count).eq(1).all())
+
+
 def places(shape: torch.Size, channels: int, call: Mapping[str, Any]) -> Tensor | None:
     """(C, H, W) where each cell is in one flattened row of a draw. None if it is no picture's noise."""
     own, count = _rule(_UNPACKERS, call["self"]), shape[1:].numel()
     found = (own or _usual)(torch.arange(count).view(1, *shape[1:]), call)
-    if own and not (found.ndim == 4 and found.flatten().sort().values.equal(torch.arange(count))):
+    if own and not (found.ndim == 4 and _keeps_each_once(found, count)):
         raise ModelError(
             f"The rule for {type(call['self']).__name__} does not rearrange noise of "
             f"{tuple(shape)} into (B, C, H, W); make it keep each value once."
@@ -80,16 +87,15 @@ def places(shape: torch.Size, channels: int, call: Mapping[str, Any]) -> Tensor 
     return found[0] if found.ndim == 4 and found.shape[1] == channels else None
 
 
-def places_in_step(shape: torch.Size, first: torch.Size, first_places: Tensor) -> Tensor | None:
-    """The same for a scheduler's draw, which has the shape of the latents after any packing.
+def places_in_step(shape: torch.Size, first_places: Tensor) -> Tensor | None:
+    """The same for a scheduler's draw whose shape is not the first draw's, since it has been packed.
 
-    That is the first draw's, or else a row of square patches, each with its channels outermost.
+    It has lost or gained an axis of one frame, or else is a row of square patches, each with its
+    channels outermost.
     """
     if shape[1:].numel() != first_places.numel():
         return None
     channels, height, width = first_places.shape
-    if shape[1:] == first:
-        return first_places
     order = torch.arange(first_places.numel()).view(shape[1:])
     if order.squeeze().shape == first_places.shape:
         return order.squeeze()
@@ -97,3 +103,20 @@ def places_in_step(shape: torch.Size, first: torch.Size, first_places: Tensor) -
     if order.ndim != 2 or shape[-1] != channels * side**2 or height % side or width % side:
         return None
     return F.pixel_shuffle(order.T.reshape(-1, height // side, width // side), side)
+
+
+class Order:
+    """The way between one row of a draw and its noise (C, H, W), from that noise's `places`."""
+
+    def __init__(self, places: Tensor) -> None:
+        self.places, flat, counted = places, places.flatten(), torch.arange(places.numel())
+        self._is_upright = flat.equal(counted)
+        self._there, self._back = flat, torch.empty_like(flat).index_copy_(0, flat, counted)
+
+    def unpacked(self, row: Tensor) -> Tensor:
+        flat = row.flatten() if self._is_upright else row.flatten().index_select(0, self._there)
+        return flat.view(self.places.shape)
+
+    def packed(self, noise: Tensor) -> Tensor:
+        """The flattened row."""
+        return noise.flatten() if self._is_upright else noise.flatten().index_select(0, self._back)

@@ -9,7 +9,7 @@ from gaussmarker.errors import ModelError
 from gaussmarker.pipelines import keywords
 from gaussmarker.pipelines.adapter import PipelineAdapter
 from gaussmarker.pipelines.flows import Flux, StableDiffusion3
-from gaussmarker.pipelines.general import GeneralAdapter
+from gaussmarker.pipelines.general import DENOISERS, GeneralAdapter
 from gaussmarker.pipelines.latent import LatentAdapter, NotInvertibleError
 from gaussmarker.pipelines.pixel import PixelAdapter
 from gaussmarker.pipelines.unets import StableDiffusion, StableDiffusionXL
@@ -40,11 +40,18 @@ NOT_PICTURES = {
 }
 
 
-def refusal(kind: Any) -> str | None:
-    """Why a class is not served at all. It is known before any weights are fetched."""
-    if not (isinstance(kind, type) and issubclass(kind, diffusers.DiffusionPipeline)):
+def refusal(pipe: Any) -> str | None:
+    """Why a pipeline is not served at all. Its class tells, before any weights are fetched.
+
+    A modular one needs its blocks to tell, but no weights either.
+    """
+    kind = pipe if isinstance(pipe, type) else type(pipe)
+    if keywords.is_modular(pipe):
+        if "images" not in {each.name for each in pipe.blocks.outputs}:
+            return "it makes no pictures"
+    elif not issubclass(kind, diffusers.DiffusionPipeline):
         return "it is none of diffusers' pipelines"
-    known = keywords.taken_by(kind)
+    known = keywords.taken_by(pipe)
     if made := next((what for name, what in NOT_PICTURES.items() if name in known), None):
         return f"it makes {made}"
     if "generator" not in known:
@@ -52,12 +59,16 @@ def refusal(kind: Any) -> str | None:
     return None
 
 
-def require_served(kind: Any, what: str) -> None:
-    if why := refusal(kind):
+def require_served(pipe: Any, what: str) -> None:
+    if why := refusal(pipe):
         raise ModelError(
             f"{what} is not supported, since {why}; use a diffusers image pipeline, or give "
             "finished pictures to mark."
         )
+
+
+def _loaded(pipe: Any) -> set[str]:
+    return {name for name, part in pipe.components.items() if part is not None}
 
 
 def adapt(pipe: Any) -> PipelineAdapter:
@@ -65,7 +76,9 @@ def adapt(pipe: Any) -> PipelineAdapter:
     own = type(pipe)
     base = next((kind for kind in own.__mro__ if kind.__name__ in ADAPTERS), None)
     if base is None:
-        require_served(own, own.__name__)
+        require_served(pipe, own.__name__)
+        if keywords.is_modular(pipe) and not set(DENOISERS) & _loaded(pipe):
+            raise ModelError(f"This {own.__name__} has no denoiser; call its load_components.")
         edits = FROM_AN_IMAGE.search(own.__name__)
         why = "it starts from an image" if edits else "its family has no adapter for that"
         return GeneralAdapter(pipe, why)

@@ -5,15 +5,64 @@ plain draw η is turned against it, by the angle whose cosine is wₜ / |wₜ, w
 
     εₜ = cos θ u + sin θ η,    u ← sin θ u - cos θ η
 
-These are rotations, so the εₜ are independent and unit Gaussian if z and the η are. Each frequency
-has its own weights.
+These are rotations, so the εₜ are independent and unit Gaussian if z and the η are.
+
+A draw's weight is its influence on the picture, which differs by frequency. To find it, the sampler
+is run on the best denoiser for Gaussian pictures with a power law S, which is linear: of
+x = a * clean + s * noise, it takes a S x / (a² S + s²) for the clean part.
 """
 
+import hashlib
+import math
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gaussmarker.pipelines.influence import bands_of
+# In cycles a cell, from 0 to the corner of the spectrum. They are dense where S changes fast.
+BANDS = 32
+FREQUENCIES = math.sqrt(0.5) * torch.linspace(0, 1, BANDS) ** 2
+# S at 0.1 cycles a cell, and its exponent. A VAE's latents have about unit variance, and more fine
+# detail than pixels in [-1, 1] have.
+LATENT_LAW, PIXEL_LAW = (4.0, 2.0), (1.5, 2.5)
+# Small enough that no scheduler clips it.
+IMPULSE = 1e-3
+# The influences of a sampler that adds no noise.
+FIRST_ALONE = torch.ones(1, BANDS)
+
+
+def power_of(law: tuple[float, float]) -> Tensor:
+    """S in each band."""
+    return law[0] * (FREQUENCIES.clamp(min=0.01) / 0.1) ** -law[1]
+
+
+def gaussian(shape: torch.Size, seed: int | None) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
+
+
+def seed_after(plain: Tensor) -> int:
+    """A plain draw is used up by its mark. Its hash seeds what follows, so that a seed repeats."""
+    return int.from_bytes(hashlib.sha256(plain.numpy().tobytes()).digest())
+
+
+class Impulses:
+    """Draws of which number t is an impulse in row t, so that each row of a sample follows one draw."""
+
+    def __init__(self, rows: int, device: torch.device) -> None:
+        self.count, self._zeros = 0, torch.zeros(rows, 1, 1, BANDS, device=device)
+
+    def draw(self) -> Tensor:
+        impulse = self._zeros.clone()
+        impulse[self.count] = IMPULSE
+        self.count += 1
+        return impulse
+
+    def influences(self, sample: Tensor) -> Tensor | None:
+        """(draws, BANDS) from the sampler's result, up to a factor in each band."""
+        if self.count == 1:
+            return FIRST_ALONE
+        return sample[: self.count, 0, 0].cpu() if sample.isfinite().all() else None
 
 
 class Spread:
@@ -23,14 +72,19 @@ class Spread:
         later = F.pad(influences.double()[1:], (0, 0, 0, 1)).square().flip(0).cumsum(0).flip(0)
         self._angles = iter(torch.atan2(later.sqrt(), influences.double()).float())
         self._size = height, width = marked.shape[1:]
-        self._bands = bands_of(torch.fft.fftfreq(height)[:, None].hypot(torch.fft.rfftfreq(width)))
-        self._owed = torch.fft.rfft2(marked)
+        frequencies = torch.fft.fftfreq(height)[:, None].hypot(torch.fft.rfftfreq(width))
+        bands = ((frequencies / math.sqrt(0.5)).sqrt() * (BANDS - 1)).round().long()
+        # A spectrum is held as pairs of reals, which a real factor scales several times faster.
+        self._bands = torch.stack([bands, bands], dim=-1)
+        self._owed = torch.view_as_real(torch.fft.rfft2(marked))
 
     def draw(self, plain: Tensor) -> Tensor:
         """The next draw, from a plain one. Any beyond those that were foreseen stay plain."""
-        if (angles := next(self._angles, None)) is None:
+        angles = next(self._angles, None)
+        if angles is None:
             return plain
-        cos, sin = angles.cos()[self._bands], angles.sin()[self._bands]
-        owed, fresh = self._owed, torch.fft.rfft2(plain)
-        self._owed = sin * owed - cos * fresh
-        return torch.fft.irfft2(cos * owed + sin * fresh, self._size)
+        cos, sin = angles.cos().take(self._bands), angles.sin().take(self._bands)
+        fresh = torch.view_as_real(torch.fft.rfft2(plain))
+        turned = (cos * self._owed).addcmul_(sin, fresh)
+        self._owed.mul_(sin).addcmul_(cos, fresh, value=-1)
+        return torch.fft.irfft2(torch.view_as_complex(turned), self._size)

@@ -1,17 +1,14 @@
 """Stable Diffusion 1.x, 2.x and XL: a UNet that predicts the noise, or v = a * noise - s * clean."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from gaussmarker.pipelines import samplers
 from gaussmarker.pipelines.latent import LatentAdapter, Level, NotInvertibleError
 from gaussmarker.pipelines.locking import Embedding, TextEncoderLoader
+from gaussmarker.pipelines.widening import fit_to_run
 
 
 class UNetAdapter(LatentAdapter):
@@ -57,20 +54,6 @@ class StableDiffusion(UNetAdapter):
         return {"tokens": tokens}
 
 
-class InFloat32(TorchFunctionMode):
-    """Widens each layer's weights as it runs, in this thread alone, so the network stays as it is."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        def widened(value: Any) -> Any:
-            return value.float() if isinstance(value, Tensor) else value
-
-        if func not in (F.conv2d, F.linear, F.group_norm):
-            return func(*args, **kwargs or {})
-        return func(*map(widened, args), **{k: widened(v) for k, v in (kwargs or {}).items()})
-
-
 class StableDiffusionXL(UNetAdapter):
     def _embed_empty_prompt(self) -> Embedding:
         tokens, _, pooled, _ = self._pipe.encode_prompt("", do_classifier_free_guidance=False)
@@ -91,12 +74,5 @@ class StableDiffusionXL(UNetAdapter):
         mean, deviation = torch.tensor(spread, device=self.device)[:, :, None, None]
         return config.scaling_factor / deviation, mean
 
-    @contextmanager
-    def _vae_precision(self) -> Iterator[torch.dtype]:
-        """SDXL's VAE overflows in float16."""
-        vae = self._pipe.vae
-        if vae.dtype == torch.bfloat16 or not vae.config.force_upcast:
-            yield vae.dtype
-        else:
-            with InFloat32():
-                yield torch.float32
+    def _vae(self) -> Any:
+        return fit_to_run(self._pipe.vae, self.device)

@@ -65,7 +65,8 @@ def test_a_small_inpainting_of_a_file_is_topped_up_and_its_record_says_so(latent
 def test_noise_too_small_to_mark_leaves_the_pixels_and_the_record_says_so(latent, ledger):
     marker = Marker(latent, KEY, ledger=ledger)
     request = {"image": plain(), "strength": 0.5, **QUICK}
-    made = marker.generate(generator=seeded(0), **request)
+    with pytest.warns(MarkWarning, match="too small to hold the mark"):
+        made = marker.generate(generator=seeded(0), **request)
     assert made.records[0].settings["mark_in"] == "pixels"
     assert carries(made)
     with pytest.warns(MarkWarning, match="top-ups are off"):
@@ -82,7 +83,7 @@ def test_the_vaes_draw_stays_plain_and_the_next_is_marked(latent, monkeypatch):
     with Marker(latent, KEY).marking() as marking:
         source = plain().resize((512, 512))
         editing("", source, 0.4, generator=seeded(3), output_type="latent", **QUICK)
-    assert drawn[0].equal(gaussian(1, 4, 64, 64, seed=3))
+    assert drawn[0].cpu().equal(gaussian(1, 4, 64, 64, seed=3))
     assert len(marking.payloads) == 1
 
 
@@ -139,7 +140,8 @@ def test_a_call_that_brings_its_own_latents_is_marked_in_its_pixels():
             assert torch.randn(1, 4, 64, 64, generator=seeded(0)).equal(gaussian(1, 4, 64, 64))
             images = pipe("", latents=gaussian(1, 4, 64, 64), **SIZE, **QUICK).images
         if version == 2:
-            assert marker.record(images, marking).mark_in == ["pixels"]
+            with pytest.warns(MarkWarning, match="drew no noise.*only its images' pixels"):
+                assert marker.record(images, marking).mark_in == ["pixels"]
     with pytest.raises(ModelError, match="only version 2"):
         marker.record(images, marking)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from benchmarks.coverage.families import build
+from benchmarks.coverage.families import build, own_keywords
 from benchmarks.coverage.tracing import trace, with_pictures
 from gaussmarker import Marker, ModelError, register_latents
 from gaussmarker.pipelines import adapt, packing
@@ -16,7 +16,8 @@ CLASSES = [
     *("StableDiffusionInpaint", "StableDiffusionControlNetImg2Img", "StableDiffusionXLImg2Img"),
     *("StableDiffusion3", "LatentConsistencyModel", "FluxKontext", "Flux2", "QwenImage", "ZImage"),
     *("Sana", "PixArtSigma", "Chroma", "AuraFlow", "Lumina2", "CogView3Plus", "CogView4"),
-    *("OvisImage", "KandinskyV22"),
+    *("OvisImage", "KandinskyV22", "SanaSprint"),
+    *("Flux3Modular", "AnimaModular", "StableDiffusionXLModular"),
 ]
 
 
@@ -28,7 +29,7 @@ def _own_rules(monkeypatch):
 
 def agreement(name):
     pipe, request = build(f"{name}Pipeline")
-    return trace(pipe, with_pictures(pipe, request), KEY).agreement
+    return trace(pipe, with_pictures(pipe, own_keywords(pipe) | request), KEY).agreement
 
 
 @pytest.mark.parametrize("name", CLASSES)
@@ -74,7 +75,7 @@ def test_the_tokens_of_a_schedulers_draw_lie_as_flux_packs_them():
     noise = gaussian(1, 16, 6, 8)
     tokens = diffusers.FluxPipeline._pack_latents(noise, *noise.shape)
     first = torch.arange(noise.numel()).view(noise.shape[1:])
-    places = packing.places_in_step(tokens.shape, noise.shape[1:], first)
+    places = packing.places_in_step(tokens.shape, first)
     assert tokens.flatten()[places].equal(noise[0])
 
 

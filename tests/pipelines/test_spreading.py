@@ -6,12 +6,13 @@ import pytest
 import torch
 from scipy import stats
 
+from benchmarks.coverage.families import build
 from gaussmarker import Marker, MarkWarning, Verifier
 from gaussmarker.pipelines import influence
 from gaussmarker.pipelines.catching import NoiseCatcher
-from gaussmarker.pipelines.influence import BANDS, influences
+from gaussmarker.pipelines.influence import influences
 from gaussmarker.pipelines.samplers import converted
-from gaussmarker.pipelines.spreading import Spread
+from gaussmarker.pipelines.spreading import BANDS, Spread
 from tests.linear import KEY
 from tests.pipelines.exact import SPREAD, exact, mean_like
 from tests.pipelines.tiny import SCHEDULE
@@ -30,10 +31,10 @@ def test_the_weighted_sum_of_the_draws_is_the_marked_noise():
 def test_the_draws_that_a_sampler_gets_are_independent_and_gaussian():
     pipe, draws = exact("sd"), []
     pipe.scheduler = converted(pipe.scheduler, "EulerAncestralDiscreteScheduler")
-    module = diffusers.schedulers.scheduling_euler_ancestral_discrete
+    answer = NoiseCatcher._answer
 
-    def kept(*arguments, draw=module.randn_tensor, **options):
-        draws.append(draw(*arguments, **options))
+    def kept(*arguments):
+        draws.append(answer(*arguments).clone())
         return draws[-1]
 
     def run(seed):
@@ -43,12 +44,12 @@ def test_the_draws_that_a_sampler_gets_are_independent_and_gaussian():
 
     rows = []
     with pytest.MonkeyPatch.context() as patch:
-        for each in module, diffusers.pipelines.stable_diffusion.pipeline_stable_diffusion:
-            patch.setattr(each, "randn_tensor", kept)
+        patch.setattr(NoiseCatcher, "_answer", kept)
         for seed in range(4):
             with Marker(pipe, key_number(seed, version=2)).marking():
                 rows.append(run(seed))
-        assert (rows[-1] - run(3))[:4].std(1).min() > 0.1
+    plain = torch.randn(6, 4 * 64 * 64, generator=seeded(3))
+    assert (rows[-1] - plain)[:4].std(1).min() > 0.1
     values = torch.cat(rows, dim=1)
     error = values.shape[1] ** -0.5
     assert (values.cov() - torch.eye(6)).abs().max() < 6 * error
@@ -71,10 +72,24 @@ def test_with_the_true_spectrum_the_finished_latents_hold_all_of_the_marked_nois
     monkeypatch.setattr(influence, "LATENT_LAW", (SPREAD**2, 0.0))
     pipe, marked = exact("sd"), gaussian(4, 32, 32, seed=5)
     pipe.scheduler = converted(pipe.scheduler, kind)
-    with NoiseCatcher(4, lambda *_: lambda *_: marked):
+    with NoiseCatcher(4, lambda *_: lambda *_: marked).listening():
         latents = pipe("", num_inference_steps=8, generator=seeded(0), output_type="latent").images
     detail = latents - mean_like(latents)
     assert torch.cosine_similarity(detail.flatten(), marked.flatten(), dim=0) > 0.99
+
+
+def test_sana_sprints_finished_latents_hold_all_of_the_marked_noise(monkeypatch):
+    def velocity(sample, timestep, **_):
+        time = timestep[0]
+        return ((2 * time - 1) * sample / ((1 - time) ** 2 + time**2),)
+
+    monkeypatch.setattr(influence, "LATENT_LAW", (1.0, 0.0))
+    (pipe, request), marked = build("SanaSprintPipeline"), gaussian(32, 22, 24, seed=5)
+    pipe.transformer.forward = velocity
+    request |= {"num_inference_steps": 4, "intermediate_timesteps": None, "output_type": "latent"}
+    with NoiseCatcher(32, lambda *_: lambda *_: marked).listening():
+        latents = pipe(generator=seeded(0), **request).images
+    assert torch.cosine_similarity(latents.flatten(), marked.flatten(), dim=0) > 0.99
 
 
 def test_a_sampler_that_is_not_listed_is_found_to_add_no_noise():

@@ -41,7 +41,7 @@ def test_a_new_keys_latents_are_detected_without_their_directions(latent):
 def test_a_key_of_version_1_writes_version_2_unless_its_own_is_asked_for(latent):
     old = key_number(0)
     asked = Marker(latent, old, mark_version=1).latents(generator=seeded(0))
-    assert asked.latents.equal(embed(gaussian(1, 4, 64, 64), old, mark_version=1).noise)
+    assert asked.latents.cpu().equal(embed(gaussian(1, 4, 64, 64), old, mark_version=1).noise)
     start = Marker(latent, old).latents(generator=seeded(0))
     assert start.latents.equal(Marker(latent, KEY).latents(generator=seeded(0)).latents)
     assert not asked.latents.equal(start.latents)
