@@ -29,7 +29,10 @@ def hand_out(make: Callable[..., Any], what: object, customer: str, format: str)
 
 
 def create_app(marker: Marker) -> FastAPI:
-    """The marker needs a ledger. FastAPI runs plain functions in threads, which may share it."""
+    """The marker needs a ledger. FastAPI runs plain functions in threads, which may share it.
+
+    They take turns only to draw, so one request is drawn while others are checked and signed.
+    """
     app = FastAPI(title="Marked images")
 
     @app.post("/generate")

@@ -25,12 +25,22 @@ def cores() -> int:
 
 
 def ahead(work: Callable[[T], R], items: Iterable[T], count: int, threads: int) -> Iterator[R]:
-    """Map in order, with threads working up to `count` items ahead."""
-    pool, started = ThreadPoolExecutor(threads), deque[Future[R]]()
+    """Map in order, with threads working up to `count` items ahead.
+
+    `items` is iterated in this thread. If that fails or is interrupted, the results of the earlier
+    items are still yielded first.
+    """
+    pool, started, left = ThreadPoolExecutor(threads), deque[Future[R]](), iter(items)
     try:
-        for item in items:
-            started.append(pool.submit(work, item))
-            if len(started) > count:
+        while True:
+            try:
+                started.append(pool.submit(work, next(left)))
+            except StopIteration:
+                break
+            except (Exception, KeyboardInterrupt):
+                yield from (each.result() for each in started)
+                raise
+            while started and (len(started) > count or started[0].done()):
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()

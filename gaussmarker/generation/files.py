@@ -7,19 +7,32 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
+from gaussmarker._common import threads
 from gaussmarker._common.files import check_folder
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.generation.batches import counted, described
 from gaussmarker.generation.marker import Marker
 from gaussmarker.issuing import notes
+from gaussmarker.issuing.drafts import Draft, Terms
 from gaussmarker.issuing.folder import Folder
 from gaussmarker.issuing.formats import FORMATS, chosen_format
 from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
 from gaussmarker.ledger.fingerprint import file_sha256
+
+# More would only contend with the drawing thread for the interpreter.
+MOST_THREADS = 8
+
+
+class _Drawn(NamedTuple):
+    """Image `number` of a job: its draft and its terms, unless an earlier run saved it."""
+
+    number: int
+    task: notes.NumberedImage
+    image: tuple[Draft, Terms] | SavedImage
 
 
 def _by_content(item: Any) -> str:
@@ -44,9 +57,10 @@ def generate_files(
 ) -> Iterator[SavedImage]:
     """Save `count` files for each `prompt`, numbered on from those in the folder `out`.
 
-    They are made as the result is iterated, and none is ever replaced. Image i starts from
-    `seed + i`. Other keywords are those of `Marker.generate`. If a mark cannot be read, its image is
-    left out, and `ImageError` is raised once the rest are saved.
+    They are saved as the result is iterated, and none is ever replaced. While this thread draws a
+    batch, others check, encode and sign those before it. Image i starts from `seed + i`. Other
+    keywords are those of `Marker.generate`. If a mark cannot be read, its image is left out, and
+    `ImageError` is raised once the rest are saved.
 
     Args:
         job: Your name for the pipeline as it is now, which makes the work resumable. An image that
@@ -89,10 +103,8 @@ def outcomes_of(
         note = folder.path / notes.FOLDER / f"{digest(work, text, own_seed)}.json"
         return notes.NumberedImage(text, own_seed, names, note if work else None)
 
-    def make(
-        batch: range,
-    ) -> Iterator[tuple[notes.NumberedImage, Issued | SavedImage | ImageError]]:
-        tasks, issuer = list(map(task, batch)), marker.issuer
+    def draw(batch: range) -> Iterator[_Drawn]:
+        tasks = list(map(task, batch))
         with folder.locked():
             earlier = [each.earlier(folder) for each in tasks]
         due = [each for each, saved in zip(tasks, earlier, strict=True) if not saved]
@@ -101,15 +113,23 @@ def outcomes_of(
             drafts, terms = marker.draw(
                 [x.prompt for x in due], generator=seeded or None, **request
             )
-            made = issuer.make([issuer.prepare(draft, terms) for draft in drafts], terms)
         for index, each, saved in zip(batch, tasks, earlier, strict=True):
-            outcome = saved or next(made)
-            yield (
-                each,
-                outcome.of(f"image {index + 1}") if isinstance(outcome, ImageError) else outcome,
-            )
+            yield _Drawn(index + 1, each, saved or (drafts.pop(0), terms))
+
+    def issue(drawn: _Drawn) -> tuple[notes.NumberedImage, Issued | SavedImage | ImageError]:
+        if isinstance(drawn.image, SavedImage):
+            return drawn.task, drawn.image
+        draft, terms = drawn.image
+        [outcome] = marker.issuer.make([marker.issuer.prepare(draft, terms)], terms)
+        if isinstance(outcome, ImageError):
+            return drawn.task, outcome.of(f"image {drawn.number}")
+        return drawn.task, outcome
 
     # Short jobs go in smaller batches, so that their progress shows.
     size = min(marker.batch_size(request.get("height"), request.get("width")), -(-total // 4))
     batches = (range(first, min(total, first + size)) for first in range(0, total, size))
-    return folder.fill(itertools.chain.from_iterable(map(make, batches)))
+    drawn, workers = (
+        itertools.chain.from_iterable(map(draw, batches)),
+        min(threads.cores(), MOST_THREADS),
+    )
+    return folder.fill(threads.ahead(issue, drawn, size + workers, workers))

@@ -232,7 +232,7 @@ class Marker(Verifier):
             raise UserError("An unmarked image cannot carry a payload; leave one of the two out.")
         times = batch_size * num_images_per_prompt
         batch = Batch.deal(prompt, times, options, parent, self._adapter.edits)
-        terms = Terms(self._adapter.name, fields or {}, format, top_up)
+        terms = Terms(self._adapter.name, fields or {}, format, top_up, device=self._adapter.device)
         self.issuer.check(terms, batch.prompts)
         size = {name: x for name, x in {"height": height, "width": width}.items() if x is not None}
         drafts = drawing.draw(

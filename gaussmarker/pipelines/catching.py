@@ -131,17 +131,17 @@ class NoiseCatcher:
         current = self._pass
         if not current or current.rows or drawn.shape[1:] != current.first:
             return drawn
-        order, rows = current.orders[current.first], []
+        order, rows = current.orders[current.first], drawn.cpu().contiguous()
         assert order
-        for index, row in enumerate(drawn.detach().cpu()):
+        for index, row in enumerate(rows):
             plain = gaussian(order.places.shape, None) if self._fresh else order.unpacked(row)
             marked = current.mark(plain, index)
             if len(current.weights) > 1:
                 current.spreads.append(Spread(marked, current.weights))
                 marked = current.spreads[-1].draw(gaussian(plain.shape, seed_after(plain)))
-            rows.append(order.packed(marked))
+            order.pack(marked, row)
         current.rows = len(rows)
-        return torch.stack(rows).view(drawn.shape)
+        return rows
 
     def _step(self, drawn: Tensor) -> Tensor:
         current, shape = self._pass, drawn.shape[1:]
@@ -155,10 +155,10 @@ class NoiseCatcher:
         order = current.orders[shape]
         if order is None:
             return drawn
-        rows = drawn.detach().cpu().contiguous()
+        rows = drawn.cpu().contiguous()
         for row in rows:
             spread = current.spreads[current.rows_drawn % current.rows]
-            row.view(-1).copy_(order.packed(spread.draw(order.unpacked(row))))
+            order.pack(spread.draw(order.unpacked(row)), row)
             current.rows_drawn += 1
         self.saw_steps = True
         return rows

@@ -117,6 +117,8 @@ class Order:
         flat = row.flatten() if self._is_upright else row.flatten().index_select(0, self._there)
         return flat.view(self.places.shape)
 
-    def packed(self, noise: Tensor) -> Tensor:
-        """The flattened row."""
-        return noise.flatten() if self._is_upright else noise.flatten().index_select(0, self._back)
+    def pack(self, noise: Tensor, row: Tensor) -> None:
+        if self._is_upright:
+            row.view(noise.shape).copy_(noise)
+        else:
+            torch.index_select(noise.flatten(), 0, self._back, out=row.view(-1))

@@ -28,6 +28,8 @@ FREQUENCIES = math.sqrt(0.5) * torch.linspace(0, 1, BANDS) ** 2
 LATENT_LAW, PIXEL_LAW = (4.0, 2.0), (1.5, 2.5)
 # Small enough that no scheduler clips it.
 IMPULSE = 1e-3
+# So many are turned at once, so that they stay in the processor's cache.
+CHANNELS = 4
 # The influences of a sampler that adds no noise.
 FIRST_ALONE = torch.ones(1, BANDS)
 
@@ -79,12 +81,14 @@ class Spread:
         self._owed = torch.view_as_real(torch.fft.rfft2(marked))
 
     def draw(self, plain: Tensor) -> Tensor:
-        """The next draw, from a plain one. Any beyond those that were foreseen stay plain."""
+        """Turn a plain draw into the next one, in place. Any beyond those that were foreseen stay plain."""
         angles = next(self._angles, None)
         if angles is None:
             return plain
         cos, sin = angles.cos().take(self._bands), angles.sin().take(self._bands)
-        fresh = torch.view_as_real(torch.fft.rfft2(plain))
-        turned = (cos * self._owed).addcmul_(sin, fresh)
-        self._owed.mul_(sin).addcmul_(cos, fresh, value=-1)
-        return torch.fft.irfft2(torch.view_as_complex(turned), self._size)
+        for part, owed in zip(plain.split(CHANNELS), self._owed.split(CHANNELS), strict=True):
+            fresh = torch.view_as_real(torch.fft.rfft2(part))
+            turned = (cos * owed).add_(sin * fresh)
+            owed.mul_(sin).sub_(fresh.mul_(cos))
+            part.copy_(torch.fft.irfft2(torch.view_as_complex(turned), self._size))
+        return plain

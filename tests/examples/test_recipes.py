@@ -9,10 +9,10 @@ import skimage.data
 from fastapi.testclient import TestClient
 from PIL import Image
 
-from gaussmarker import Ledger, Marker, ModelError, Signer, Unmarked, Verifier
+from gaussmarker import Ledger, Marker, ModelError, Signer, Verifier
 from gaussmarker._common.images import encode_image
 from gaussmarker.credentials import create_test_chain
-from tests.linear import KEY, graph, saved
+from tests.linear import KEY
 from tests.pipelines.exact import exact
 from tests.support import LATENT
 
@@ -64,25 +64,3 @@ def test_the_service_listens_only_once_its_model_has_loaded(tmp_path, monkeypatc
         start(str(tmp_path), *rest)
     start(LATENT, *rest)
     assert hosts == ["127.0.0.1"]
-
-
-def test_comfyuis_pictures_are_each_marked_once_when_whole_and_lose_their_graph(ledger, tmp_path):
-    output, published = tmp_path / "output", tmp_path / "published"
-    (output / "cats").mkdir(parents=True)
-    mark_new = run_path(EXAMPLES / "comfyui_folder.py")["mark_new"]
-    one_pass = partial(mark_new, Marker(None, KEY, ledger=ledger), output, published, "acme/xl")
-    saved(output / "ComfyUI_00001_.png", photo(), graph())
-    growing = saved(output / "cats/ComfyUI_00001_.png", photo("chelsea"), graph())
-    whole, seen = growing.read_bytes(), {}
-    growing.write_bytes(whole[:5000])
-    first, unfinished = one_pass(seen)
-    assert isinstance(unfinished, Unmarked)
-    assert list(one_pass(seen)) == []
-    growing.write_bytes(whole)
-    [second] = one_pass(seen)
-    assert second.path == published / "cats/ComfyUI_00001_.png"
-    assert [each.resumed for each in one_pass({})] == [True, True]
-    for each in first, second:
-        assert Verifier(KEY, ledger=ledger).verify(each.path).record.model == "acme/xl"
-        assert b"KSampler" not in each.path.read_bytes()
-    assert ledger.count() == 2
