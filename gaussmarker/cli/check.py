@@ -72,8 +72,9 @@ def _dry_run(images: list[str], settings: dict[str, Any], as_json: bool) -> int:
     for each in run.images:
         if each.space is None:
             terminal.note(
-                f"{each.path} counts as lost, though its noise may lie behind little of it, as in "
-                "an inpainting, or its graph may be another picture's."
+                f"{each.path} counts as lost, since its seed's noise does not show in it. Its model "
+                "may have another latent space than those that were tried, it may be an inpainting, "
+                "or its graph may be another picture's."
             )
         elif not each.outcomes["none"].payload:
             terminal.note(f"{each.path} would not give its payload, even untouched.")

@@ -54,6 +54,33 @@ def test_one_step_of_a_stochastic_sampler_has_only_its_first_draw(draws):
     assert draws(graph(sampler_name="euler_ancestral", steps=1)) == [Draw(7, SIZE, 1)]
 
 
+@pytest.mark.parametrize(
+    ("more", "rows"),
+    [
+        (node("RepeatLatentBatch", samples=["5", 0], amount=4), 8),
+        (node("LatentBatch", samples1=["5", 0], samples2=["5", 0]), 4),
+        (node("LatentFromBatch", samples=["5", 0], batch_index=1, length=1), 2),
+        (node("VAEEncode", pixels=["7", 0]), 3),
+    ],
+)
+def test_a_batch_is_counted_through_the_nodes_that_repeat_or_join_it(draws, more, rows):
+    pictures = {"7": node("RepeatImageBatch", image=["8", 0], amount=3), "8": node("LoadImage")}
+    nodes = graph(batch=2, latent_image=["6", 0]) | {"6": more} | pictures
+    assert draws(nodes) == [Draw(7, SIZE, rows)]
+
+
+@pytest.mark.parametrize("name", ["dpm_fast", "dpm_adaptive"])
+def test_a_sampler_that_adds_noise_only_when_it_is_given_an_eta_is_rebuilt(draws, name):
+    assert draws(graph(sampler_name=name)) == [Draw(7, SIZE, 1)]
+
+
+def test_a_samplers_own_eta_decides_whether_it_adds_noise(draws):
+    nodes = graph(sampler=["9", 0])
+    assert draws(nodes | {"9": node("SamplerEulerAncestral", eta=0)}) == [Draw(7, SIZE, 1)]
+    with pytest.raises(NoNoiseError, match="fresh noise"):
+        draws(nodes | {"9": node("SamplerDPMAdaptative", eta=0.5)})
+
+
 def test_a_cycle_of_latents_ends(draws):
     assert draws(graph(latent_image=["3", 0])) == [Draw(7, SIZE, 1)]
 
@@ -66,7 +93,10 @@ def test_the_longest_chain_of_links_is_not_followed_from_each_of_its_nodes(draws
     assert draws(graph(latent_image=["n0", 0]) | links) == [Draw(7, SIZE, 1)]
 
 
+FLUX_2_TEXT = {"6": node("CLIPTextEncode", clip=["7", 0]), "7": node("CLIPLoader", type="flux2")}
 REFUSED = {
+    "FLUX.2's latent": (graph() | {"5": node("EmptyFlux2LatentImage")}, "FLUX.2"),
+    "FLUX.2's text": (graph(positive=["6", 0]) | FLUX_2_TEXT, "FLUX.2"),
     "ancestral": (graph(sampler_name="euler_ancestral"), "fresh noise"),
     "sde": (graph(sampler_name="dpmpp_2m_sde_gpu"), "fresh noise"),
     "lcm": (graph(sampler_name="lcm"), "fresh noise"),
