@@ -59,7 +59,7 @@ def language_model(layers: int = 2) -> Any:
 
 def reading_with(*encoders: Any) -> dict[str, Any]:
     """A pipeline's parts for these encoders, in their order."""
-    parts = {}
+    parts: dict[str, Any] = {}
     for suffix, encoder in zip(("", "_2"), encoders, strict=False):
         parts |= {f"text_encoder{suffix}": encoder, f"tokenizer{suffix}": tokenizer()}
     return parts

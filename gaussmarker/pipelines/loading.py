@@ -131,7 +131,7 @@ class Loader:
         if not self._is_modular:
             require_served(self._class, f"{model}, a {kind},")
         self._kind = ADAPTERS.get(kind)
-        self._parts = inspect.signature(self._class.__init__).parameters
+        self._parts = inspect.signature(self._class).parameters
         self._dtype = chosen_dtype(dtype, self._device)
         # Networks that were trained in bfloat16, such as Z-Image's, overflow in float16.
         bears_float16 = "unet" in self._contents or FLOAT16_IS_SAFE.match(kind)
