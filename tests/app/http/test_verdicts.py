@@ -19,6 +19,7 @@ from gaussmarker.errors import CredentialsError
 from gaussmarker.verification.results import ImageReading
 from gaussmarker_app.services.verdicts import signed_verdict
 from tests.app.http.calling import BEARER, post, refusal
+from tests.support import GOLDEN
 
 
 def checked(token, root):
@@ -48,6 +49,14 @@ def test_a_verdict_holds_the_files_hash_and_the_public_answer_whoever_asks(start
             "detector": {"name": "gaussmarker", "fpr": 1e-6, "thorough": False},
             "answer": public,
         }
+
+
+def test_todays_claims_are_those_of_version_1(owner, issued):
+    folder = GOLDEN / "verdict-1"
+    stored = checked((folder / "verdict.jwt").read_text(), folder / "root.pem")
+    new = checked(post(owner, "verdict", issued.stripped[0]).text, issued.chain.root)
+    assert (stored.keys(), stored["detector"].keys()) == (new.keys(), new["detector"].keys())
+    assert [stored[each] for each in ("version", "verdict", "layer")] == [1, "marked", "mark"]
 
 
 def test_a_changed_verdict_does_not_check_out(owner, issued):

@@ -113,6 +113,13 @@ def test_an_audit_on_a_cluster_sends_what_one_process_sends_with_the_workers_key
     assert API_KEY.encode() not in cluster.heard
 
 
+def test_an_audit_runs_on_the_encrypted_local_cluster(command):
+    """Its tasks call the scheduler themselves, so they too need the cluster's certificate."""
+    with serving(knows_harbour_lights) as server:
+        outcome = command(audit_main, *auditing(server, "run", "--json", "--workers", 1))
+    assert json.loads(outcome.out)["works"][0]["verdict"] == "recognised"
+
+
 def test_the_rate_holds_over_all_workers_and_their_retries(cluster, command):
     def busy_at_times(body):
         return failure(429, "Slow down.") if len(server.requests) % 4 == 0 else completion(UNKNOWN)
