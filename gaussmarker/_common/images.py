@@ -59,12 +59,12 @@ def read_editable(source: ImageSource) -> Image.Image:
     return image
 
 
-def read_preview(path: str, side: int) -> tuple[Image.Image, tuple[int, int]]:
+def read_preview(source: str | bytes, side: int) -> tuple[Image.Image, tuple[int, int]]:
     """`read_image` for display, and the size that it would have had in full.
 
     A large JPEG is decoded at a fraction of its size, though with no side below `side`.
     """
-    file = PictureFile(path)
+    file = PictureFile(source)
     page = file.decode(least_side=side).pages[0]
     is_sideways = page.orientation > 4
     return page.shown(), (file.height, file.width) if is_sideways else (file.width, file.height)

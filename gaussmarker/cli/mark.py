@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
@@ -21,7 +22,12 @@ T = TypeVar("T")
 
 @terminal.plain_warnings()
 def mark(
-    key: options.KeyOption,
+    keys: Annotated[
+        list[Path],
+        typer.Option(
+            "--key", metavar="KEYFILE", help="Made by `keygen`. Any after the first are retired."
+        ),
+    ],
     out: options.OutOption,
     paths: Annotated[
         list[str] | None, typer.Argument(help="Image files, and folders to search.")
@@ -50,7 +56,7 @@ def mark(
     ] = None,
     model_version: options.ModelVersionOption = None,
     again: Annotated[
-        bool, typer.Option("--again", help="Give pictures that hold this key's mark a new one.")
+        bool, typer.Option("--again", help="Give pictures that hold a key's mark a new one.")
     ] = False,
     ledger: options.LedgerOption = None,
     field: options.FieldOption = None,
@@ -86,11 +92,12 @@ def mark(
     from gaussmarker.issuing.workers import MarkJob, on_cluster
 
     job = MarkJob(
-        key=key,
+        key=keys[0],
+        retired=keys[1:],
         terms=Terms(made_by, fields, format, True, again, quality, metadata, strength, device),
         payload=own,
         ledger=ledger,
-        restorer=options.chosen_restorer(restorer, key),
+        restorer=options.chosen_restorer(restorer, keys[0]),
         model_version=model_version,
         certificate=certificate,
         signing_key=signing_key,

@@ -8,7 +8,7 @@ from PIL import Image
 
 from gaussmarker._common.colours import in_srgb
 from gaussmarker._common.pictures import Page, Values, in_depth, strips_of, turned_back, white_of
-from gaussmarker.schemes.change import DITHER
+from gaussmarker.schemes.change import DITHER, added
 
 # A colour's slopes are measured over this many levels each way.
 REACH = 8
@@ -53,14 +53,9 @@ def changed_strips(page: Page, change: Values) -> Iterator[Values]:
     """The page's values from the top, with an upright change (h, w, 3) in sRGB's 8-bit levels."""
     import cv2  # It is slow to import.
 
-    (height, width, _), bands, white = (
-        page.values.shape,
-        len(page.mode),
-        white_of(page.values.dtype),
-    )
-    levels = _in_stored_levels(page, turned_back(change, page.orientation)) * np.float32(
-        white / 255
-    )
+    height, width, _ = page.values.shape
+    scale = np.float32(white_of(page.values.dtype) / 255)
+    levels = scale * _in_stored_levels(page, turned_back(change, page.orientation))
     # It is enlarged across once, and down for each strip, by the weights of the nearest rows.
     rows = len(levels)
     wide = cv2.resize(np.ascontiguousarray(levels), (width, rows), interpolation=cv2.INTER_CUBIC)
@@ -68,20 +63,9 @@ def changed_strips(page: Page, change: Values) -> Iterator[Values]:
     weights = cv2.resize(
         np.eye(rows, dtype=np.float32), (rows, height), interpolation=cv2.INTER_CUBIC
     )
-    dither = np.tile(DITHER.repeat(bands, axis=1), -(-width // len(DITHER)))[:, : width * bands]
     top = 0
     for strip in strips_of(page.values, len(DITHER), pixels=2**17):
         own, top = weights[top : top + len(strip)], top + len(strip)
         first, *_, last = np.flatnonzero(own.any(axis=0)).repeat(2)
         steps = own[:, first : last + 1] @ wide[first : last + 1]
-        if white > 1:
-            for row, thresholds in enumerate(dither):
-                steps[row :: len(dither)] += thresholds
-        steps = steps.reshape(len(strip), width, bands)
-        if page.has_alpha:
-            steps *= strip[..., bands : bands + 1] > 0
-        steps += strip[..., :bands]
-        changed = np.empty(strip.shape, strip.dtype)
-        changed[..., :bands] = steps.clip(0, white, out=steps) if white > 1 else steps
-        changed[..., bands:] = strip[..., bands:]
-        yield changed
+        yield added(strip, steps.reshape(len(strip), width, -1), page.has_alpha)

@@ -1,7 +1,7 @@
 """Save marked copies of finished pictures in a folder.
 
 A picture's serial follows from its pixels, the payload and the fields. So a run finds what an
-earlier one saved by the mark itself, and keeps no list of its own.
+earlier one saved by the mark itself, and notes only a strength or a quality that was chosen.
 """
 
 import itertools
@@ -27,6 +27,7 @@ from gaussmarker.issuing.folder import Folder, save
 from gaussmarker.issuing.formats import SAME, Format, format_of
 from gaussmarker.issuing.issuer import Issuer, Prepared
 from gaussmarker.issuing.metadata import metadata_of
+from gaussmarker.issuing.notes import CopyNote
 from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
 from gaussmarker.ledger.fingerprint import file_sha256
 
@@ -136,6 +137,10 @@ class Copier:
     def batch_size(self) -> int:
         return 1 if chosen_device(self.terms.device).type == "cpu" else GPU_BATCH
 
+    @property
+    def note(self) -> CopyNote:
+        return CopyNote.of(self.terms)
+
     def fill(
         self,
         out: Path,
@@ -230,10 +235,12 @@ class Copier:
         records = self.records_of(mark) if paths else {}
         for path in filter(Path.is_file, paths):
             digest = file_sha256(path) or ""
-            if self.issuer.ledger:
-                is_a_copy = digest in records
-            else:
-                is_a_copy = digest == file_sha256(known) or self._carries(path, mark)
+            is_known = digest == file_sha256(known)
+            if not (is_known or self.note.is_of(path.parent, digest)):
+                continue
+            is_a_copy = digest in records
+            if not self.issuer.ledger:
+                is_a_copy = is_known or self._carries(path, mark)
             if is_a_copy and self.is_as_asked(path):
                 yield path, records.get(digest)
 
@@ -265,6 +272,7 @@ class _Copy:
     def names(self, issued: Issued) -> Iterator[Path]:
         if issued.record and not self.place.copy.parent.is_dir():
             check_folder(self.place.copy.parent)  # If that fails, nothing is recorded.
+        self.copier.note.keep(self.place.copy.parent, file_sha256(issued.file) or "")
         return self.place.names(format_of(media_type(issued.file)))
 
     def earlier(self, folder: Folder, issued: Issued) -> SavedImage | None:
@@ -277,6 +285,8 @@ class _Copy:
             if is_free and _same_metadata(path.read_bytes(), issued.file):
                 return resumed(path, record)
         for record in copier.records_of(mark).values():
+            if not copier.note.is_of(self.place.copy.parent, record.file_sha256):
+                continue
             waiting = folder.waiting(record) or b""
             is_as_asked = media_type(waiting) in format.kinds and copier.is_as_asked(waiting)
             if is_as_asked and _same_metadata(waiting, issued.file):

@@ -1,14 +1,15 @@
-"""Resume generating, by the notes that a seeded job keeps of its images. See docs/formats.md."""
+"""The notes by which a job resumes: of each seeded image, and of a copy's strength. See docs/formats.md."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from gaussmarker._common import files
 from gaussmarker.errors import UserError
+from gaussmarker.issuing.drafts import Terms
 from gaussmarker.issuing.folder import Folder, save
 from gaussmarker.issuing.results import Issued, MarkIn, SavedImage
 from gaussmarker.ledger.fingerprint import file_sha256
@@ -26,6 +27,35 @@ class Note(BaseModel):
     mark_in: MarkIn | None
     name: str | None = None
     psnr: float | None = None
+
+
+class CopyNote(BaseModel):
+    """What a marked copy was made with, which the file does not show. One with no note had these."""
+
+    version: Literal[1] = 1
+    strength: float = 1
+    quality: int | None = None
+
+    @classmethod
+    def of(cls, terms: Terms) -> Self:
+        return cls(strength=terms.strength, quality=terms.quality)
+
+    @staticmethod
+    def path(folder: Path, file_sha256: str) -> Path:
+        return folder / FOLDER / f"copy-{file_sha256[:32]}.json"
+
+    def keep(self, folder: Path, file_sha256: str) -> None:
+        if self != CopyNote():
+            files.replace(self.path(folder, file_sha256), self.model_dump_json().encode())
+
+    def is_of(self, folder: Path, file_sha256: str) -> bool:
+        """A note that cannot be read fits no terms, so its copy is made again."""
+        try:
+            return self == self.model_validate_json(self.path(folder, file_sha256).read_bytes())
+        except FileNotFoundError:
+            return self == CopyNote()
+        except (OSError, ValidationError):
+            return False
 
 
 @dataclass(frozen=True)

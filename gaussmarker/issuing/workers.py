@@ -1,7 +1,7 @@
 """Mark files on the workers of a cluster. They make the copies, and the client records and saves them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,6 +14,7 @@ from gaussmarker.issuing.copies import Copier, Made, Place
 from gaussmarker.issuing.drafts import Terms
 from gaussmarker.issuing.issuer import Issuer, required_pixel_scheme
 from gaussmarker.schemes.detector import RestorerChoice
+from gaussmarker.schemes.dispatch import pixel_scheme
 from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.verifier import Verifier
 
@@ -27,6 +28,7 @@ class MarkJob:
 
     key: str | Path
     terms: Terms
+    retired: Sequence[str | Path] = ()
     payload: bytes | None = None
     ledger: str | None = field(default=None, repr=False)
     restorer: RestorerChoice = None
@@ -40,6 +42,7 @@ class MarkJob:
         """Its ledger is the caller's to close."""
         key, ledger = Key.load(self.key), None
         required_pixel_scheme(key)
+        retired = [each for each in map(Key.load, self.retired) if pixel_scheme(each)]
         signer = chosen_signer(
             self.certificate,
             self.signing_key,
@@ -50,9 +53,15 @@ class MarkJob:
             from gaussmarker.ledger import Ledger
 
             ledger = Ledger(self.ledger, create=True)
-        verifier = Verifier(key, ledger=ledger, restorer=self.restorer)
+        verifier = Verifier(key, other_keys=retired, ledger=ledger, restorer=self.restorer)
         issuer = Issuer(
-            key, verifier, ledger, signer, model_version=self.model_version, restorer=self.restorer
+            key,
+            verifier,
+            ledger,
+            signer,
+            model_version=self.model_version,
+            restorer=self.restorer,
+            other_keys=retired,
         )
         return Copier(issuer, self.terms, self.payload)
 
@@ -90,6 +99,7 @@ def on_cluster(
     portable = replace(
         job,
         key=whole_path(job.key),
+        retired=[whole_path(each) for each in job.retired],
         ledger=job.ledger and portable_ledger(job.ledger),
         restorer=job.restorer and whole_path(job.restorer),
         certificate=job.certificate and whole_path(job.certificate),

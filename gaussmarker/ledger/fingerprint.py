@@ -14,12 +14,12 @@ FIRST_SIDE = 16  # Of version 1.
 # A picture is scaled to this many times the side, and then averaged in blocks.
 OVERSAMPLING = 4
 
-_COLOUR_BYTES = SIDE**2 + 2 * COLOUR_SIDE**2
+COLOUR_BYTES = SIDE**2 + 2 * COLOUR_SIDE**2
 # How many bytes may follow each version's number.
 _LENGTHS = {
     b"\x01": [3 * FIRST_SIDE**2],
-    b"\x02": [_COLOUR_BYTES],
-    b"\x03": [_COLOUR_BYTES, _COLOUR_BYTES + SIDE**2],
+    b"\x02": [COLOUR_BYTES],
+    b"\x03": [COLOUR_BYTES, COLOUR_BYTES + SIDE**2],
 }
 
 
@@ -96,6 +96,6 @@ def opacity(fingerprint: bytes) -> Image.Image | None:
     """The thumbnail's alpha, or None if its version did not record that."""
     if _version(fingerprint) < 3:
         return None
-    if len(fingerprint) - 1 == _COLOUR_BYTES:
+    if len(fingerprint) - 1 == COLOUR_BYTES:
         return Image.new("L", (SIDE, SIDE), 255)
-    return _plane(fingerprint, _COLOUR_BYTES, SIDE)
+    return _plane(fingerprint, COLOUR_BYTES, SIDE)

@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,11 +11,14 @@ from typing import Any
 from PIL.Image import Image
 
 from gaussmarker._common import files, pages
+from gaussmarker._common.decoding import content_of
 from gaussmarker._common.images import encode_image
-from gaussmarker.errors import UserError
+from gaussmarker.errors import ImageError, UserError
+from gaussmarker.ledger.fingerprint import file_sha256
 from gaussmarker.reports import wording
 from gaussmarker.reports.previews import for_display, preview, shown_marks
-from gaussmarker.verification.results import MAX_REPORT_IMAGES, FileResult, Setup
+from gaussmarker.verification.gathering import beside_others
+from gaussmarker.verification.results import MAX_REPORT_IMAGES, FileResult, ImageReading, Setup
 
 PACKAGES = ("gaussmarker", "torch", "diffusers", "pillow", "c2pa-python")
 
@@ -42,16 +45,27 @@ def _exhibit(result: FileResult) -> dict[str, Any]:
             "reading": None,
             "error": str(result.error).replace(result.path, name),
         }
-    picture, size = preview(result.path, reading)
     return {
         "name": name,
         "reading": reading,
         "marks": shown_marks(reading),
         "drawn": wording.drawn(reading),
-        "size": size,
-        "sha256": files.sha256(result.path),
-        "picture": pages.data_uri(encode_image(picture, "JPEG", quality=90), "image/jpeg"),
+        "figures": list(_figures(result.path, reading)),
     }
+
+
+def _figures(path: str, reading: ImageReading) -> Iterator[dict[str, Any]]:
+    """The picture, or each page with a mark. There is none unless the file is still what was verified."""
+    try:
+        data = content_of(path)
+    except (OSError, ImageError):
+        return
+    if file_sha256(data) != reading.file_sha256:
+        return
+    for page in dict.fromkeys(each.page for each in reading.marks):
+        picture, size = preview(data, reading, page)
+        source = pages.data_uri(encode_image(picture, "JPEG", quality=90), "image/jpeg")
+        yield {"page": page, "size": size, "source": source}
 
 
 def write_report(
@@ -59,12 +73,13 @@ def write_report(
     results: Sequence[FileResult],
     setup: Setup,
     *,
-    private: bool = True,
+    private: bool = False,
 ) -> None:
-    """Write the report on files that are still where they were verified.
+    """Write the report on verified files. One that has changed since is reported without its picture.
 
     Args:
-        private: False leaves out each record's prompt, settings and fields.
+        private: Show each record's prompt, settings and fields, and the records that a picture
+            merely resembles.
     """
     check_report(Path(path), len(results))
     page = pages.environment("gaussmarker.reports").get_template("evidence.html")
@@ -76,6 +91,7 @@ def write_report(
         versions={"Python": platform.python_version()} | {name: version(name) for name in PACKAGES},
         thumbnail=_thumbnail,
         in_pixels=wording.in_pixels,
+        beside_others=beside_others,
         chance=wording.chance,
         credential_states=wording.CREDENTIALS,
     )

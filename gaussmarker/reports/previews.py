@@ -1,16 +1,20 @@
 """A verified file as a page shows it: its marks, numbered and drawn on its picture."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from gaussmarker._common.decoding import causes_named, content_of, name_of
 from gaussmarker._common.images import read_preview
+from gaussmarker._common.media import PDF, media_type
 from gaussmarker.ledger import fingerprint
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import Statement, in_words
 from gaussmarker.types import Box
 from gaussmarker.verification.results import ImageReading
+from gaussmarker.verification.stills import read_page
 
 SIDE = 640
 INK = 255, 196, 0
@@ -85,17 +89,24 @@ class _Sheet:
         self._pen.rectangle(self._corners(box), outline=colour, width=3)
 
     def number(self, regions: Sequence[Box | None]) -> None:
-        """Each in its top right corner, if there are several."""
+        """Each in its top right corner, if there are several, or beside one that is there."""
+        taken: list[tuple[float, float]] = []
         for number, region in enumerate(regions if len(regions) > 1 else (), 1):
             if region:
                 (_, top), (right, _) = self._corners(region)
                 middle = right - 16, top + 16
+                while any(math.dist(middle, each) < 30 for each in taken):
+                    middle = middle[0] - 38, middle[1]
+                taken.append(middle)
                 self._pen.circle(middle, 18, INK, "black", 2)
                 self._pen.text(middle, str(number), "black", ImageFont.load_default(26), "mm")
 
 
 def draw_pose(
-    picture: Image.Image, reading: ImageReading, size: tuple[int, int] | None = None
+    picture: Image.Image,
+    reading: ImageReading,
+    size: tuple[int, int] | None = None,
+    page: int | None = None,
 ) -> Image.Image:
     """Outline each marked picture, and box its changed parts in red.
 
@@ -103,31 +114,47 @@ def draw_pose(
 
     Args:
         size: The file's, if `picture` is a smaller copy of it.
+        page: The one that `picture` shows, if the file has pages.
     """
-    if not (points := [point for each in reading.marks for point in each.outline or ()]):
+    marks = [each for each in reading.marks if each.page == page]
+    points = [point for each in marks for point in each.outline or ()]
+    if not points:
         return for_display(picture)
     sheet = _Sheet(picture, size or picture.size, points)
-    for each in reading.marks:
+    for each in marks:
         if each.outline:
             sheet.outline(each.outline)
         for box in each.changed or ():
             sheet.box(box, CHANGED, "white")
-    sheet.number([each.region for each in reading.marks])
+    sheet.number(_regions_on(page, reading))
     return sheet.image
 
 
+def _regions_on(page: int | None, reading: ImageReading | PublicReading) -> list[Box | None]:
+    return [each.region if each.page == page else None for each in reading.marks]
+
+
 def preview(
-    path: str, reading: ImageReading | PublicReading
+    file: str | bytes, reading: ImageReading | PublicReading, page: int | None = None
 ) -> tuple[Image.Image, tuple[int, int]]:
     """The picture with the reading drawn on it, and the file's own size.
 
     The file is read again at no more than the size that a page needs. The public is shown upright
     boxes alone, which give away no pose.
+
+    Args:
+        page: Of a file that has pages. By default it is that of the first mark.
     """
-    picture, size = read_preview(path, SIDE)
+    with causes_named(name_of(file)):
+        page, data = page or reading.page, content_of(file)
+    if page or media_type(data) == PDF:
+        picture = read_page(data, page)
+        size = picture.size
+    else:
+        picture, size = read_preview(data, SIDE)
     if isinstance(reading, ImageReading):
-        return draw_pose(picture, reading, size), size
-    regions = [each.region for each in reading.marks]
+        return draw_pose(picture, reading, size, page), size
+    regions = _regions_on(page, reading)
     if not any(regions):
         return for_display(picture), size
     sheet = _Sheet(picture, size, ())

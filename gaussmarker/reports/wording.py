@@ -67,8 +67,8 @@ def _changes(reading: ImageReading, public: bool) -> str:
         return "Much of the picture matches the record. Changes to parts of it are not ruled out."
     if reading.changed is None:
         return (
-            "The picture's layout matches the record. Its fingerprint is of the earlier, coarse "
-            "kind, which cannot show whether a part was changed."
+            "The picture matches the record, whose fingerprint cannot show whether a part was "
+            "changed: it is of an earlier kind, or too little of it can be compared."
         )
     if reading.changed:
         parts = counted(len(reading.changed), "part")
@@ -94,9 +94,20 @@ def _verdict(reading: ImageReading, public: bool) -> Statement:
             "The mark is that of a recorded image, and little of this picture matches it. The mark "
             "was probably moved here, so do not take this picture for the key holder's.",
         )
+    if reading.match == "cannot_tell":
+        return Statement(
+            "caution",
+            "Marked, but it cannot be told whether this is the recorded image",
+            "The mark is that of a recorded image. The picture does not line up with it well "
+            "enough, or the record does not say what was transparent. Compare them by eye.",
+        )
     if reading.match == "exact":
         headline = "Marked: the recorded image, unchanged"
         return Statement("match", headline, "Its pixels are those that were recorded.")
+    if reading.changed and not public:
+        return Statement(
+            "caution", "Marked, but parts of it were changed", _changes(reading, public)
+        )
     if reading.match:
         return Statement("match", "Marked: an edit of a recorded image", _changes(reading, public))
     if reading.basis == "pilot":

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from gaussmarker._common.pictures import Values, white_of
 from gaussmarker.errors import UserError
 
 LEAST_STRENGTH, MOST_STRENGTH = 0.25, 4
@@ -43,24 +44,34 @@ def checked_strength(strength: float) -> float:
     return strength
 
 
+def added(values: Values, steps: NDArray[np.float32], has_alpha: bool) -> Values:
+    """Stored values (h, w, bands) with a change (h, w, colours) in their own levels, which is used up.
+
+    Whole levels are dithered, and what is transparent stays as it is.
+    """
+    (height, width, colours), white = steps.shape, white_of(values.dtype)
+    if white > 1:
+        rows = steps.reshape(height, width * colours)
+        stripe = np.tile(DITHER.repeat(colours, axis=1), math.ceil(width / len(DITHER)))
+        for row, thresholds in enumerate(stripe[:, : width * colours]):
+            rows[row :: len(stripe)] += thresholds
+    if has_alpha:
+        steps *= values[..., colours : colours + 1] > 0
+    steps += values[..., :colours]
+    changed = np.empty(values.shape, values.dtype)
+    changed[..., :colours] = steps.clip(0, white, out=steps) if white > 1 else steps
+    changed[..., colours:] = values[..., colours:]
+    return changed
+
+
 def applied(picture: Image.Image, levels: NDArray[np.float32]) -> Image.Image:
     """Enlarge a change (h, w, 3), and add it to an 8-bit picture in L, LA, RGB or RGBA."""
     import cv2  # It is slow to import.
 
-    width, height = picture.size
-    colours = 1 if picture.mode.startswith("L") else 3
-    values = np.array(picture).reshape(height, width, -1)
-    enlarged = cv2.resize(levels[..., :colours], picture.size, interpolation=cv2.INTER_CUBIC)
-    steps = enlarged.reshape(height, width * colours)
-    tile = DITHER.repeat(colours, axis=1)
-    stripe = np.tile(tile, math.ceil(width / len(DITHER)))[:, : width * colours]
-    for row, thresholds in enumerate(stripe):
-        steps[row :: len(stripe)] += thresholds
-    whole = np.floor(steps, out=steps).astype(np.int16).reshape(height, width, colours)
-    if picture.mode.endswith("A"):
-        whole *= values[..., -1:] > 0
-    whole += values[..., :colours]
-    values[..., :colours] = whole.clip(0, 255, out=whole)
+    shape, colours = (picture.height, picture.width, -1), 1 if picture.mode.startswith("L") else 3
+    steps = cv2.resize(levels[..., :colours], picture.size, interpolation=cv2.INTER_CUBIC)
+    values = np.asarray(picture).reshape(shape)
+    values = added(values, np.asarray(steps, np.float32).reshape(shape), picture.mode.endswith("A"))
     changed = Image.frombytes(picture.mode, picture.size, values.tobytes())
     changed.info = dict(picture.info)
     return changed

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from gaussmarker.credentials import Credentials
     from gaussmarker.ledger import Record
 
-Match = Literal["exact", "edited", "different_content"]
+Match = Literal["exact", "edited", "different_content", "cannot_tell"]
 Kind = Literal["error", "not_found", "different_content", "pilot_alone", "marked"]
 
 MAX_REPORT_IMAGES = 1000
@@ -41,7 +41,7 @@ class ImageReading(Reading):
             picture's width and height. Without a serial its place is unknown, and it is centred.
         record: The image's entry in the ledger.
         match: Whether the picture is the recorded one, an edit of it, or other content that the
-            mark was moved onto.
+            mark was moved onto. It is "cannot_tell" where the comparison shows none of those.
         similarity: To the record's fingerprint, from 0 to 1.
         changed: Where the file differs from the recorded picture; None if the record cannot tell.
         tied: The ids of other records that fit as well as `record`, which is the newest of them.

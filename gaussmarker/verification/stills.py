@@ -95,7 +95,8 @@ class Contents:
             if self._file is None:
                 yield from self._of_pdf()
                 return
-            with threads.room_for(self._file.pixels):
+            # A PIL image is in memory already, and its caller may be holding the room for it.
+            with threads.room_for(self._file.pixels if self.data else 0):
                 if self.is_series:
                     yield from self._of_tiff(self._file)
                 else:

@@ -65,12 +65,12 @@ class Surroundings:
         if area(original) < (1 + LEAST_BEYOND) * area(inner):
             return kept
         from gaussmarker.verification.comparing.alignment import Placed
-        from gaussmarker.verification.comparing.comparison import changed_parts
+        from gaussmarker.verification.comparing.comparison import compare
 
         placed = Placed.of(scaled_to_compare(self.overview, corners), corners)
         return kept + [
             box
-            for box in map(file.box_around, changed_parts(placed, fingerprint)[0])
+            for box in map(file.box_around, compare(placed, fingerprint).parts or ())
             if shared(box, inner) < SAME_PLACE
             and not self._is_page(self._mask(box) & ~self._mask(inner), original)
         ]

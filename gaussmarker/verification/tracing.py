@@ -89,6 +89,5 @@ class Trace:
         changed = None if fit.parts is None else tuple(map(self.to_file, fit.parts))
         if changed is not None and self.surroundings:
             changed = tuple(self.surroundings.changed(outline, record.fingerprint, changed))
-        match: Match = "edited" if fit.is_same_picture else "different_content"
         ids = tuple(each.id for each in tied)
-        return Traced(record, ids, match, round(fit.similarity, 3), changed)
+        return Traced(record, ids, fit.match, round(fit.similarity, 3), changed)

@@ -10,7 +10,7 @@ from gaussmarker import Ledger, Verifier
 from gaussmarker.credentials import read_credentials
 from tests.cli.using import KEY, SIGNED, lines, photo
 from tests.credentials.clock import time_stamp_server
-from tests.support import help_and_imports
+from tests.support import GOLDEN, help_and_imports, key_number
 
 MARK = "mark", "--key", "a.key"
 
@@ -154,6 +154,31 @@ def test_credentials_name_a_model_only_if_the_user_does(cli):
         reading = Verifier(KEY, ledger=ledger).verify(told["path"])
     assert (reading.record.id, reading.record.fields) == (told["record"], {"order": "9"})
     assert (reading.match, reading.conflict) == ("exact", None)
+
+
+def test_another_strength_or_quality_resumes_only_its_own_copy(cli):
+    photo().save("a.jpg")
+
+    def copy(*options):
+        [line] = lines(cli(*MARK, "a.jpg", "--out", "out", "--ledger", "l.db", "--json", *options))
+        return Path(line["path"]).name, "resumed" in line
+
+    weaker, coarser = ("--strength", 0.5), ("--quality", 80)
+    assert [copy(*weaker), copy()] == [("a.jpg", False), ("a-2.jpg", False)]
+    [note] = Path("out/.resume").iterdir()
+    assert note.read_bytes() == (GOLDEN / "copy-note-1.json").read_bytes()
+    assert [copy(*coarser), copy(*weaker)] == [("a-3.jpg", False), ("a.jpg", True)]
+    assert Ledger("l.db").count() == 1
+
+
+def test_a_picture_with_a_retired_keys_mark_is_marked_only_when_asked_again(cli):
+    key_number(1, version=2).save("new.key")
+    photo().save("a.png")
+    cli(*MARK, "a.png", "--out", "old")
+    run = partial(cli, "mark", "--key", "new.key", "--key", "a.key", "old", "--out", "new")
+    assert f"already holds the mark of key {KEY.id}" in run().err
+    assert run("--again").code < 2
+    assert Verifier(key_number(1, version=2)).verify("new/a.png").marked
 
 
 def test_a_deleted_copy_is_made_again_under_its_own_record(cli):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gaussmarker import Marker, Verifier, mark_files
+from gaussmarker._common import threads
 from gaussmarker._common.images import encode_image
 from gaussmarker._common.pictures import laid_over
 from gaussmarker.credentials import read_credentials
@@ -45,6 +46,19 @@ def test_two_who_mark_it_at_once_sign_and_get_one_record(ledger, signer, monkeyp
     for each in made:
         assert read_credentials(each.file).record_id == each.record.id == record.id
         assert each.record.created == record.created
+
+
+def test_marking_again_searches_for_a_parent_within_the_room_that_it_holds(
+    master, ledger, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(threads, "ROOM_PIXELS", photo().width * photo().height)
+    monkeypatch.setattr(
+        threads._room,
+        "wait_for",
+        lambda has_room: has_room() or pytest.fail("It would wait for itself."),
+    )
+    [saved] = mark_files(Marker(None, KEY, ledger=ledger), [master], tmp_path / "out", again=True)
+    assert saved.path.exists()
 
 
 def test_a_record_with_a_random_id_stands_too(ledger):

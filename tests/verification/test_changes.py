@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageFilter, ImageOps
 from skimage import data
 
-from benchmarks.real_pictures import changes
+from benchmarks.real_pictures import changes, grounds
 from gaussmarker import Ledger, Marker, MarkWarning, Verifier
 from gaussmarker._common import edits
 from gaussmarker._common.images import encode_image
@@ -47,7 +47,9 @@ def ledger(tmp_path):
 
 
 def like(record, **own):
-    return record.model_copy(update={"id": secrets.token_hex(16), **own})
+    """Another order's record of the same mark."""
+    id = secrets.token_hex(16)
+    return record.model_copy(update={"id": id, "fields": {"order": id[::-1]}, **own})
 
 
 def named(reading):
@@ -85,6 +87,7 @@ def test_a_pasted_part_is_boxed_in_the_files_own_pixels_and_drawn(made, ledger):
     [box] = FileResult("a", reading).as_json()["record"]["changed"]
     assert box == pytest.approx([172, 120, 440, 300], abs=36)
     assert "in 1 part." in in_words(reading).meaning
+    assert (in_words(reading).tone, in_words(reading, public=True).tone) == ("caution", "match")
     drawn = draw_pose(edited, reading)
     rows, columns = np.nonzero((np.asarray(drawn) == CHANGED).all(2))
     assert (columns.mean() / drawn.width, rows.mean() / drawn.height) == pytest.approx(
@@ -107,7 +110,9 @@ def test_each_picture_of_a_collage_is_shown_with_its_own_record(made, ledger, tm
     left, right = sorted(reading.marks, key=lambda each: each.region)
     assert (left.record, right.record, right.changed) == (record, second.records[0], ())
     assert left.changed == (pytest.approx(np.add(PART, (30, 150) * 2), abs=18),)
-    write_report(tmp_path / "a.html", [FileResult(str(path), reading)], verifier.setup())
+    write_report(
+        tmp_path / "a.html", [FileResult(str(path), reading)], verifier.setup(), private=True
+    )
     report, public = (tmp_path / "a.html").read_text(), PublicReading.of(reading).as_json()
     assert "Second Ltd" in report
     assert in_pixels(left.changed) in report
@@ -154,6 +159,78 @@ def test_other_detail_on_the_recorded_layout_is_never_called_unchanged(made):
     )
     forged = Image.fromarray((layout + theirs - lost).clip(0, 255).astype(np.uint8))
     assert compare(Placed.of(forged, CORNERS), record.fingerprint).parts != []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cut_out_on_any_ground_is_an_edit_and_a_released_record_accuses_none(seed):
+    cut = grounds.cut_out(ORIGINAL.reduce(2), np.random.default_rng([seed, 4]))
+    stored = fingerprint.of(cut)
+    released = b"\x02" + stored[1 : 1 + fingerprint.COLOUR_BYTES]
+    for ground in "black", "blue", OTHER:
+        placed = Placed.of(grounds.laid_on(cut, ground), CORNERS)
+        new, old = compare(placed, stored), compare(placed, released)
+        assert (new.match, new.parts or None, old.parts) == ("edited", None, None)
+        assert old.match != "different_content"
+    moved = Placed.of(OTHER.reduce(2), CORNERS)
+    assert [compare(moved, x).match for x in (stored, released)] == [
+        "different_content",
+        "cannot_tell",
+    ]
+
+
+def test_a_marked_sticker_on_black_is_an_edit_that_shows_only_what_was_pasted_on_it(ledger):
+    marker = Marker(None, KEY, ledger=ledger)
+    sticker = ORIGINAL.convert("RGBA")
+    sticker.putalpha(ImageOps.expand(Image.new("L", (500, 320), 255), (50, 40)))
+    shown = grounds.laid_on(marker.mark([sticker])[0].image, "black")
+    plain, pasted = marker.verify_all([shown, changes.pasted(shown, OTHER, PART)])
+    assert (plain.match, plain.changed) == ("edited", ())
+    assert pasted.changed == (pytest.approx(PART, abs=18),)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_print_and_a_tilt_show_no_part_though_the_outline_misses_them(made, seed):
+    picture, record = made
+    photographed = grounds.printed(picture.reduce(2), np.random.default_rng(seed))
+    tilted = picture.rotate(3 + 2 * seed, Image.Resampling.BICUBIC).reduce(2)
+    for placed in Placed.of(photographed, 0.07 + 0.86 * CORNERS), Placed.of(tilted, CORNERS):
+        assert compare(placed, record.fingerprint).parts == []
+
+
+def test_a_bar_over_the_rim_is_shown_but_not_a_page_beside_it(made, ledger):
+    picture, record = made
+    ledger.add([record])
+    _, barred, bar = grounds.barred(picture)
+    padded = ImageOps.expand(picture, 3, "white")
+    with_bar, with_page = Verifier(KEY, ledger=ledger).verify_all([barred, padded])
+    boxes = np.array(with_bar.changed)  # The middle of this picture's rim is black already.
+    assert [*boxes.min(0)[:2], *boxes.max(0)[2:]] == pytest.approx(bar, abs=18)
+    assert with_page.changed == ()
+
+
+def test_a_picture_that_is_half_painted_over_is_half_similar(made):
+    picture, record = made
+    painted = picture.reduce(2)
+    painted.paste("white", (150, 0, 300, 200))
+    found = compare(Placed.of(painted, CORNERS), record.fingerprint)
+    assert (found.match, found.similarity) == ("edited", pytest.approx(0.5, abs=0.1))
+    assert np.concatenate(found.parts)[:, 0].min() > 0.45
+
+
+def test_a_report_shows_nothing_of_a_file_that_took_the_verified_ones_place(made, ledger, tmp_path):
+    picture, record = made
+    ledger.add([record])
+    path, verifier = tmp_path / "a.png", Verifier(KEY, ledger=ledger)
+    picture.save(path)
+    result = FileResult(str(path), verifier.verify(path))
+    for replace in lambda: OTHER.save(path), path.unlink:
+        replace()
+        write_report(tmp_path / "a.html", [result], verifier.setup())
+        report = (tmp_path / "a.html").read_text()
+        assert result.reading.file_sha256 in report
+        assert "changed or removed after it was verified" in report
+        assert "image/jpeg" not in report
+        assert "generated" not in report
 
 
 def test_an_outline_that_is_a_little_off_is_corrected(made):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from gaussmarker import Verifier
-from gaussmarker._common import decoding
+from gaussmarker._common import decoding, files
 from gaussmarker._common.images import read_image, read_preview
 from gaussmarker.reports.evidence import write_report
 from gaussmarker.reports.previews import CHANGED, RIM, SIDE, preview
@@ -31,6 +31,7 @@ def test_a_preview_is_the_upright_picture_and_knows_its_full_size(format, orient
 def test_a_report_never_decodes_a_large_jpeg_in_full(tmp_path, monkeypatch):
     reading = ImageReading(True, 1e-9, 9, outline=((0, 0), (1, 0), (1, 1), (0, 1)))
     Image.new("RGB", (2800, 2800)).save(path := str(tmp_path / "a.jpg"))
+    reading = replace(reading, file_sha256=files.sha256(path))
     sizes, fetch = [], decoding._fetched
     monkeypatch.setattr(
         decoding, "_fetched", lambda x: sizes.append((x.width, x.height)) or fetch(x)

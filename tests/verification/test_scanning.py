@@ -68,6 +68,14 @@ def test_only_new_and_changed_files_are_done_again_and_errors_only_on_request(ve
     assert paths(again("--retry-errors").out) == ["pics/text.png"]
 
 
+def test_a_resumed_scan_says_that_a_file_was_deleted_whether_it_is_named_or_not(verify):
+    assert "deleted" not in verify("pics", "--out", "r.jsonl").err
+    os.remove("pics/a é.png")
+    os.remove("pics/text.png")
+    for named in "pics", "pics/a é.png":
+        assert "deleted or moved: 1, such as pics/a é.png" in verify(named, "--out", "r.jsonl").err
+
+
 def test_results_of_version_1_are_resumed(verify):
     shutil.copy(GOLDEN / "scan-1.jsonl", "r.jsonl")
     gone = "old/marked.png", "old/plain.png", "old/text.png"

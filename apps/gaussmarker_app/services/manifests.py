@@ -11,10 +11,10 @@ def manifests_of(
 ) -> Iterator[tuple[str, float | None]]:
     """Each manifest's id, and the picture's similarity to its record, which a stranger is not told.
 
-    A mark that was moved onto other content leads to none, or a forger could borrow a signature.
+    A mark that may have been moved onto other content leads to none, or a forger could borrow a signature.
     Where several records fit, a stranger gets none, since the others may be other people's.
     """
     for mark in reading.marks:
-        if mark.record and mark.match != "different_content" and not (public and mark.tied):
+        if mark.record and mark.match in ("exact", "edited") and not (public and mark.tied):
             for id in ledger.manifest_ids([mark.record.id, *mark.tied]):
                 yield id, None if public else mark.similarity

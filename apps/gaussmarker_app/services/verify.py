@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ def _finding(job: Job[Exhibit]) -> Finding:
     if isinstance(reading, PublicReading):
         tones, is_changed = {each.statement.tone for each in reading.marks}, False
     else:
-        tones = {in_words(each).tone for each in reading.marks}
+        tones = {in_words(replace(each, changed=())).tone for each in reading.marks}
         is_changed = any(each.changed for each in reading.marks)
     if reading.conflict or "warning" in tones:
         return Finding.SUSPICIOUS

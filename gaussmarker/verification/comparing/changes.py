@@ -14,11 +14,25 @@ MOST_USUAL = 4.0
 SLACK = 0.25
 # A part of fewer cells is not shown.
 LEAST_CELLS = 8
+# With fewer cells to compare, a filter cannot be told from a change.
+LEAST_KNOWN = 100
 FITS = 4
+# Glare and shade vary over about this many cells, and by up to this many levels.
+GLARE_CELLS, MOST_GLARE = 4, 24
 
 
-def explained(seen: Array, known: Array, recorded: Array) -> tuple[Array, Array]:
-    """The thumbnail under the colour filter, vignette and blur that suit most of the picture.
+def _glare(rest: Array, known: Array) -> Array:
+    """The part of a difference that is soft and faint. A change has an edge or detail of its own."""
+    detail = smoothed(np.abs(rest - smoothed(rest, 1.5, known)).mean(2), 1.5, known)
+    is_soft = 1 / (1 + (detail / (2 * np.median(detail[known > 0]) + 0.3)) ** 4)
+    weights = known * is_soft * (np.abs(rest).max(2) < MOST_GLARE)
+    return smoothed(rest, GLARE_CELLS, weights.astype(np.float32))
+
+
+def explained(
+    seen: Array, known: Array, recorded: Array, *, with_glare: bool = False
+) -> tuple[Array, Array]:
+    """The thumbnail under the colour filter, lighting and blur that suit most of the picture.
 
     With it comes a weight for each cell, from 0 to 1, by how well it is explained.
     """
@@ -29,16 +43,21 @@ def explained(seen: Array, known: Array, recorded: Array) -> tuple[Array, Array]
     tones = [np.ones_like(x), colours, colours**2, colours * np.roll(colours, 1, 2), colours**3]
     blur = colours - smoothed(colours, 1), luma - smoothed(luma[..., 0], 2)[..., None]
     vignette = far, far**2, far * colours, far**2 * luma
-    terms = np.concatenate([*tones, *blur, *vignette], 2).reshape(side**2, -1).astype(float)
+    light = x, y, x * luma, y * luma
+    terms = np.concatenate([*tones, *blur, *vignette, *light], 2).reshape(side**2, -1).astype(float)
     # Every fit trusts the places that the last one explained. The first trusts like slopes.
     ours, theirs = (np.concatenate(np.gradient(each, axis=(0, 1)), 2) for each in (seen, recorded))
     power = smoothed((ours**2).sum(2), 2) * smoothed((theirs**2).sum(2), 2)
     weights = (smoothed((ours * theirs).sum(2), 2) / np.sqrt(power + 1e-3)).clip(0.1) ** 4
+    glare = np.zeros_like(seen)
     for _ in range(FITS):
         weighted = terms.T * (weights * known).ravel()
         ridge = 1e-6 * weighted[0].sum() * np.eye(len(weighted))
-        fit = np.linalg.solve(weighted @ terms + ridge, weighted @ seen.reshape(-1, 3))
-        expected = (terms @ fit).clip(0, 255).reshape(seen.shape).astype(np.float32)
+        fit = np.linalg.solve(weighted @ terms + ridge, weighted @ (seen - glare).reshape(-1, 3))
+        filtered = (terms @ fit).reshape(seen.shape).astype(np.float32)
+        if with_glare:
+            glare = _glare(seen - filtered.clip(0, 255), known)
+        expected = (filtered + glare).clip(0, 255)
         error = smoothed(np.abs(seen - expected).mean(2), 1.5, known)
         weights = 1 / (1 + (error / (2 * np.median(error[known > 0]) + 0.5)) ** 2) ** 2
     return expected, weights * known
@@ -56,7 +75,9 @@ def changed_cells(seen: Array, known: Array, expected: Array) -> NDArray[np.bool
 
 def parts(changed: NDArray[np.bool_]) -> list[Array]:
     """The corners (n, 2) of each group of changed cells, in shares of the side, largest first."""
-    solid = cv2.morphologyEx(changed.astype(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
+    # A line of single cells is put down to alignment, unless it runs along the picture's rim.
+    rimmed = np.pad(changed, 1, "edge").astype(np.uint8)
+    solid = cv2.morphologyEx(rimmed, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))[1:-1, 1:-1]
     count, labels = cv2.connectedComponents(cv2.dilate(solid, np.ones((5, 5), np.uint8)))
     groups = [np.argwhere((labels == label) & changed)[:, ::-1] for label in range(1, count)]
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])

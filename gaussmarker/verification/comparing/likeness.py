@@ -4,29 +4,28 @@ import cv2
 import numpy as np
 
 from gaussmarker.ledger.fingerprint import FIRST_SIDE
-from gaussmarker.verification.comparing.alignment import LUMA, Array, smoothed
+from gaussmarker.verification.comparing.alignment import LUMA, Array, resized, smoothed
 
-# Between the honest edits and the transplants of the pictures that it was tuned on.
-SAME_PICTURE = 0.4
+# Both lie between the honest edits and the transplants of the pictures that they were tuned on.
+SAME_PICTURE, OTHER_PICTURE = 0.4, 0.3
+# In half-size cells, a picture that is this similar needs no search for a better place.
+IN_PLACE = 0.9
+# In full-size cells, changed parts are named only if the rest is at least this similar.
+LINED_UP = 0.35
 # Colours that vary by less than this many of 255 levels, from cell to cell, are flat.
 FLAT = 1.0
 # It makes a chance agreement count for little.
 POWER = 4
 
 
-def _resized(cells: Array, side: int) -> Array:
-    method = cv2.INTER_AREA if side < len(cells) else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(cells, (side, side), interpolation=method))
-
-
-def _blank(seen: Array, recorded: Array) -> Array:
+def blank(seen: Array, recorded: Array) -> Array:
     """1 in and beside what is flat in the picture alone, such as a banner or a burnt-out sky."""
     ours, theirs = (
         cv2.morphologyEx(each, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(2)
-        for each in (seen, _resized(recorded, len(seen)))
+        for each in (seen, resized(recorded, len(seen)))
     )
-    blank = (ours < FLAT) & (theirs > 2 * FLAT)
-    return np.asarray(cv2.dilate(blank.astype(np.float32), np.ones((5, 5), np.uint8)))
+    is_blank = (ours < FLAT) & (theirs > 2 * FLAT)
+    return np.asarray(cv2.dilate(is_blank.astype(np.float32), np.ones((5, 5), np.uint8)))
 
 
 def _vignetted(luma: Array, like: Array, known: Array) -> Array:
@@ -60,8 +59,8 @@ def similarity(seen: Array, known: Array, recorded: Array, side: int = FIRST_SID
 
     The default is the size that every fingerprint has, so that one rule judges them all.
     """
-    known = (_resized(known * (1 - _blank(seen, recorded)), side) > 0.7).astype(np.float32)
-    seen, recorded = _resized(seen, side), _resized(recorded, side)
+    known = (resized(known * (1 - blank(seen, recorded)), side) > 0.7).astype(np.float32)
+    seen, recorded = resized(seen, side), resized(recorded, side)
     ours, theirs = (each @ LUMA[:, None] for each in (seen, recorded))
     greys = ((ours, each) for each in (theirs, _vignetted(theirs, ours, known)))
     views = (seen, recorded), *((one.repeat(3, 2), other.repeat(3, 2)) for one, other in greys)

@@ -69,10 +69,17 @@ class Journal:
         name = os.fsencode(path)
         found = self._index.execute("SELECT stamp, kind, met FROM files WHERE path = ?", [name])
         stamp, kind, met = found.fetchone() or (None, None, False)
-        self._index.execute("REPLACE INTO files VALUES (?, NULL, NULL, 1)", [name])
-        if kind is None or (retry_errors and kind == "error"):
-            return not met, None
-        return True, kind if stamp_of(path) in (None, stamp) else None
+        if met:
+            return False, None
+        stands = kind and not (retry_errors and kind == "error") and stamp_of(path) in (None, stamp)
+        kind = kind if stands else None
+        self._index.execute("REPLACE INTO files VALUES (?, NULL, ?, 1)", [name, kind])
+        return True, kind
+
+    def deleted(self) -> Iterator[str]:
+        """The files whose verdicts of an earlier run stand, though they are no longer there."""
+        rows = self._index.execute("SELECT path FROM files WHERE kind != 'error'")
+        return (os.fsdecode(name) for [name] in rows if not os.path.exists(name))
 
     def append(self, result: FileResult) -> None:
         due = time.monotonic() - self._synced > SYNC_SECONDS

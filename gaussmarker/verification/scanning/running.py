@@ -1,6 +1,7 @@
 """The work behind `gaussmarker verify`."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gaussmarker._common.progress import Track, ignore, untracked
+from gaussmarker.errors import MarkWarning
 from gaussmarker.verification.results import FileResult, Kind, Summary, kind_of
 from gaussmarker.verification.scanning.journal import Journal
 from gaussmarker.verification.scanning.settings import Location, Scan
@@ -27,6 +29,18 @@ def _opened(scan: Scan, cluster: "Client | None", track: Track) -> "Scanner | Cl
     from gaussmarker.verification.scanning.distributed import ClusterScanner
 
     return ClusterScanner(scan, cluster)
+
+
+def _tell_of_deleted(paths: Iterator[str], out: Location | None) -> None:
+    first = next(paths, None)
+    if first is not None:
+        warnings.warn(
+            f"Files that an earlier run verified have been deleted or moved: "
+            f"{1 + sum(1 for _ in paths):,}, such as {first}. Their results stay in {out}, "
+            "and are counted if you named them.",
+            MarkWarning,
+            stacklevel=3,
+        )
 
 
 def run_scan(
@@ -82,4 +96,6 @@ def run_scan(
                 journal.append(result)
             count(fresh, kind_of(result.as_json()))
             on_result(result)
+        if journal:
+            _tell_of_deleted(journal.deleted(), out)
     return Summary.of(earlier + fresh, earlier.total(), scanner.setup)
