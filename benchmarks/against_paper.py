@@ -1,8 +1,9 @@
-"""`pilot` under eight keys, against a trained paper key, on the bench's edits and attacks.
+"""Trained paper keys under the paper's eight distortions, beside their ablations and `pilot`.
 
-    python -m benchmarks.against_paper examples/public-key/PUBLIC.key runs/paper
+    python -m benchmarks.against_paper data/small-latent runs/paper --keys 3 --steps 12
+    python -m benchmarks.against_paper google/ddpm-cifar10-32 runs/paper-ddpm --attacks
 
-Training never saw these images or sign maps. The same command resumes.
+Training never saw these images. The same command resumes.
 """
 
 from pathlib import Path
@@ -11,109 +12,129 @@ import numpy as np
 import torch
 import typer
 
-from benchmarks.corpus import MODEL, saved_key
-from benchmarks.real_pictures.tallies import KEYS
+from benchmarks.corpus import saved_key
 from gaussmarker import Key
-from gaussmarker._common import edits, terminal
+from gaussmarker._common import terminal
+from gaussmarker._common.conditions import EVERYDAY
 from gaussmarker._common.devices import batch_size
-from gaussmarker.bench.attacks.catalogue import attacks
-from gaussmarker.bench.conditions import EVERYDAY, distortions
-from gaussmarker.bench.methods import BenchContext, Method
-from gaussmarker.bench.results import COUNTS, Counts, Row
-from gaussmarker.bench.store import Store
+from gaussmarker._common.train_loop import TrainContext
+from gaussmarker.bench import measures
+from gaussmarker.bench.attacks import catalogue
+from gaussmarker.bench.methods import BenchContext, Method, Readings
+from gaussmarker.bench.results import COUNTS, Row
+from gaussmarker.bench.store import Store, draws_for
 from gaussmarker.bench.trials import Entry, Trials
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
+from gaussmarker.schemes.dispatch import marking_scheme
 from gaussmarker.schemes.keys import restorer_beside
-from gaussmarker.schemes.paper.material import material_for
-from gaussmarker.schemes.paper.read import domain_scores
-from gaussmarker.schemes.paper.trained import PaperRestorer
+from gaussmarker.schemes.paper.examples import standard_edits
 
-# A map with more of the key's bits than this has been taken for the key's.
-MENDED = 0.9
 RATE = 0.01
-PAPER_COUNTS = COUNTS["full"].model_copy(update={"images": 48, "few": 16, "checked": 1})
-# Each pilot key has enough images for an attacker to collect, and others to be the targets.
-PILOT_COUNTS = PAPER_COUNTS.model_copy(update={"few": 8, "images": 8 + PAPER_COUNTS.collected})
-# A new unmarked image scores above all of so many others 1% of the time.
-UNMARKED = 99
-COLUMNS = "pilot (weakest key)", "at 1e-6", "payload", "paper", "its bits", "its ring"
+RECALLS = "Signs", "Ring", "Both", "With the restorer", "pilot"
 
 
-def over_keys(values: list[float]) -> str:
-    return f"{np.mean(values):.3f} ({min(values):.3f})"
+def trained_key(pipeline: LazyPipeline, keyfile: Path) -> Key:
+    """The default recipe sees no key, so the keys of a folder share its work."""
+    key, restorer = saved_key(keyfile, scheme="paper"), restorer_beside(keyfile)
+    if not restorer.exists():
+        work = TrainContext(keyfile.with_name("training"), terminal.track, terminal.note)
+        registry.scheme("paper").train(pipeline, key, restorer, work)
+    return key
 
 
-def line(row: Row, paper_row: Row) -> list[str]:
-    pilots, paper = row.cells.values(), paper_row.cells["paper"]
-    ours = zip(*((each.recall, each.promised, each.payload) for each in pilots), strict=True)
-    return [
-        f"{row.section}: {row.name}",
-        *(over_keys([each.value for each in column if each]) for column in ours),
-        *(
-            f"{each.value:.3f}" if each else ""
-            for each in (paper.recall, paper.by_bits, paper.by_ring)
-        ),
+def ablations(marked: Readings, unmarked: Readings) -> list[float]:
+    """The recall of each untrained score, and of their sum, where 1% of the unmarked pass."""
+    ours, others = (np.stack([each.bits, each.ring], axis=1) for each in (marked, unmarked))
+    mixes = np.array([[1, 0], [0, 1], [1, 1]]) / others.std(axis=0)
+    return [np.mean(ours @ mix > measures.threshold(others @ mix)) for mix in mixes]
+
+
+def flagged(entry: Entry) -> np.ndarray:
+    """The shares (edits, 2) of the marked and of the unmarked images that are within the rate."""
+    return np.array([[np.mean(each.p_value <= RATE) for each in pair] for pair in entry.standard])
+
+
+def over_keys(values: np.ndarray) -> str:
+    if len(values) == 1:
+        return f"{values[0]:.3f}"
+    return f"{values.mean():.3f} ({values.min():.3f})"
+
+
+def print_distortions(
+    names: list[str], untrained: list[Entry], trained: list[Entry], pilot: Entry
+) -> None:
+    """A cell gives the mean over keys, and the weakest key's figure in brackets."""
+    alone = np.array([[ablations(*pair) for pair in each.standard] for each in untrained])
+    paper, ours = np.array([flagged(each) for each in trained]), flagged(pilot)[None]
+    recalls = [*alone.transpose(2, 0, 1), paper[..., 0], ours[..., 0]]
+    alarms = [(each[..., 1] * len(pilot.images)).round().astype(int) for each in (paper, ours)]
+    lines = [
+        [
+            name,
+            *(over_keys(each[:, row]) for each in recalls),
+            *(", ".join(map(str, each[:, row])) for each in alarms),
+        ]
+        for row, name in enumerate(names)
     ]
+    lines.append(["mean of the eight", *(over_keys(x[:, 1:].mean(1)) for x in recalls), "", ""])
+    terminal.print_table(["Recall at 1%", *RECALLS, "paper's false alarms", "pilot's"], lines)
 
 
-def print_means(pilots: list[Entry], paper: Entry) -> None:
-    print("pilot: mean recall", over_keys([each.mean_recall().value for each in pilots]))
-    for field in "score", "bits", "ring":
-        mean = paper.mean_recall(field)
-        print(f"paper's {field}: mean recall {mean.value:.3f} ({mean.low:.3f} to {mean.high:.3f})")
-    for name, entries in ("pilot", pilots), ("paper", [paper]):
-        marked, plain = (
-            np.concatenate([pair[side].p_value for each in entries for pair in each.standard[1:]])
-            for side in (0, 1)
-        )
-        print(
-            f"{name}: p ≤ {RATE} for {np.mean(marked <= RATE):.3f} of the marked, and "
-            f"{np.sum(plain <= RATE)} of {len(plain)} unmarked."
-        )
+def attack_line(row: Row) -> list[str]:
+    pilot, paper = row.cells["pilot"], row.cells["paper"]
+    figures = pilot.recall, pilot.promised, pilot.payload, paper.recall, paper.promised
+    return [f"{row.section}: {row.name}", *(f"{x.value:.2f}" if x else "" for x in figures)]
 
 
-def print_random_maps(keyfile: Path, count: int) -> None:
-    key, cpu, generator = Key.load(keyfile), torch.device("cpu"), torch.Generator().manual_seed(0)
-    restorer = PaperRestorer.load(restorer_beside(keyfile), key, cpu)
-    material = material_for(key, restorer.card.shape, cpu)
-    maps = torch.randn(count, *restorer.card.shape, generator=generator).sign()
-    scores = torch.cat([domain_scores(part, material, restorer.network) for part in maps.split(50)])
-    print(f"Of {count} random sign maps, {int((scores[:, 0] > MENDED).sum())} were mended.")
+def print_attacks(trials: Trials) -> None:
+    rows = [trials.brief("everyday", name, edit) for name, edit in EVERYDAY.items()]
+    aimed_at = trials.entries["pilot"].method.detector
+    attacks = catalogue.attacks(trials.context, trials.counts, trials.unmarked, [], aimed_at)
+    rows += map(trials.attacked, attacks)
+    columns = ["Recall at 1%", "pilot", "at 1e-6", "payload", "paper", "at 1e-6"]
+    terminal.print_table(columns, map(attack_line, rows))
 
 
-def main(keyfile: Path, out: Path, maps: int = 4000) -> None:
+def main(
+    model: str,
+    out: Path,
+    keys: int = 1,
+    images: int = 100,
+    steps: int | None = None,
+    attacks: bool = False,
+) -> None:
     terminal.quieten_libraries()
-    pipeline = LazyPipeline(MODEL)
-    adapter = pipeline.adapter
-    size = adapter.usual_sizes[0]
-    context = BenchContext(adapter, Store(out), batch_size(size, adapter.device), None, None)
+    pipeline = LazyPipeline(model)
+    adapter, paper = pipeline.adapter, registry.scheme("paper")
+    shape, batch = adapter.noise_shape(), batch_size(adapter.usual_sizes[0], adapter.device)
+    context = BenchContext(adapter, Store(out / "cache"), batch, None, steps)
 
-    def entry(name: str, key: Key, restorer: Path | None, count: int) -> Entry:
-        method = Method.of(name, registry.scheme(key.scheme, 1), pipeline, key, restorer)
-        noise, payloads = context.start(method, count)
-        return Entry(method, context.sample(noise), payloads)
+    def entry(method: Method, number: int) -> Entry:
+        """Schemes start from the same noise, and a scheme's keys from different noise."""
+        noise = draws_for("marked", number).standard_normal((images, *shape), "f4")
+        marked = method.embed(torch.from_numpy(noise))
+        return Entry(method, context.sample(marked.noise), list(marked.payloads))
 
-    paper = entry("paper", Key.load(keyfile), restorer_beside(keyfile), PAPER_COUNTS.images)
-    pilots = {
-        name: entry(name, saved_key(out / f"{name}.key"), None, PILOT_COUNTS.images)
-        for name in map(str, range(KEYS))
-    }
-    unmarked = context.sample(context.start(None, UNMARKED)[0])
-
-    def rows(entries: dict[str, Entry], counts: Counts) -> list[Row]:
-        trials = Trials(context, counts, entries, unmarked)
-        made = [trials.standard("clean", "clean", edits.clean())]
-        for kind in distortions(min(size)):
-            made.append(trials.standard("distortion", kind.name, kind.make(kind.standard)))
-        made += [trials.brief("everyday", name, edit) for name, edit in EVERYDAY.items()]
-        aimed_at = pilots["0"].method.detector
-        return [*made, *map(trials.attacked, attacks(context, counts, unmarked, [], aimed_at))]
-
-    lines = map(line, rows(pilots, PILOT_COUNTS), rows({"paper": paper}, PAPER_COUNTS))
-    terminal.print_table(["Recall at 1%", *COLUMNS], lines)
-    print_means(list(pilots.values()), paper)
-    print_random_maps(keyfile, maps)
+    trained, untrained = [], []
+    for number in range(keys):
+        keyfile = out / f"paper-{number}.key"
+        key = trained_key(pipeline, keyfile)
+        made = entry(Method.of("paper", paper, pipeline, key, restorer_beside(keyfile)), number)
+        trained.append(made)
+        plain = Method.of("untrained", paper, pipeline, key, None)
+        untrained.append(Entry(plain, made.images, made.payloads))
+    key = saved_key(out / "pilot.key")
+    pilot = entry(Method.of("pilot", marking_scheme(key, shape, adapter), pipeline, key, None), 0)
+    unmarked = context.sample(context.start(None, images)[0])
+    counts = COUNTS["full"].model_copy(update={"images": images, "few": 16, "checked": 1})
+    entries = {str(place): each for place, each in enumerate([*trained, *untrained, pilot])}
+    trials, standard = Trials(context, counts, entries, unmarked), standard_edits(adapter)
+    for name, edit in terminal.track(standard.items(), "Editing and reading", len(standard)):
+        trials.standard("distortion", name, edit)
+    print_distortions(list(standard), untrained, trained, pilot)
+    if attacks:
+        print_attacks(Trials(context, counts, {"pilot": pilot, "paper": trained[0]}, unmarked))
 
 
 if __name__ == "__main__":

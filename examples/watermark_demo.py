@@ -1,11 +1,12 @@
 """Mark real generated images, edit them, and find the mark again. `make demo` runs this."""
 
+import math
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import torch
+from PIL import ImageOps
 from torch import Tensor
 
 from gaussmarker import FileResult, Key, Ledger, Marker, Scan, generate_files, run_scan
@@ -17,8 +18,11 @@ from gaussmarker._common.terminal import plain_warnings
 from gaussmarker.cli.verdicts import VerdictTable
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter, inversion
 from gaussmarker.schemes.keys import SchemeName, restorer_beside
-from gaussmarker.schemes.paper.material import material_for
-from gaussmarker.schemes.paper.read import bit_accuracy
+from gaussmarker.schemes.paper.inject import shifted_spectrum, write_ring
+from gaussmarker.schemes.paper.inpainting import inpainted
+from gaussmarker.schemes.paper.material import RADIUS, disc, material_for
+from gaussmarker.schemes.paper.network import NoiseRestorer
+from gaussmarker.schemes.paper.read import DEFAULT_RATE, read, redrawn, restore, ring_test
 from gaussmarker.schemes.paper.trained import PaperRestorer
 
 MODEL = "google/ddpm-cifar10-32"
@@ -35,6 +39,7 @@ EDITS = {
     "jpeg-75": edits.compress("JPEG", 75),
     "jpeg-25": edits.compress("JPEG", 25),
 }
+STAGES = ["Image", "Bits", "Restored", "p, untrained", "p, signs", "p, ring", "p, fused", "Verdict"]
 
 
 def make_images(marker: Marker, folder: Path, count: int, *, mark: bool) -> list[str]:
@@ -58,24 +63,47 @@ def tile(result: FileResult) -> Tile:
     return Tile(read_image(path), caption, "darkgreen" if reading.marked else "dimgray")
 
 
-@torch.no_grad()
-def mending(adapter: PipelineAdapter, path: Path) -> list[Tile]:
-    """A rotated image, its inverted noise's signs, what the restorer makes of them, and the key's."""
+def mending(adapter: PipelineAdapter, path: Path) -> tuple[list[str], list[Tile]]:
+    """The paper's reading of an image, stage by stage: a line of a table, and a row of pictures."""
     key, image = Key.load(PUBLIC_KEY), read_image(path)
     material = material_for(key, adapter.noise_shape(), adapter.device)
-    restorer = PaperRestorer.load(restorer_beside(PUBLIC_KEY), key, adapter.device).network
-    noise = inversion.invert_fully(adapter, to_pixels([image]), inversion.FULL_INVERSION_STEPS)
+    trained = PaperRestorer.load(restorer_beside(PUBLIC_KEY), key, adapter.device)
+    assert isinstance(trained.network, NoiseRestorer)
+    pixels = to_pixels([image])
+    [noise] = inversion.invert_fully(adapter, pixels, inversion.FULL_INVERSION_STEPS)
+    [encoded] = adapter.encode(inpainted(pixels))
+    restored = restore(noise, encoded, trained.network, material)
+    before, after = read(noise, key, DEFAULT_RATE), read(noise, key, DEFAULT_RATE, trained, encoded)
+    p_values = (
+        before.p_value,
+        math.exp(min(0, restored.log_p_value)),
+        ring_test(restored.noise, key, material)[1],
+        after.p_value,
+    )
+    bits = [f"{each.bit_accuracy:.0%}" for each in (before, after)]
+    verdict = "marked" if after.p_value <= DEFAULT_RATE else "not found"
+    name = f"{path.parent.name}/{path.stem}"
 
-    def sign_tile(title: str, signs: Tensor) -> Tile:
-        caption = f"{title}\n{float(bit_accuracy(signs, material)):.0%} of the bits right"
+    def sign_tile(signs: Tensor, caption: str) -> Tile:
         return Tile(to_images(signs * 2.0 - 1)[0], caption)
 
-    return [
-        Tile(image, "rotated by 75°"),
-        sign_tile("inverted", noise > 0),
-        sign_tile("restored", restorer(restorer.prepared(noise)) > 0),
-        sign_tile("the key's sign map", material.sign_map[None]),
+    def ring_tile(cells: Tensor, caption: str) -> Tile:
+        spectrum = shifted_spectrum(cells[None] - cells[-1].mean()).real.cpu()
+        ring = spectrum * disc(*spectrum.shape[1:])
+        middle = to_images((ring / ring.abs().max()).expand(1, 3, -1, -1))[0]
+        return Tile(ImageOps.crop(middle, middle.width // 2 - 2 * RADIUS), caption)
+
+    tiles = [
+        Tile(image, f"{path.stem}\n{verdict}"),
+        sign_tile(noise[None] > 0, f"inverted signs\n{bits[0]} of the bits right"),
+        sign_tile(
+            redrawn(restored.noise[None], material), f"restored\n{bits[1]} of the bits right"
+        ),
+        sign_tile(material.sign_map[None], "the key's sign map"),
+        ring_tile(restored.noise, "restored ring"),
+        ring_tile(write_ring(material.signs[None], material)[0], "the key's ring"),
     ]
+    return [name, *bits, *(f"{each:.1g}" for each in p_values), verdict], tiles
 
 
 @plain_warnings()
@@ -104,10 +132,12 @@ def main(out: Path) -> None:
         tiles += map(tile, results)
     sheet = run / "contact-sheet.png"
     contact_sheet(tiles, len(EDITS) + 1, (160, 160)).save(sheet)
-    rows = [mending(pipeline.adapter, path) for path in sorted(run.glob("paper/*-rotated.png"))]
-    print("\nThe paper's restorer, on each rotated image:")
-    for _, *signs, _ in rows:
-        print("  " + "; ".join(each.caption.replace("\n", ", ") for each in signs))
+    moved = [path for edit in ("rotated", "cropped") for path in run.glob(f"*paper/*-{edit}.png")]
+    lines, rows = zip(*(mending(pipeline.adapter, path) for path in sorted(moved)), strict=True)
+    print(
+        "\nThe paper's restorer mends the signs, and its fuser joins their p-value to the ring's:"
+    )
+    terminal.print_table(STAGES, lines)
     mended = run / "restorer.png"
     contact_sheet([each for row in rows for each in row], len(rows[0]), (160, 160)).save(mended)
     print(f"\nThe pilot key, ledgers and images are in {run}. Look at {sheet} and {mended}.")

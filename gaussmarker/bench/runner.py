@@ -11,11 +11,11 @@ from typing import Any
 import torch
 
 from gaussmarker._common import edits, files
+from gaussmarker._common.conditions import EVERYDAY, distortions
 from gaussmarker._common.devices import batch_size
 from gaussmarker._common.progress import Track, untracked
 from gaussmarker.bench import quality
 from gaussmarker.bench.attacks.catalogue import attacks
-from gaussmarker.bench.conditions import EVERYDAY, distortions
 from gaussmarker.bench.methods import BenchContext, Method
 from gaussmarker.bench.report import render
 from gaussmarker.bench.results import COUNTS, Results, Row

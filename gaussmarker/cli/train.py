@@ -1,7 +1,7 @@
 """`gaussmarker train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,12 +11,30 @@ from gaussmarker.errors import UserError
 from gaussmarker.generation.prompts import read_prompts
 from gaussmarker.schemes.keys import Key, restorer_beside
 
+if TYPE_CHECKING:
+    from gaussmarker.schemes.scheme import HeldOut
+
 BOTH, PILOT, PAPER = "Either scheme", "The pilot scheme's restorer", "A paper key's restorer"
 NOT_SETTINGS = {"model", "key", "out", "device", "dtype", "offload", "lora"}
 
 
 def _setting(help: str, panel: str) -> object:
     return typer.Option(help=help, rich_help_panel=panel, show_default=False)
+
+
+def _print_held_out(rows: "list[HeldOut]") -> None:
+    lines = [
+        [
+            row.edit,
+            f"{row.untrained} of {row.marked}",
+            f"{row.trained} of {row.marked}",
+            f"{row.false_alarms} of {row.unmarked}",
+        ]
+        for row in rows
+    ]
+    terminal.print_table(["Held out, at 1%", "Untrained", "Trained", "False alarms"], lines)
+    if sum(row.trained for row in rows) <= sum(row.untrained for row in rows):
+        terminal.note("Warning: the restorer found no more than the key does without it.")
 
 
 @terminal.plain_warnings()
@@ -54,10 +72,11 @@ def train(
     pairs: Annotated[int | None, _setting("Images to generate and train on.", PILOT)] = None,
     prompts: Annotated[Path | None, _setting("A file of them, one a line.", PILOT)] = None,
     inversion: Annotated[bool | None, _setting("Show it the inverted noise too.", PILOT)] = None,
-    angle: Annotated[float | None, _setting("The largest rotation, in degrees.", PAPER)] = None,
-    easing: Annotated[float | None, _setting("The share of steps that start easy.", PAPER)] = None,
-    examples: Annotated[int | None, _setting("Marked images for the fuser.", PAPER)] = None,
-    negatives: Annotated[int | None, _setting("N of them support a rate of 1/N.", PAPER)] = None,
+    angle: Annotated[
+        float | None, _setting("--published's largest turn, in degrees.", PAPER)
+    ] = None,
+    examples: Annotated[int | None, _setting("Images to learn from.", PAPER)] = None,
+    negatives: Annotated[int | None, _setting("Unmarked images to test on.", PAPER)] = None,
     inversion_steps: Annotated[int | None, _setting("When verifying.", PAPER)] = None,
     published: Annotated[bool | None, _setting("The paper's recipe: needs a GPU.", PAPER)] = None,
 ) -> None:
@@ -77,7 +96,9 @@ def train(
     from gaussmarker.schemes.dispatch import train
 
     pipeline = model and LazyPipeline(model, device=device, dtype=dtype, offload=offload, lora=lora)
-    train(pipeline, path, key=loaded, track=terminal.track, report=terminal.note, **settings)
+    rows = train(pipeline, path, key=loaded, track=terminal.track, report=terminal.note, **settings)
+    if rows:
+        _print_held_out(rows)
     use = "It is found beside the key."
     if out:
         commands = "`mark`, `generate` and `verify`" if pictures else "`verify`"

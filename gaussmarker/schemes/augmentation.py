@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import kornia
 import numpy as np
@@ -113,3 +113,12 @@ def damage(pixels: Tensor, noise: Tensor, draws: Generator) -> tuple[Tensor, Ten
         if len(rows := some(share)):
             pixels[rows] = edit(pixels[rows], draws)
     return to_pixels(to_images(pixels)), noise
+
+
+def each_edit(pixels: Tensor, noise: Tensor, draws: Generator) -> Iterator[tuple[Tensor, Tensor]]:
+    """All the pictures and their noise under `damage`, and then under each kind of edit alone."""
+    yield damage(pixels, noise, draws)
+    moved, moved_noise = move(pixels, noise, draws)
+    yield to_pixels(to_images(moved)), moved_noise
+    for edit, _ in _EDITS:
+        yield to_pixels(to_images(edit(pixels, draws))), noise

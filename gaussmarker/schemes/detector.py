@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from PIL.Image import Image, Resampling
@@ -55,6 +55,11 @@ class Detector(ABC):
     @abstractmethod
     def method(self) -> str:
         """How it reads, in words."""
+
+    @property
+    def estimate_kind(self) -> Hashable:
+        """Detectors of one kind share a picture's estimate."""
+        return type(self)
 
     @property
     def batch_size(self) -> int:

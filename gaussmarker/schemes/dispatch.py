@@ -17,7 +17,7 @@ from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
 from gaussmarker.pipelines.sizes import Sizes
 from gaussmarker.schemes import catalogue, registry
 from gaussmarker.schemes.keys import Key
-from gaussmarker.schemes.scheme import PixelScheme, Scheme
+from gaussmarker.schemes.scheme import HeldOut, PixelScheme, Scheme
 from gaussmarker.types import MarkedNoise, Shape
 
 
@@ -121,11 +121,11 @@ def train(
     track: Track = untracked,
     report: Callable[[str], None] = lambda _: None,
     **settings: Any,
-) -> None:
+) -> list[HeldOut] | None:
     """Train a restorer for a pipeline, a Hub name or a folder, and save it to `out`.
 
-    A paper key gets its own restorer, fuser and calibration; a restorer that `out` already holds
-    for it is kept and calibrated anew. Otherwise the result is the `pilot` scheme's, for any key.
+    A paper key gets its own restorer, or keeps the one that `out` holds, and its counts on held-out
+    images are returned. Otherwise the restorer is the `pilot` scheme's, for any key.
     Work is kept in the folder `out.work`, and the same call resumes it. docs/restorers.md and
     docs/paper.md list the settings.
 
@@ -156,4 +156,5 @@ def train(
         mark_version = mark_version or schemes_for(key, shape)[0].version
     if (mark_version or 1) not in catalogue.versions(name):
         raise UserError(f"The {name} mark has no version {mark_version}; leave the version out.")
-    registry.scheme(name, mark_version or 1).train(pipeline, key, path, context, **settings)
+    scheme = registry.scheme(name, mark_version or 1)
+    return scheme.train(pipeline, key, path, context, **settings)

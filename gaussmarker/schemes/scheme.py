@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from PIL.Image import Image
@@ -18,6 +18,21 @@ from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.known import Framed, KnownMark
 from gaussmarker.types import MarkedNoise, Shape, Size
+
+
+class HeldOut(NamedTuple):
+    """Counts under one edit, of images that a training never saw.
+
+    Of the `marked`, so many were found `untrained` and so many `trained`. Of the `unmarked`, the
+    trained key took `false_alarms` for marked.
+    """
+
+    edit: str
+    marked: int
+    untrained: int
+    trained: int
+    unmarked: int
+    false_alarms: int
 
 
 class Scheme(Protocol):
@@ -73,7 +88,7 @@ class Scheme(Protocol):
         context: TrainContext,
         /,
         **settings: Any,
-    ) -> None:
+    ) -> list[HeldOut] | None:
         raise UserError(f"The {self.name} scheme has nothing to train; use its key as it is.")
 
 

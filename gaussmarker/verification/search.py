@@ -203,7 +203,7 @@ class Search:
         scaled: dict[tuple[object, ...], ScaledImage] = {}
         for detector in detectors:
             for scaling in detector.scalings(Size(*picture.size)):
-                common = type(detector), scaling.fitted
+                common = detector.estimate_kind, scaling.fitted
                 if common not in scaled:
                     scaled[common] = ScaledImage(scaling.fit(picture), [])
                 scaled[common].searches.append((detector, scaling.canvas))

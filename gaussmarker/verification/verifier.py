@@ -3,7 +3,7 @@
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -31,18 +31,23 @@ VerifyAll = Callable[[Iterable[ImageSource]], Iterator[ImageReading | ImageError
 
 
 def _detectors(
-    keys: Sequence[Key], pipeline: LazyPipeline | None, restorer: RestorerChoice
+    keys: Sequence[Key],
+    pipeline: LazyPipeline | None,
+    restorer: RestorerChoice,
+    own_restorers: Mapping[Key, RestorerChoice],
 ) -> list[Detector]:
     """Every version of each key's scheme.
 
-    The restorer is for the first key's scheme. One that is bound to its key is used only if that is
-    the only key, since its calibration cannot support a share of the rate.
+    The restorer is for the first key, and for the rest of its scheme if one can serve them all.
     """
-    if len(keys) > 1 and not registry.scheme(keys[0].scheme).key_free_restorer:
-        restorer = None
     found = []
     for key in keys:
-        choice = restorer if key.scheme == keys[0].scheme else None
+        if registry.scheme(key.scheme).key_free_restorer:
+            choice = restorer if key.scheme == keys[0].scheme else None
+        elif restorer is False or (restorer and key == keys[0]):
+            choice = restorer
+        else:
+            choice = own_restorers.get(key)
         own = [
             each for scheme in schemes_for(key) for each in scheme.detectors(pipeline, key, choice)
         ]
@@ -65,6 +70,7 @@ class Verifier:
             ledger. New files are indexed now, which `track` may show.
         trust: The roots whose credentials count as trusted.
         restorer: A file made by `train`. By default those that ship are used. False uses none.
+        own_restorers: The file that `train` made for each `paper` key, where there are several keys.
         model: The pipeline, Hub name or folder that made the images. A `paper` key needs it, and so
             does version 1 of the `pilot` mark unless the model is the DDPM. It gives version 2 a
             second look, which helps small pictures.
@@ -79,6 +85,7 @@ class Verifier:
         originals: Sequence[str | os.PathLike[str]] = (),
         trust: "Trust | None" = None,
         restorer: RestorerChoice = None,
+        own_restorers: Mapping[Key, RestorerChoice] | None = None,
         model: Any = None,
         track: Track = untracked,
     ) -> None:
@@ -92,7 +99,7 @@ class Verifier:
             raise UserError("Originals are tested for their records' marks; name the ledger too.")
         self._pipeline = None if model is None else LazyPipeline.of(model)
         self._keys = list(dict.fromkeys([key, *other_keys]))
-        self._detectors = _detectors(self._keys, self._pipeline, restorer)
+        self._detectors = _detectors(self._keys, self._pipeline, restorer, own_restorers or {})
         self._ledger, self._trust, self._restorer, self._originals = ledger, trust, restorer, None
         if originals:
             from gaussmarker.verification.originals.collection import Originals

@@ -11,13 +11,13 @@ from sklearn.metrics import roc_curve
 
 from gaussmarker import ModelError, detect, embed, run_bench
 from gaussmarker._common import edits
+from gaussmarker._common.conditions import EVERYDAY, distortions
 from gaussmarker._common.pixels import to_images, to_pixels
 from gaussmarker._common.weights import initialised
 from gaussmarker.bench import measures, quality
 from gaussmarker.bench.attacks import averaging, spectral
 from gaussmarker.bench.attacks.compressors import train_stand_in
 from gaussmarker.bench.attacks.reuse import with_new_content
-from gaussmarker.bench.conditions import EVERYDAY, distortions
 from gaussmarker.cli import main
 from gaussmarker.pipelines.autoencoders import load_autoencoder
 from gaussmarker.pipelines.pixel import PixelAdapter

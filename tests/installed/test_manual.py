@@ -54,7 +54,7 @@ SMALLER = {
     r"gaussmarker train --images": "--steps 2 --width 4",
     r"gaussmarker train --pictures": "--steps 2 --width 4 --batch 1",
     r"gaussmarker train --model": "--steps 2 --width 4 --pairs 32",
-    r"gaussmarker train --key paper": "--steps 2 --width 2 --examples 10 --negatives 100",
+    r"gaussmarker train --key paper": "--steps 2 --width 2 --examples 5 --negatives 1",
     r"gaussmarker bench": "--tiny --autoencoder vae --autoencoder vae",
     r"stabilityai/": "--steps 2",
     r"disco-audit experiment": "--frames 2 --exposure 0 --exposure 1",

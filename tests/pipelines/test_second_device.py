@@ -100,7 +100,7 @@ def test_a_picture_is_edited():
     ("name", "settings"),
     [
         ("version 1", {"pairs": 32}),
-        ("paper", {"examples": 10, "negatives": 100, "inversion_steps": 2}),
+        ("paper", {"examples": 5, "negatives": 1, "inversion_steps": 2}),
     ],
 )
 def test_a_restorer_is_trained_and_used(name, settings, tmp_path):

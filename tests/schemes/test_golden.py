@@ -78,3 +78,18 @@ def test_a_golden_paper_restorer_scores_as_ever():
     vectors = load_file(GOLDEN / "paper-1/vectors.safetensors")
     reading = read_paper(vectors["fresh"][0], key, 0.5, stored)
     assert [reading.score, reading.p_value] == pytest.approx(vectors["reading"].tolist(), rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["gated", "by-edit", "noise"])
+def test_each_later_kind_of_paper_restorer_scores_as_ever(name):
+    folder = GOLDEN / "paper-2"
+    key, expected = (
+        Key.load(folder / "PUBLIC.key"),
+        json.loads((folder / "expected.json").read_text()),
+    )
+    stored = PaperRestorer.load(folder / f"{name}.safetensors", key, torch.device("cpu"))
+    noise = VECTORS["noise"].flatten()[:3072].view(1, 3, 32, 32)
+    [turned] = embed(noise, key).noise.rot90(1, (2, 3))
+    reading = read_paper(turned, key, 0.5, stored, turned)
+    figures = [reading.score, reading.bit_accuracy, reading.ring_score]
+    assert figures == pytest.approx(expected[name], rel=1e-3)

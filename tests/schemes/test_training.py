@@ -1,6 +1,7 @@
 """Training, through the real commands, on a real but tiny untrained pipeline."""
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from gaussmarker.cli import main
 from gaussmarker.schemes.augmentation import damage
 from gaussmarker.schemes.paper.material import material_for
 from gaussmarker.schemes.paper.read import bit_accuracy
-from gaussmarker.schemes.paper.sign_maps import SignTrainConfig, damaged_maps, train_sign_restorer
+from gaussmarker.schemes.paper.sign_maps import SignTrainConfig, damaged, train_sign_restorer
 from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests.schemes.tiny import tiny_pipeline
@@ -120,7 +121,7 @@ def test_the_sign_restorer_learns_to_mend_its_own_map_far_more_than_random_ones(
     recipe = SignTrainConfig(width=16, steps=300, learning_rate=5e-3, angle=20)
     network = train_sign_restorer(key, shape, recipe, CPU, TrainContext(tmp_path)).network
     material = material_for(key, shape, CPU)
-    ours = damaged_maps(material.sign_map, 200, 20, 0.35, seeded(12345))
+    ours = damaged(material.sign_map.expand(200, *shape), 20, 0.35, seeded(12345))
     random = gaussian(200, *shape) > 0
 
     def accuracy(maps):
@@ -130,7 +131,7 @@ def test_the_sign_restorer_learns_to_mend_its_own_map_far_more_than_random_ones(
     assert accuracy(ours) > accuracy(random) + 0.15
 
 
-def test_a_paper_key_works_fresh_then_trained_and_says_what_rate_it_supports(cli):
+def test_a_paper_key_works_fresh_then_trained_and_is_told_what_it_gained(cli):
     using = "--key", "p.key", "--model", "tiny"
     assert cli("keygen", "q.key", "--scheme", "paper").code == 0
     key_number(0, scheme="paper").save("p.key")
@@ -139,14 +140,17 @@ def test_a_paper_key_works_fresh_then_trained_and_says_what_rate_it_supports(cli
     ours, plain = cli("verify", *using, "o", "plain", "--json", "--fpr", 0.001).out.splitlines()
     assert json.loads(ours)["p_value"] == pytest.approx(2**-12)  # All twelve bits are right.
     assert json.loads(plain)["status"] == "not_found"
-    trained = cli("train", *using, "--steps", 2, "--width", 2, "--examples", 10, "--negatives", 100)
-    assert trained.code == 0
-    p_value = json.loads(cli("verify", *using, "o", "--json").out)["p_value"]
-    assert p_value * 101 == pytest.approx(round(p_value * 101))
-    assert "100 negatives" in cli("verify", *using, "o", "--fpr", 0.001).refusal()
+    assert "12 message bits" in cli("verify", *using, "o", "--fpr", 1e-6).refusal()
+    few = "--examples", 5, "--negatives", 2
+    assert "published recipe" in cli("train", *using, *few, "--angle", 9).refusal()
+    trained = cli("train", *using, *few, "--steps", 60, "--width", 8)
+    assert re.search(r"clean\W+1 of 1\W+1 of 1\W+0 of 2", trained.out)
+    assert re.search(r"rotate\W+0 of 1\W+1 of 1\W+0 of 2", trained.out)
+    ours, plain = cli("verify", *using, "o", "plain", "--json", "--fpr", 1e-6).out.splitlines()
+    assert (json.loads(ours)["status"], json.loads(plain)["status"]) == ("marked", "not_found")
 
-    assert cli("train", *using, "--examples", 10, "--negatives", 120).code == 0
-    assert "120 negatives" in cli("verify", *using, "o", "--fpr", 0.001).refusal()
+    assert "0 of 1" in cli("train", *using, "--examples", 5, "--negatives", 1).out
+    assert "leave out inversion_steps" in cli("train", *using, "--inversion-steps", 2).refusal()
     assert "delete it" in cli("train", *using, "--width", 4).refusal()
     borrowed = "--key", "q.key", "--model", "tiny", "--restorer", "p.key.restorer.safetensors"
     assert "made for key" in cli("verify", *borrowed, "o").refusal()

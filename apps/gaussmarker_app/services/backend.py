@@ -43,6 +43,7 @@ class Backend:
             first,
             other_keys=others,
             restorer=self.restorer_for(first),
+            own_restorers={key: self.restorer_for(key) for key in others},
             ledger=self.ledger,
             originals=settings.originals,
             trust=trust,

@@ -13,8 +13,8 @@ FLOOR = 0.01
 TINY = 1e-12
 
 
-def blurred(values: Tensor, sigma: float | Tensor) -> Tensor:
-    """A Gaussian blur of (B, C, H, W), with one `sigma` in cells or one a row (B, 1, 1, 1)."""
+def blurred(values: Tensor, sigma: float) -> Tensor:
+    """A Gaussian blur of (B, C, H, W), with `sigma` in cells."""
 
     def weights(size: int) -> Tensor:
         places = torch.arange(size, device=values.device)
@@ -24,14 +24,9 @@ def blurred(values: Tensor, sigma: float | Tensor) -> Tensor:
     return weights(values.shape[2]) @ values @ weights(values.shape[3]).mT
 
 
-def detail(noise: Tensor) -> Tensor:
-    """Noise (B, C, H, W) without its local mean."""
-    return noise - blurred(noise, SHAPES_SIGMA)
-
-
 def normalised(noise: Tensor) -> Tensor:
     """The detail of noise (B, C, H, W) over its local strength, so that edges drown nothing."""
-    fine = detail(noise)
+    fine = noise - blurred(noise, SHAPES_SIGMA)
     power = blurred(fine.square().mean(1, keepdim=True), STRENGTH_SIGMA)
     typical = power.flatten(1).median(1).values.view(-1, 1, 1, 1)
     return fine * (power + FLOOR * typical + TINY).rsqrt()

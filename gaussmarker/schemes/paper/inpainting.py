@@ -1,4 +1,4 @@
-"""Fill a picture's blank pixels before it is inverted.
+"""Fill a picture's blank pixels from their surroundings.
 
 A black box or a rotation's empty corners hold no mark, and their hard edges swamp what the rest of
 the picture would give of it.

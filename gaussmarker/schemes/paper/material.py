@@ -17,7 +17,7 @@ TILES = 8
 MIN_SIDE = 16
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Material:
     """It is as secret as the key.
 
@@ -37,6 +37,11 @@ class Material:
     def sign_map(self) -> Tensor:
         """(C, H, W), true where marked noise is positive."""
         return self.message.flatten()[self.slots].view_as(self.keystream) ^ self.keystream
+
+    @property
+    def signs(self) -> Tensor:
+        """The sign map as -1 and 1."""
+        return self.sign_map * 2.0 - 1
 
     @property
     def payload(self) -> bytes:

@@ -1,4 +1,4 @@
-"""The Gaussian Noise Restorer (GNR): a U-Net from a damaged sign map to the key's own."""
+"""The Gaussian Noise Restorer's U-Net, and what each recipe shows it."""
 
 import torch
 import torch.nn.functional as F
@@ -8,9 +8,8 @@ from gaussmarker.schemes.paper.contrast import normalised
 
 DEPTH = 3
 ANGLES = 36
-# The log odds at which the gate is half open. In training it opens sooner, so that the decoder
-# has maps to learn from; in use it is above what the calibration's negatives reach.
-TRAINING_GATE, GATE = 3.0, 7.0
+# The log odds at which a gated restorer's gate is half open.
+GATE = 7.0
 
 
 def _convolutions(inputs: int, outputs: int) -> nn.Sequential:
@@ -21,21 +20,17 @@ def _convolutions(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-class SignRestorer(nn.Module):
-    """Signs (B, C, H, W) as 0 and 1, to logits of the same shape."""
+class UNet(nn.Module):
+    """From (B, inputs, H, W) to (B, channels, H, W)."""
 
-    def __init__(self, channels: int, width: int) -> None:
+    def __init__(self, inputs: int, channels: int, width: int) -> None:
         super().__init__()
         levels = [width << level for level in range(DEPTH)]
-        self.enter = _convolutions(channels, width)
+        self.enter = _convolutions(inputs, width)
         self.down = nn.ModuleList(_convolutions(each, 2 * each) for each in levels)
         self.widen = nn.ModuleList(nn.ConvTranspose2d(2 * n, n, 2, stride=2) for n in levels[::-1])
         self.up = nn.ModuleList(_convolutions(2 * each, each) for each in levels[::-1])
         self.leave = nn.Conv2d(width, channels, 1)
-
-    def prepared(self, noise: Tensor) -> Tensor:
-        """What the network is shown of inverted noise (B, C, H, W)."""
-        return (noise > 0).float()
 
     def encode(self, inputs: Tensor) -> list[Tensor]:
         """The features of each level, from the finest to the bottleneck."""
@@ -56,12 +51,32 @@ class SignRestorer(nn.Module):
         return self.decode(self.encode(inputs))
 
 
-class GatedRestorer(SignRestorer):
-    """The same U-Net on normalised noise, with a linear head that gates its bottleneck.
+class NoiseRestorer(UNet):
+    """The default: it estimates the noise behind a picture, wherever edits have moved it."""
 
-    A restorer answers all or nothing, so its bit accuracy cannot rank a sure mark above a lucky
-    guess. The head's log odds can.
-    """
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__(4 * channels, channels, width)
+
+    def prepared(self, noise: Tensor, encoded: Tensor) -> Tensor:
+        """The grain and the shapes of inverted noise (B, C, H, W), and of its inpainted picture."""
+        return torch.cat(
+            [normalised(noise), noise.asinh(), normalised(encoded), encoded.asinh()], 1
+        )
+
+
+class SignRestorer(UNet):
+    """As published: from damaged signs, as 0 and 1, to the logits of the key's own."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__(channels, channels, width)
+
+    def prepared(self, noise: Tensor) -> Tensor:
+        """What the network is shown of inverted noise (B, C, H, W)."""
+        return (noise > 0).float()
+
+
+class GatedRestorer(SignRestorer):
+    """That of version 2's files, which are only read: a linear head gates its bottleneck."""
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__(channels, width)
@@ -70,15 +85,10 @@ class GatedRestorer(SignRestorer):
     def prepared(self, noise: Tensor) -> Tensor:
         return normalised(noise)
 
-    def angles(self, levels: list[Tensor]) -> Tensor:
-        """The log odds (B, ANGLES) of the key's map at each angle, against its being absent."""
-        return self.head(levels[-1].mean((2, 3)))
-
     def log_odds(self, levels: list[Tensor]) -> Tensor:
-        """The same (B,) at any angle."""
-        return self.angles(levels).logsumexp(1)
+        """Of the key's map at any of the head's angles, against its being absent: (B,)."""
+        return self.head(levels[-1].mean((2, 3))).logsumexp(1)
 
     def decode(self, levels: list[Tensor]) -> Tensor:
-        half_open = TRAINING_GATE if self.training else GATE
-        gate = (self.log_odds(levels).detach() - half_open).sigmoid().view(-1, 1, 1, 1)
+        gate = (self.log_odds(levels) - GATE).sigmoid().view(-1, 1, 1, 1)
         return super().decode([*levels[:-1], gate * levels[-1]])

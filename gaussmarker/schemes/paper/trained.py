@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from pydantic import BaseModel
@@ -12,11 +12,19 @@ from torch import Tensor
 from gaussmarker._common import weights
 from gaussmarker.errors import RestorerError
 from gaussmarker.schemes.keys import Key
-from gaussmarker.schemes.paper.network import GatedRestorer, SignRestorer
+from gaussmarker.schemes.paper.network import GatedRestorer, NoiseRestorer, SignRestorer
 from gaussmarker.types import Shape
 
 KIND = "paper restorer"
 GATED_KIND = "paper restorer, version 2"
+BY_EDIT_KIND = "paper restorer, version 3"
+NOISE_KIND = "paper noise restorer"
+NETWORKS: dict[str, type[NoiseRestorer | SignRestorer]] = {
+    KIND: SignRestorer,
+    GATED_KIND: GatedRestorer,
+    BY_EDIT_KIND: SignRestorer,
+    NOISE_KIND: NoiseRestorer,
+}
 HIDDEN_UNITS = 100
 
 
@@ -65,17 +73,21 @@ class PaperCard(BaseModel, frozen=True):
     model: str | None = None
     inversion_steps: int | None = None
 
-    def build(self, seed: int = 0, *, gated: bool = False) -> SignRestorer:
-        kind = GatedRestorer if gated else SignRestorer
-        return weights.initialised(lambda: kind(self.shape[0], self.width), seed)
+    def build(self, seed: int = 0, kind: str = KIND) -> Any:
+        """The network of a kind of file, untrained."""
+        return weights.initialised(lambda: NETWORKS[kind](self.shape[0], self.width), seed)
 
 
 @dataclass(frozen=True)
 class PaperRestorer:
-    """Once calibrated, it has a `fuser`, and in `negatives` the fused scores (N,) of unmarked images."""
+    """A key's network, with its calibration if it needs one.
+
+    A calibrated sign restorer has a `fuser`, and in `negatives` the fused scores of unmarked images:
+    (E, N) under each standard edit, or in files before version 3 (N,) under a mix of edits.
+    """
 
     card: PaperCard
-    network: SignRestorer
+    network: NoiseRestorer | SignRestorer
     fuser: Fuser | None = None
     negatives: Tensor = field(default_factory=lambda: torch.empty(0))
 
@@ -84,22 +96,36 @@ class PaperRestorer:
         """Such a restorer also has its pictures inpainted before they are inverted."""
         return isinstance(self.network, GatedRestorer)
 
+    @property
+    def is_calibrated_by_edit(self) -> bool:
+        return self.negatives.ndim == 2
+
+    @property
+    def _kind(self) -> str:
+        if isinstance(self.network, NoiseRestorer):
+            return NOISE_KIND
+        if self.is_gated:
+            return GATED_KIND
+        return BY_EDIT_KIND if self.is_calibrated_by_edit else KIND
+
     def save(self, path: Path) -> None:
         tensors = weights.prefixed("network", self.network.state_dict())
         if self.fuser:
             tensors |= weights.prefixed("fuser", asdict(self.fuser))
             tensors["negatives"] = self.negatives
-        weights.save(path, GATED_KIND if self.is_gated else KIND, self.card, tensors)
+        weights.save(path, self._kind, self.card, tensors)
 
     @classmethod
     def load(cls, path: Path, key: Key, device: torch.device) -> Self:
-        gated = weights.kind_of(path) == GATED_KIND
-        card, tensors = weights.load(path, GATED_KIND if gated else KIND, PaperCard)
+        kind = weights.kind_of(path)
+        if kind not in NETWORKS:
+            kind = KIND  # Loading then says what is wrong with the file.
+        card, tensors = weights.load(path, kind, PaperCard)
         if card.key_id != key.id:
             raise RestorerError(
                 f"{path} was made for key {card.key_id}, not {key.id}; train one for this key."
             )
-        network = card.build(gated=gated)
+        network = card.build(kind=kind)
         network.load_state_dict(weights.under("network", tensors))
         network.to(device).eval()
         if "negatives" not in tensors:

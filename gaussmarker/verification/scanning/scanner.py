@@ -26,6 +26,7 @@ class Scanner:
         self._base = base
         keys = [Key.load(path) for path in scan.keys]
         restorer = chosen_restorer(scan.restorer, scan.keys[0])
+        beside = [chosen_restorer(None, path) for path in scan.keys]
         self._ledger = None
         if scan.ledger is not None:
             from gaussmarker.ledger import Ledger
@@ -50,6 +51,7 @@ class Scanner:
             originals=scan.originals,
             trust=trust,
             restorer=restorer,
+            own_restorers=dict(zip(keys, beside, strict=True)),
             model=model,
             track=track,
         )

@@ -16,7 +16,7 @@ class Scan:
     """The options of `gaussmarker verify`. Whichever process reads the images opens these files.
 
     Attributes:
-        keys: Key files. The first is the one whose restorer is used.
+        keys: Key files. The first one's restorer is used, and each `paper` key's own.
         model: Needed for a `paper` key, and for most images of the `pilot` mark's version 1.
         restorer: A file made by `train`; by default the one beside the first key, or else the one
             that ships for the model. False uses none.

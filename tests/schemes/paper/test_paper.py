@@ -156,7 +156,7 @@ def test_each_ablation_marks_its_own_domain_alone():
 
 @pytest.mark.parametrize("domain", [None, "frequency"])
 @pytest.mark.parametrize(
-    "noise", [gaussian(1, 3, 32, 32), torch.ones(1, 3, 32, 32)], ids=["a", "b"]
+    "noise", [gaussian(1, 3, 32, 32), 9 + gaussian(1, 3, 32, 32).cumsum(3)], ids=["a", "b"]
 )
 def test_a_fresh_keys_p_value_is_exact_over_keys(domain, noise, monkeypatch):
     monkeypatch.setattr("gaussmarker.schemes.paper.read.DECOY_RINGS", 199)
@@ -177,6 +177,20 @@ def test_a_rank_among_negatives_is_a_valid_p_value_even_with_ties():
     p_values = np.array([rank_p_value(float(row[0]), row[1:]) for row in scores])
     assert 0 < np.mean(p_values <= 0.1) <= 0.1
     assert rank_p_value(math.inf, scores[0]) == 1 / 101
+
+
+def test_a_rank_holds_under_the_edit_whose_negatives_score_highest():
+    negatives = gaussian(9, 200) + 3 * (torch.arange(9) == 4)[:, None]
+    p_values = np.array([rank_p_value(float(x), negatives) for x in gaussian(500, seed=1) + 3])
+    assert 0.05 < np.mean(p_values <= 0.1) < 0.15
+
+
+def test_no_frequency_key_takes_most_faint_noise_for_its_ring(monkeypatch):
+    monkeypatch.setattr("gaussmarker.schemes.paper.read.DECOY_RINGS", 199)
+    faint = 0.01 * gaussian(12, 3, 16, 16)
+    for number in range(30):
+        key = key_number(number, scheme="paper", domain="frequency")
+        assert sum(map(bool, detect(faint, key, fpr=0.1))) <= 6
 
 
 def test_the_fusers_plain_numbers_score_as_scikit_learn_does():

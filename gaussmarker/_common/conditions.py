@@ -1,4 +1,4 @@
-"""The edits that the bench applies, and their strengths."""
+"""The edits that a mark is measured under, and their strengths."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
