@@ -22,8 +22,9 @@ def _verdict_and_layer(reading: ImageReading) -> tuple[str, str | None]:
         if said and said.state == "trusted" and said.generated:
             return "declared_generated", "credentials"
         return "not_found", None
-    if any(each.match == "different_content" for each in reading.marks):
-        return "different_content", "ledger"
+    for doubt in "different_content", "cannot_tell":
+        if any(each.match == doubt for each in reading.marks):
+            return doubt, "ledger"
     if reading.basis == "pilot":
         return "pilot_alone", "mark"
     return "marked", "mark" if reading.basis in ("payload", "score") else "ledger"
