@@ -112,7 +112,7 @@ def test_a_moved_mark_borrows_no_manifest_and_a_tie_is_not_told_to_strangers(own
 
     ledger, (first, second) = owner.backend.ledger, issued.records
     reading = ImageReading(True, 0, 9, record=first, match="edited", similarity=0.9)
-    assert found(False, match="different_content") == set()
+    assert found(False, match="different_content") == found(False, match="cannot_tell") == set()
     assert found(False, tied=(second.id,)) == set(ids)
     assert found(True, tied=(second.id,)) == set()
     assert found(True, others=(replace(reading, record=second),)) == set(ids)

@@ -91,6 +91,7 @@ def test_a_weak_or_a_moved_mark_is_never_signed_as_marked(owner, issued):
     for reading, said in (
         (replace(found, basis="pilot"), ("pilot_alone", "mark")),
         (moved, ("different_content", "ledger")),
+        (replace(moved, match="cannot_tell"), ("cannot_tell", "ledger")),
         (replace(found, others=(moved,)), ("different_content", "ledger")),
         (replace(moved, basis="ledger", match="edited"), ("marked", "ledger")),
         (ImageReading(False, 1, 0, credentials=Credentials("trusted")), ("not_found", None)),
