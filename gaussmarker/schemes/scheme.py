@@ -60,6 +60,10 @@ class Scheme(Protocol):
     ) -> list[Detector]:
         """From cheap to dear. There may be none that works without a model."""
 
+    def beside(self, evidence: Evidence) -> list[Evidence]:
+        """The key's further payloads in the picture that this one was read from, as in a blend."""
+        return []
+
     def objection(self, key: Key, shape: Shape | None = None) -> str | None:
         """Why an earlier version must serve this key or noise, to follow the words "Version 2"."""
         return None

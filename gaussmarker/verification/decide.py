@@ -68,12 +68,14 @@ def decide(
         return ImageReading(False, p_value, score, **scores)
     basis = "payload" if evidence.payload else evidence.basis
     traced, record_p_value = trace.exact(evidence.key) if trace else Traced(), None
-    if traced.record:
+    # A recorded picture may hold its parent's mark too.
+    if traced.record and evidence.serial in (None, traced.record.serial):
         basis = "ledger" if basis == "pilot" else basis
         evidence = replace(evidence, payload=traced.record.payload, serial=traced.record.serial)
     elif trace:
         if guess and guess[1] <= WRONG_RECORD_RATE:
             basis, (evidence, record_p_value) = "ledger", guess
+        traced = Traced()
         if evidence.code and evidence.outline:
             traced = trace.compared(evidence.key.id, evidence.code, evidence.outline)
     size = evidence.canvas

@@ -47,6 +47,7 @@ def _corners(picture: Any, page: Any) -> Outline:
 
 def _copied(bitmap: Any) -> Image:
     picture = laid_over(bitmap.to_pil()).copy()
+    bitmap.warn_on_close = False  # Nothing refers to its memory any more.
     bitmap.close()
     return picture
 

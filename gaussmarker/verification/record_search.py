@@ -17,7 +17,7 @@ from gaussmarker.verification import sightings
 from gaussmarker.verification.decide import WRONG_RECORD_RATE, by_its_hash, by_its_test
 from gaussmarker.verification.open_still import OpenStill
 from gaussmarker.verification.regions.region import SAME_PLACE, shared
-from gaussmarker.verification.results import ImageReading
+from gaussmarker.verification.results import ImageReading, Match
 from gaussmarker.verification.sightings import Sighting
 from gaussmarker.verification.tracing import is_in_pixels
 
@@ -55,7 +55,7 @@ class RecordSearch:
         """
         whole = still.regions[0]
         trace = still.trace(self._ledger, whole.region, whole.picture)
-        named = {each.key_id for each in found[0] if each.record}
+        named = {each.key_id for each in found[0] if each.match == "exact"}
         exact = (trace.exact(key) for key in self._keys if key.id not in named)
         hashed = [by_its_hash(each) for each in exact if each.record]
         marks, resembles = [still.located(each, whole.region) for each in hashed], []
@@ -102,7 +102,7 @@ class RecordSearch:
             records = [each for each in own.values() if each.settings.get("mark_version") == 2]
             if not records:
                 continue
-            e_values = self._e_values(sighting.framed(), key, records)
+            e_values = self._e_values(sighting.framed, key, records)
             for record, e_value in zip(records, e_values, strict=True):
                 if e_value * share * rate < 1:  # That saves counting the ledger.
                     continue
@@ -125,9 +125,10 @@ class RecordSearch:
             return
         is_subtracted = sighting.original is not None
         is_piece = is_subtracted and sighting.region != still.regions[0].region
-        if is_subtracted and sighting.is_alike and traced.match != "edited":
+        if is_subtracted and traced.match != "edited":
             # A small crop covers few of a fingerprint's cells. The original is the better judge.
-            traced = replace(traced, match="edited", changed=None)
+            match: Match = "edited" if sighting.is_alike else "cannot_tell"
+            traced = replace(traced, match=match, changed=None)
         if is_piece:  # What was left out may be a page, or a part that was painted over.
             traced = replace(traced, changed=None)
         basis: Basis = "original" if is_subtracted else "ledger"

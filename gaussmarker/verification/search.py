@@ -20,6 +20,7 @@ from gaussmarker._common.images import ImageSource, held
 from gaussmarker.credentials import Binding, Credentials, Trust, read_credentials
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.ledger.fingerprint import file_sha256, pixels_sha256
+from gaussmarker.schemes import registry
 from gaussmarker.schemes.detector import Detector
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box, Size
@@ -210,9 +211,9 @@ class Search:
         return list(scaled.values())
 
     def _readings(self, still: OpenStill) -> list[ImageReading]:
-        """One for each key in each region that it was searched in, and those that the ledger adds."""
+        """Those of each key in each region that it was searched in, and those that the ledger adds."""
         found = [
-            [self._reading(still, searched, key) for key in searched.found]
+            [each for key in searched.found for each in self._decided(still, searched, key)]
             for searched in still.regions
         ]
         readings = [
@@ -225,12 +226,13 @@ class Search:
             readings = [replace(readings[0], resembles=resembles), *readings[1:], *further]
         return [still.place.of(each, still.size) if each.marked else each for each in readings]
 
-    def _reading(self, still: OpenStill, searched: RegionSearch, key: Key) -> ImageReading:
-        evidence, picture = searched.best(key)
-        if self._ledger is None:
-            return decide(evidence, self._fpr, searched.searches)
-        trace = still.trace(self._ledger, searched.region, picture)
-        return decide(evidence, self._fpr, searched.searches, trace, self._codes)
+    def _decided(self, still: OpenStill, searched: RegionSearch, key: Key) -> list[ImageReading]:
+        """A key's best reading in a region, and the further payloads of a blend."""
+        best, picture = searched.best(key)
+        scheme = registry.scheme(key.scheme, best.version)
+        found = [best, *scheme.beside(best)] if best.payload else [best]
+        trace = still.trace(self._ledger, searched.region, picture) if self._ledger else None
+        return [decide(each, self._fpr, searched.searches, trace, self._codes) for each in found]
 
     def _conclude(self, file: OpenFile) -> ImageReading:
         readings, sizes = [], []

@@ -4,9 +4,8 @@ A test holds at any pose that owes nothing to the mark under test. Each way to a
 own does not, or counts the poses that the mark could have led to.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,7 +47,7 @@ class Sighting:
 
     Attributes:
         picture: The region, scaled.
-        framed: Makes what their marks are tested in.
+        framed: What their marks are tested in.
         share: Its share of the rate for all the sightings against originals, or for all the others.
         is_alike: Whether the region surely looks like them.
         original: What has been subtracted, if anything.
@@ -58,7 +57,7 @@ class Sighting:
     region: Region
     picture: Image
     outline: Outline
-    framed: Callable[[], Framed]
+    framed: Framed
     share: float
     is_alike: bool = True
     original: Framed | None = None
@@ -67,7 +66,7 @@ class Sighting:
 def _plain(
     records: "Sequence[Record]", searched: RegionSearch, outline: Outline, share: float
 ) -> Sighting:
-    laid = cache(partial(framed, searched.picture, outline))
+    laid = framed(searched.picture, outline)
     return Sighting(
         records, searched.region, searched.picture, outline, laid, share * searched.share
     )
@@ -87,9 +86,9 @@ def beside_marks(
         alike = ledger.resembling(thumbnail(record.fingerprint), limit=MAX_ALIKE)
         others = [each for each in alike if each.code not in done]
         done.update(each.code for each in others)
-        yield _plain(
-            others, searched, WHOLE if is_exact else reading.outline or WHOLE, 1 / len(named)
-        )
+        if others:
+            outline = WHOLE if is_exact else reading.outline or WHOLE
+            yield _plain(others, searched, outline, 1 / len(named))
 
 
 def _likeliest_turn(picture: Image, recorded: Image) -> Outline:
@@ -148,7 +147,7 @@ def _subtracted(
             break
     is_alike = len(alignment.matched) >= SURE_MATCHES and likeness >= LEAST_LIKENESS
     small = scaled_to_compare(picture, outline)
-    return Sighting(records, region, small, outline, lambda: rest, share, is_alike, original)
+    return Sighting(records, region, small, outline, rest, share, is_alike, original)
 
 
 def against_originals(

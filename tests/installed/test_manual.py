@@ -36,7 +36,7 @@ GIVEN = {
     "restorers": [own.tiny_ddpm, own.comfyui_output, own.photographs],
     "results": [own.tiny_ddpm],
     "scale": [own.keys, own.images, own.works, own.tiny_vlms],
-    "verifying": [own.keys, own.images],
+    "verifying": [own.keys, own.images, own.pictures],
     "watermarking": [own.small_latent, own.comfyui_output, own.tiny_sdxl],
     "works": [own.films],
 }

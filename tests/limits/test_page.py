@@ -81,6 +81,8 @@ ROWS = {
     "A path in `--files-from`": ["gaussmarker._common.discovery:MAX_PATH_BYTES"],
     "A line of a scan's results": ["gaussmarker.verification.scanning.journal:MAX_LINE_BYTES"],
     "`--workers`": ["gaussmarker._common.cluster.connecting:MAX_WORKERS"],
+    "Originals to search": ["gaussmarker.verification.originals.collection:MAX_ORIGINALS"],
+    "Records of one picture that are tested": ["gaussmarker.verification.sightings:MAX_ALIKE"],
     "Images in an evidence report": ["gaussmarker.verification.results:MAX_REPORT_IMAGES"],
     "A record's prompt": ["gaussmarker.ledger.record:MAX_PROMPT"],
     "A record's fields": ["gaussmarker.ledger.record:MAX_FIELDS"],

@@ -23,6 +23,7 @@ from gaussmarker.schemes.known import KnownMark
 from gaussmarker.schemes.pilot.payload import Message, variety
 from gaussmarker.schemes.pilot.v2.layout import plan_for
 from gaussmarker.verification.framing import framed
+from gaussmarker.verification.gathering import beside_others
 from gaussmarker.verification.originals import collection
 from gaussmarker.verification.originals.cache import cache_path
 from gaussmarker.verification.originals.collection import Originals
@@ -76,6 +77,33 @@ def spliced(left, right):
 def test_a_blend_and_a_splice_name_both_customers_and_no_other(sold, join):
     reading = Verifier(KEY, ledger=sold.ledger).verify(JPEG(join(*sold.copies[:2]), None))
     assert (customers(reading), reading.resembles) == (["A", "B"], ())
+
+
+def test_with_no_ledger_a_turned_blend_gives_both_payloads_and_a_plain_copy_one(sold):
+    blend = Image.blend(*sold.copies[:2], 0.5).rotate(20, Image.Resampling.BICUBIC)
+    payloads = {each.payload for each in Verifier(KEY).verify(blend).marks}
+    assert payloads == {each.payload for each in sold.records[:2]}
+    assert Verifier(KEY).verify(sold.copies[0]).others == ()
+
+
+def test_a_record_whose_share_of_a_blend_is_too_faint_to_decode_is_named_too(sold):
+    blend = JPEG(Image.blend(*sold.copies[:2], 0.15), None)
+    reading = Verifier(KEY, ledger=sold.ledger).verify(blend)
+    assert [(each.record, each.basis) for each in reading.marks] == [
+        (sold.records[0], "payload"),
+        (sold.records[1], "ledger"),
+    ]
+
+
+def test_a_copy_that_was_marked_again_comes_before_its_parent(sold, tmp_path):
+    with Ledger(tmp_path / "ledger.db", create=True) as ledger:
+        ledger.add(sold.records)
+        marker = Marker(None, KEY, ledger=ledger)
+        [child] = marker.mark(sold.copies[:1], fields={"customer": "D"}, again=True)
+        for copy in child.file, JPEG(child.image, None):
+            first, parent = marker.verify(copy).marks
+            assert (first.record, parent.record) == (child.record, sold.records[0])
+            assert "was made from" in beside_others(parent, [first, parent])
 
 
 def test_the_table_shows_each_records_fields_and_says_that_it_may_be_a_blend(sold, command):

@@ -51,13 +51,14 @@ def document_of(*pages):
     return document
 
 
-def test_a_picture_that_is_drawn_tiny_is_read_as_it_is_stored(made, ledger, tmp_path, command):
+def test_a_tiny_picture_is_read_as_it_is_stored(made, ledger, tmp_path, command, caplog):
     document_of([], [(made.images[0], (200, 20, 30, 20))]).save(tmp_path / "deck.PDF")
     KEY.save(key := tmp_path / ".key")
     outcome = command(main, "verify", "--key", key, "--ledger", ledger, tmp_path, "--json")
     line = json.loads(outcome.out)
     assert (line["page"], line["region"], line["others"]) == (2, [400, 320, 460, 360], [])
     assert (line["record"]["id"], line["record"]["match"]) == (made.records[0].id, "exact")
+    assert caplog.text == ""
 
 
 def test_a_picture_that_is_stored_in_strips_is_read_from_its_page(made):

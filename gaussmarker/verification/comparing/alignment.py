@@ -42,7 +42,7 @@ def resized(cells: Array, side: int) -> Array:
     return np.asarray(cv2.resize(cells, (side, side), interpolation=method))
 
 
-def _relief(cells: Array, known: Array, sigma: float) -> Array:
+def relief(cells: Array, known: Array, sigma: float) -> Array:
     """Brightness at an even contrast, so that a caption's letters count no more than a cloud."""
     luma = smoothed(cells @ LUMA, sigma / 3, known)
     detail = luma - smoothed(luma, sigma, known)
@@ -128,7 +128,7 @@ class Placed:
             )
             to_shares, mask = _from_cells(side), (counted > 0.5).astype(np.uint8)
             warp = (np.linalg.inv(to_shares) @ step @ to_shares).astype(np.float32)
-            wanted, seen = (_relief(each, shown, 3) for each in (wanted, seen))
+            wanted, seen = (relief(each, shown, 3) for each in (wanted, seen))
             free = warp if motion == cv2.MOTION_HOMOGRAPHY else warp[:2]
             try:
                 cv2.findTransformECC(wanted, seen, free, motion, stop, mask, 1)

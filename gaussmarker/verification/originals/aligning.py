@@ -10,7 +10,8 @@ from gaussmarker.verification.comparing.alignment import CORNERS, Array
 from gaussmarker.verification.originals.features import Features
 
 # A match counts if its descriptors are this much nearer than the next best (Lowe's ratio test).
-RATIO = 0.85
+# A copy of few features can spare none, and its wrong matches are few enough to be sorted out.
+RATIO, FEW_FEATURES = 0.85, 150
 # A pose explains a match if it is off by no more than this many of the original's reduced pixels.
 TOLERANCE = 3.0
 LEAST_MATCHES = 4
@@ -33,7 +34,8 @@ def _matched(copy: Features, original: Features) -> tuple[Array, Array]:
     rows, nearest = np.arange(len(squares)), squares.argmin(1)
     least = squares[rows, nearest]
     squares[rows, nearest] = np.inf
-    sure = np.flatnonzero(least < RATIO**2 * squares.min(1))
+    ratio = RATIO if len(rows) > FEW_FEATURES else 1
+    sure = np.flatnonzero(least <= ratio**2 * squares.min(1))
     sure = sure[least[sure].argsort()]
     _, first = np.unique(original.points[nearest[sure]].round(), axis=0, return_index=True)
     return copy.points[sure[first]], original.points[nearest[sure[first]]]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from gaussmarker.schemes.known import Framed
-from gaussmarker.verification.comparing.alignment import Array, _relief, smoothed
+from gaussmarker.verification.comparing.alignment import Array, relief, smoothed
 from gaussmarker.verification.comparing.changes import explained
 
 # In the frame's pixels: the blur of each step that straightens the copy, and how far around it looks.
@@ -20,7 +20,7 @@ def _straightened(copy: Framed, original: Array) -> Framed:
     places = np.mgrid[: len(original), : len(original)][::-1].transpose(1, 2, 0).astype(np.float32)
     moved = copy
     for blur in STEPS:
-        ours, theirs = (_relief(each, moved.known, blur) for each in (moved.levels, original))
+        ours, theirs = (relief(each, moved.known, blur) for each in (moved.levels, original))
         down, across = np.gradient((ours + theirs) / 2) * cv2.erode(moved.known, np.ones((3, 3)))
         error = theirs - ours
         products = across**2, across * down, down**2, across * error, down * error
@@ -54,6 +54,6 @@ def difference(copy: Framed, original: Array) -> tuple[Framed, float]:
     # Light that falls unevenly on a print scales its detail.
     shared, power = (_spread((each * detail).sum(2), LIGHT_REACH) for each in (rest, detail))
     rest -= (shared / (power + LEAST_POWER))[..., None] * detail
-    ours, theirs = (_relief(each, copy.known, 6).ravel() for each in (copy.levels, original))
+    ours, theirs = (relief(each, copy.known, 6).ravel() for each in (copy.levels, original))
     likeness = ours @ theirs / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-6)
     return Framed(rest, copy.known, is_difference=True), float(likeness)

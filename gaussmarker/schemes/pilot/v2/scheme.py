@@ -34,7 +34,9 @@ from gaussmarker.schemes.pilot.v2.noise.directions import directions_of, named_d
 from gaussmarker.schemes.pilot.v2.noise.inject import inject, write_pilot
 from gaussmarker.schemes.pilot.v2.noise.second_look import AutoencoderDetector
 from gaussmarker.schemes.pilot.v2.reading import known
+from gaussmarker.schemes.pilot.v2.reading.blends import further_payloads
 from gaussmarker.schemes.pilot.v2.reading.detector import FieldDetector
+from gaussmarker.schemes.pilot.v2.reading.evidence import FieldEvidence
 from gaussmarker.schemes.pilot.v2.reading.restorer import restorers_for
 from gaussmarker.schemes.scheme import PixelScheme
 from gaussmarker.types import MarkedNoise, Shape, shape_text
@@ -87,6 +89,10 @@ class FieldPilot(PixelScheme):
         if pipeline is None or shipped(pipeline.name):
             return [first]
         return [first, AutoencoderDetector(pipeline, first)]
+
+    def beside(self, evidence: Evidence) -> list[Evidence]:
+        assert isinstance(evidence, FieldEvidence)
+        return list(further_payloads(evidence))
 
     def warnings(self, sizes: object, canvas: object) -> list[str]:
         return []
