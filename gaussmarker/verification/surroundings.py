@@ -17,7 +17,7 @@ COMPARED_SIDE = 384
 LEAST_BEYOND = 0.04
 # A pixel within this many levels of the page's colour is the page's.
 SAME_COLOUR = 10
-# As a share of the side. The outermost cells are never compared, so no part quite reaches one.
+# As a share of the side. A crop's outermost cells are never compared, so no part quite reaches one.
 NEAR_A_SIDE = 0.05
 
 

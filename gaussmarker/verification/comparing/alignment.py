@@ -21,8 +21,6 @@ MOST_CORRECTION = 0.15
 LEAST_NUDGE, MOST_NUDGE = 0.001, 0.04
 # The powers of x and y in the polynomial by which a picture is bent, as paper is.
 POWERS = np.array([(x, y) for x in range(4) for y in range(4 - x)])
-# A picture that reaches this many cells beyond the original's edge shows what surrounds that.
-BEYOND = 0.15
 # The side in cells of each step of a search, and the motion that it allows.
 SEARCHES = (24, cv2.MOTION_AFFINE), (36, cv2.MOTION_HOMOGRAPHY), (72, cv2.MOTION_HOMOGRAPHY)
 
@@ -64,10 +62,6 @@ def _grid(steps: Array) -> Array:
     return np.dstack(np.meshgrid(steps, steps)).astype(np.float32)
 
 
-def _centres(side: int) -> Array:
-    return (np.arange(side) + 0.5) / side
-
-
 @dataclass(frozen=True, eq=False)
 class Placed:
     """A picture (h, w, 3), and the way from shares of the original to shares of it.
@@ -95,8 +89,7 @@ class Placed:
     def cells(self, side: int) -> tuple[Array, Array]:
         """The picture as a thumbnail (side, side, 3), and 1 for each cell that it alone fills, else 0.
 
-        What surrounds the original may reach into its outer cells, so those count only where the
-        picture ends with the original.
+        What surrounds the original may reach into its outermost cells, so those never count.
         """
         height, width, _ = self.pixels.shape
         # There is a further ring of places, so that those between them need no extrapolation.
@@ -107,11 +100,9 @@ class Placed:
         )
         places = np.ascontiguousarray(places[fine:-fine, fine:-fine])
         colours = cv2.remap(self.pixels, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        places = self._mapped(_grid(np.r_[-BEYOND / side, _centres(side), 1 + BEYOND / side]))
-        is_shown = ((places > 0) & (places < 1)).all(2)
-        is_clear = is_shown == np.pad(np.ones((side, side), bool), 1)
-        known = cv2.erode(is_clear.astype(np.float32), np.ones((3, 3), np.uint8))
-        return resized(np.asarray(colours), side), np.asarray(known[1:-1, 1:-1], np.float32)
+        is_shown = ((ringed > 0) & (ringed < 1)).all(2)[1:-1, 1:-1].astype(np.float32)
+        known = cv2.erode(is_shown, np.ones((3, 3), np.uint8), borderValue=(0,))
+        return resized(np.asarray(colours), side), np.asarray(known, np.float32)
 
     def searched(self, recorded: Array, weights: Array | float = 1) -> Self:
         """Moved roughly to a place nearby that fits a thumbnail, from coarse to fine, if there is one.
@@ -143,7 +134,7 @@ class Placed:
     def nudged(self, seen: Array, expected: Array, weights: Array) -> Self:
         """Bent by one step of Gauss and Newton, towards where its cells are as expected, or itself."""
         side = len(seen)
-        terms = _terms(_grid(_centres(side))).reshape(side**2, -1)
+        terms = _terms(_grid((np.arange(side) + 0.5) / side)).reshape(side**2, -1)
         down, across = np.gradient(side * (seen + expected) @ LUMA / 2)
         jacobian = np.concatenate([each.ravel() * terms.T for each in (across, down)])
         weighted = jacobian * weights.ravel()

@@ -10,8 +10,12 @@ from gaussmarker.verification.comparing.alignment import LUMA, Array, smoothed
 LEAST_DIFFERENCE, USUAL_ERRORS = 2.0, 4.0
 # The usual error counts up to this, or a picture that differs everywhere would show no change.
 MOST_USUAL = 4.0
+# It must be this many more off in a corner, where the light is fitted from one side alone.
+IN_A_CORNER = 8
 # So much of a cell's width is put down to alignment.
 SLACK = 0.25
+# So much of the contrast around a cell is put down to what scaling does to fine lines.
+SOFTENING = 0.1
 # A part of fewer cells is not shown.
 LEAST_CELLS = 8
 # With fewer cells to compare, a filter cannot be told from a change.
@@ -43,7 +47,7 @@ def explained(
     tones = [np.ones_like(x), colours, colours**2, colours * np.roll(colours, 1, 2), colours**3]
     blur = colours - smoothed(colours, 1), luma - smoothed(luma[..., 0], 2)[..., None]
     vignette = far, far**2, far * colours, far**2 * luma
-    light = x, y, x * luma, y * luma
+    light = x, y, x * y, x**2, x * luma, y * luma
     terms = np.concatenate([*tones, *blur, *vignette, *light], 2).reshape(side**2, -1).astype(float)
     # Every fit trusts the places that the last one explained. The first trusts like slopes.
     ours, theirs = (np.concatenate(np.gradient(each, axis=(0, 1)), 2) for each in (seen, recorded))
@@ -65,19 +69,23 @@ def explained(
 
 def changed_cells(seen: Array, known: Array, expected: Array) -> NDArray[np.bool_]:
     """Of two thumbnails (side, side, 3) that are lined up."""
+    contrast = cv2.morphologyEx(expected, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     seen, expected = (smoothed(each, 0.7, known) for each in (seen, expected))
     slope = np.hypot(*np.gradient(expected, axis=(0, 1)))
     error = np.abs(seen - expected)
     usual = min(np.median(error.mean(2)[known > 0]), MOST_USUAL)
-    off = (error - SLACK * slope).mean(2) > LEAST_DIFFERENCE + USUAL_ERRORS * usual
+    excused = np.maximum(SLACK * slope, SOFTENING * contrast)
+    outwards = np.linspace(-1, 1, len(seen)) ** 2
+    least = LEAST_DIFFERENCE + USUAL_ERRORS * usual + IN_A_CORNER * np.outer(outwards, outwards)
+    off = (error - excused).mean(2) > least
     return off & (known > 0)
 
 
 def parts(changed: NDArray[np.bool_]) -> list[Array]:
     """The corners (n, 2) of each group of changed cells, in shares of the side, largest first."""
-    # A line of single cells is put down to alignment, unless it runs along the picture's rim.
-    rimmed = np.pad(changed, 1, "edge").astype(np.uint8)
-    solid = cv2.morphologyEx(rimmed, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))[1:-1, 1:-1]
+    # The outermost cells are not compared, and are taken to be as those beside them are.
+    changed = np.pad(changed[1:-1, 1:-1], 1, "edge")
+    solid = cv2.morphologyEx(changed.astype(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
     count, labels = cv2.connectedComponents(cv2.dilate(solid, np.ones((5, 5), np.uint8)))
     groups = [np.argwhere((labels == label) & changed)[:, ::-1] for label in range(1, count)]
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])

@@ -16,6 +16,8 @@ LINED_UP = 0.35
 FLAT = 1.0
 # It makes a chance agreement count for little.
 POWER = 4
+# Shading varies over more than this share of the side.
+SHADING = 0.08
 
 
 def blank(seen: Array, recorded: Array) -> Array:
@@ -34,6 +36,11 @@ def _vignetted(luma: Array, like: Array, known: Array) -> Array:
     terms = luma * (x**2 + y**2)[..., None] ** np.arange(3, dtype=np.float32)
     fit = np.linalg.lstsq(terms[known > 0], like[known > 0])[0]
     return terms @ fit if fit[0, 0] > 0 and fit[1:].sum() < 0 else luma
+
+
+def _evenly_lit(luma: Array, known: Array) -> Array:
+    """`luma` (side, side, 1) without its broad shading, as of the light on a print."""
+    return luma - smoothed(luma[..., 0], len(luma) * SHADING, known)[..., None]
 
 
 def _agreement(seen: Array, known: Array, recorded: Array) -> float:
@@ -55,13 +62,14 @@ def _agreement(seen: Array, known: Array, recorded: Array) -> float:
 
 
 def similarity(seen: Array, known: Array, recorded: Array, side: int = FIRST_SIDE) -> float:
-    """From 0 to 1: the best in colour, in grey and under a vignette, with `side` cells a side.
+    """From 0 to 1: the best in colour, in grey and evenly lit, with `side` cells a side.
 
     The default is the size that every fingerprint has, so that one rule judges them all.
     """
     known = (resized(known * (1 - blank(seen, recorded)), side) > 0.7).astype(np.float32)
     seen, recorded = resized(seen, side), resized(recorded, side)
     ours, theirs = (each @ LUMA[:, None] for each in (seen, recorded))
-    greys = ((ours, each) for each in (theirs, _vignetted(theirs, ours, known)))
+    shaded = _vignetted(theirs, ours, known)
+    greys = (ours, theirs), (_evenly_lit(ours, known), _evenly_lit(shaded, known))
     views = (seen, recorded), *((one.repeat(3, 2), other.repeat(3, 2)) for one, other in greys)
     return max(_agreement(one, known, other) for one, other in views)
