@@ -100,7 +100,7 @@ class Placed:
         )
         places = np.ascontiguousarray(places[fine:-fine, fine:-fine])
         colours = cv2.remap(self.pixels, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        is_shown = ((ringed > 0) & (ringed < 1)).all(2)[1:-1, 1:-1].astype(np.float32)
+        is_shown = np.asarray(((ringed > 0) & (ringed < 1)).all(2), np.float32)[1:-1, 1:-1]
         known = cv2.erode(is_shown, np.ones((3, 3), np.uint8), borderValue=(0,))
         return resized(np.asarray(colours), side), np.asarray(known, np.float32)
 
