@@ -8,7 +8,6 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from disco.frames.checking import check_source
-from disco.frames.display import Display
 from disco.frames.folder import read_frames
 from disco.frames.frame import Frame
 from disco.frames.manifest import FramesManifest, Origin, content_hash
@@ -17,11 +16,12 @@ from disco.frames.sources import MANIFEST, SHEET, find_videos, holds_video
 from disco.frames.survey import find_crop, plan_times, survey
 from disco.frames.table import write_table
 from disco.frames.video import Video
-from disco.works import MAX_SHOTS
+from disco.works import LONGEST_SIDE, MAX_SHOTS
 from disco.works.work import FRAMES_TABLE
 from gaussmarker._common import files
 from gaussmarker._common.images import encode_image
 from gaussmarker._common.sheets import Tile, contact_sheet
+from gaussmarker._common.video.display import Display
 from gaussmarker.errors import UserError
 
 MAX_SCENES = 200
@@ -126,7 +126,7 @@ def _pictures(
         if progress:
             progress(next(steps), total)
 
-    display, samples, crops = Display(), [], []
+    display, samples, crops = Display(LONGEST_SIDE), [], []
     for episode, path in enumerate(videos):
         with Video(path, timelines[episode]) as video:
             crops.append(find_crop(video, display))

@@ -7,8 +7,8 @@ from itertools import chain
 import av
 from av.video.frame import PictureType
 
-from disco.frames.stream import INSTANT, Packet, PictureStream
 from disco.frames.timeline import GAP, Timeline
+from gaussmarker._common.video.stream import INSTANT, Packet, PictureStream
 
 Shown = tuple[float, av.VideoFrame]
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disco.frames import measures
-from disco.frames.display import Display
 from disco.frames.video import Video
+from gaussmarker._common.video.display import Display
 from gaussmarker.errors import MarkWarning
 
 DENSEST, SPARSEST = 0.5, 4.0  # seconds between samples

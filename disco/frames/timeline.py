@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disco.frames.stream import REORDERED, Packet, PictureStream
+from gaussmarker._common.video.stream import REORDERED, Packet, PictureStream
 
 GAP = 10.0  # seconds with no picture, from which the clock is taken to have jumped
 SPARSEST_KEYFRAMES = 30.0  # seconds; seeking that lands further off may have met a jump
@@ -114,7 +114,7 @@ def _traced(pictures: PictureStream, packets: Iterable[Packet], start: float) ->
     # An MP4 lists all its pictures, and may store them anywhere.
     if position and not pictures.container.format.name.startswith("mov"):
         index = _INDEX_ENTRY * line.seconds / step
-        line.reach = min(1, (position + index) / pictures.path.stat().st_size)
+        line.reach = min(1, (position + index) / pictures.size)
     return line
 
 

@@ -10,12 +10,11 @@ from typing import Self
 import numpy as np
 
 from disco.frames.readers import Astray, SeekingReader, Shown, StraightReader
-from disco.frames.stream import PictureStream, refusal
 from disco.frames.timeline import Timeline, measure
+from gaussmarker._common.video.stream import PictureStream
 from gaussmarker.errors import UserError
 
 _SPOT_CHECKS = 8
-_MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 
 class Video:
@@ -42,15 +41,12 @@ class Video:
         return self.timeline.seconds
 
     def refusal(self, cause: str) -> UserError:
-        return refusal(self.path, cause)
+        return self._scout.refusal(cause)
 
     def check(self) -> None:
         """Refuse a file that ends before it says it does, or whose keyframes do not decode."""
+        self._scout.refuse_if_cut_off()
         stated = self._scout.stated_end()
-        if self._is_cut_off(stated):
-            raise self.refusal(
-                f"it is cut off before its {stated:.0f} s; get a whole copy, or remux it if it is one"
-            )
         times = np.linspace(0, max(stated, 0), _SPOT_CHECKS, endpoint=False).tolist()
         # What seeking cannot reach is left to the survey, which reads it another way.
         with self._reopened() as pictures, suppress(Astray):
@@ -83,32 +79,3 @@ class Video:
 
     def _reopened(self) -> PictureStream:
         return PictureStream(self.path, self._scout.origin)
-
-    def _is_cut_off(self, stated: float) -> bool:
-        """The data of any stream may reach the stated end. A joinable format only guesses one."""
-        scout = self._scout
-        if scout.is_joinable or not (last := scout.keyframe_before(stated)):
-            return False
-        scout.seek(last[0])
-        end, last_byte = 0.0, 0
-        for packet in scout.packets(all_streams=True):
-            last_byte = max(last_byte, (packet.pos or 0) + packet.size)
-            if (time := scout.time(packet)) is not None:
-                end = max(end, time + float((packet.duration or 0) * (packet.time_base or 0)))
-        if end >= stated - max(0.5, min(0.01 * stated, 5)):
-            return False
-        return not (
-            scout.container.format.name.startswith("matroska") and self._is_whole(last_byte)
-        )
-
-    def _is_whole(self, last_byte: int) -> bool:
-        """A Matroska file states its size, which tells a wrong duration from a lost end."""
-        with self.path.open("rb") as file:
-            field = file.read(256).partition(_MATROSKA_SEGMENT)[2] or b"\xff"
-        width = (
-            9 - field[0].bit_length()
-        )  # Its first set bit marks its width, and all ones "unknown".
-        marker = 1 << 7 * width
-        stated, size = int.from_bytes(field[:width]) - marker, self.path.stat().st_size
-        # A download may take its full size at once, and fill it later.
-        return stated != marker - 1 and stated < size and last_byte > 0.9 * size

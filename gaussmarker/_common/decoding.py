@@ -241,9 +241,7 @@ class PictureFile:
         if self._kind in _BY_PILLOW:
             return _BY_PILLOW[self._kind](io.BytesIO(self._data))
         if self._kind not in HEIC:
-            raise ImageError(
-                _NOT_READ.get(self._kind, "it is a video; save its frames as pictures")
-            )
+            raise ImageError(_NOT_READ.get(self._kind, "it is a video; give one of its frames"))
         try:
             import pillow_heif
         except ImportError:

@@ -15,6 +15,7 @@ from gaussmarker.errors import UserError
 SUFFIX = re.compile(
     r"\.(a?png|jpe?g|jpe|jfif|webp|tiff?|avif|bmp|gif|hei[cf]|hif|jxl|jp2|j2k)$", re.I
 )
+_DOCUMENT = re.compile(r"\.(pdf|mp4|m4v|mov|webm|mkv|avi)$", re.I)
 MAX_PATH_BYTES = 65_536
 # A disk's or a file server's own folders. They are closed to users, or hold previews and rubbish.
 _SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "#recycle", "@eaDir"}
@@ -40,7 +41,7 @@ def find_images(
     Args:
         passed_over: Told of each link to a folder, and each file that is not named as an image.
             Hidden files and folders, and a disk's own, are left out without a word.
-        documents: Yield PDF files too.
+        documents: Yield PDF files and videos too.
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError("find_images takes several paths; pass a list.")
@@ -48,7 +49,7 @@ def find_images(
     def is_wanted(entry: os.DirEntry[str]) -> bool:
         if not is_visible(entry.name):
             return False
-        is_document = documents and entry.name.lower().endswith(".pdf")
+        is_document = documents and _DOCUMENT.search(entry.name)
         if (is_document or SUFFIX.search(entry.name)) and _is_file(entry):
             return True
         passed_over(entry.path)

@@ -2,13 +2,19 @@
 
 import errno
 import hashlib
+import io
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from filelock import FileLock
+
+Content = bytes | Path  # A file in memory, or one on the disk that may be too large for it.
 
 STAGED = re.compile(r"\.[0-9a-f]{16}\.part")  # The name of what a killed write leaves behind.
 
@@ -40,6 +46,19 @@ def _staged(path: Path, private: bool, publish: Callable[[Path, Path], None]) ->
             staged.unlink(missing_ok=True)
 
 
+@contextmanager
+def locked(lock: Path) -> Iterator[None]:
+    """Wait for other threads and programs that hold a lock. Its file is gone afterwards."""
+    with named(lock.parent):
+        lock.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it as it is released.
+                lock.unlink()
+
+
 def check_writable(path: Path) -> None:
     """Raise now what a later write would, if its folder is read-only or its disk is full."""
     if path.is_dir():
@@ -66,10 +85,18 @@ def _add(staged: Path, path: Path) -> None:
         os.replace(staged, path)
 
 
-def create(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Write a new file, for its owner alone if `private`; raise `FileExistsError` if one is there."""
-    with _staged(path, private, _add) as file:
-        file.write(data)
+def create(path: Path, data: Content, *, private: bool = False) -> None:
+    """Write a new file, for its owner alone if `private`; raise `FileExistsError` if one is there.
+
+    A hidden file of ours, on the same disk, is linked or else moved.
+    """
+    if isinstance(data, Path) and data.name.startswith("."):
+        with named(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _add(data, path)
+        return
+    with _staged(path, private, _add) as file, opened(data) as source:
+        shutil.copyfileobj(source, file)
 
 
 def replacing(path: Path, *, private: bool = False) -> AbstractContextManager[BinaryIO]:
@@ -80,6 +107,16 @@ def replacing(path: Path, *, private: bool = False) -> AbstractContextManager[Bi
 def replace(path: Path, data: bytes, *, private: bool = False) -> None:
     with replacing(path, private=private) as file:
         file.write(data)
+
+
+def opened(content: Content) -> BinaryIO:
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def start_of(content: Content) -> bytes:
+    """Enough of a file to tell its kind."""
+    with opened(content) as file:
+        return file.read(256)
 
 
 def sha256(path: str | os.PathLike[str]) -> str:

@@ -4,6 +4,8 @@ import re
 import zlib
 from collections.abc import Iterator
 
+from gaussmarker._common.files import Content, start_of
+
 PDF, UNKNOWN = "application/pdf", "application/octet-stream"
 
 _STARTS = {
@@ -21,14 +23,17 @@ _STARTS = {
     "image/vnd.adobe.photoshop": rb"8BPS",
     "image/x-canon-cr3": rb"....ftypcrx ",
     PDF: rb"%PDF-",
+    "video/quicktime": rb"....(ftypqt  |moov|mdat|wide)",
     "video/mp4": rb"....ftyp",
+    "video/webm": rb"\x1a\x45\xdf\xa3.{0,40}\x42\x82[\x84\x85]webm",
     "video/x-matroska": rb"\x1a\x45\xdf\xa3",
     "video/x-msvideo": rb"RIFF....AVI ",
 }
 PNG_HEADER_BYTES = 33  # The signature and the chunk IHDR.
 
 
-def media_type(data: bytes) -> str:
+def media_type(file: Content) -> str:
+    data = start_of(file)
     found = (name for name, start in _STARTS.items() if re.match(start, data, re.DOTALL))
     return next(found, UNKNOWN)
 

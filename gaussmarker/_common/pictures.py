@@ -87,6 +87,10 @@ def laid_over(picture: Image.Image, ground: str = "white") -> Image.Image:
     return shown
 
 
+def is_blank(shown: Image.Image) -> bool:
+    return all(high - low <= 2 for low, high in shown.getextrema())  # type: ignore[misc]
+
+
 def pixels_digest(size: tuple[int, int]) -> "hashlib._Hash":
     """The start of the hash of a picture's pixels. Its rows in RGB follow."""
     return hashlib.sha256("{}x{}:".format(*size).encode())
@@ -178,3 +182,5 @@ class Picture:
     lost: str | None = None
     # As the decoder gives them, by the names "exif", "xmp", "iptc" and "icc".
     blocks: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    # Those of the video whose frame it is.
+    tags: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ ROOM_PIXELS = 160_000_000
 
 _room = threading.Condition()
 _taken: list[int] = []
+_worker = threading.local()
 
 
 def cores() -> int:
@@ -30,7 +31,8 @@ def ahead(work: Callable[[T], R], items: Iterable[T], count: int, threads: int) 
     `items` is iterated in this thread. If that fails or is interrupted, the results of the earlier
     items are still yielded first.
     """
-    pool, started, left = ThreadPoolExecutor(threads), deque[Future[R]](), iter(items)
+    abandoned, started, left = threading.Event(), deque[Future[R]](), iter(items)
+    pool = ThreadPoolExecutor(threads, "", setattr, (_worker, "abandoned", abandoned))
     try:
         while True:
             try:
@@ -45,7 +47,14 @@ def ahead(work: Callable[[T], R], items: Iterable[T], count: int, threads: int) 
         while started:
             yield started.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """Long work calls it often, so that an interrupted `ahead` need not wait for its end."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def mark(
     ],
     out: options.OutOption,
     paths: Annotated[
-        list[str] | None, typer.Argument(help="Image files, and folders to search.")
+        list[str] | None, typer.Argument(help="Images, videos, and folders to search.")
     ] = None,
     format: Annotated[
         str,
@@ -72,7 +72,7 @@ def mark(
     scheduler: SchedulerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
-    """Save marked copies of finished pictures. Run again, it resumes.
+    """Save marked copies of finished pictures and videos. Run again, it resumes.
 
     Exits 0 if all are marked, 1 if some are only faintly, and 2 if any file is left out.
     """

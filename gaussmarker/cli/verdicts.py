@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gaussmarker._common import terminal
-from gaussmarker.reports.wording import counted, in_pixels, in_words
+from gaussmarker.reports.wording import counted, in_pixels, in_seconds, in_words
 from gaussmarker.verification.gathering import beside_others
 from gaussmarker.verification.results import FileResult, ImageReading, Summary
 
@@ -38,6 +38,8 @@ def _listed(ids: Sequence[str]) -> str:
 
 def _place(reading: ImageReading, is_one_of_several: bool) -> str:
     page = f", page {reading.page}" if reading.page else ""
+    if reading.span:
+        return f", {in_seconds(reading.span)}"
     return page + (f", region {_region(reading)}" if is_one_of_several else "")
 
 
@@ -76,6 +78,7 @@ def _cells(reading: ImageReading, path: str, several_keys: bool) -> dict[str, st
         "Payload": reading.payload.hex() if reading.payload else "",
         "Pose": str(reading.pose or ""),
         "Page": str(reading.page or ""),
+        "Time": in_seconds(reading.span) if reading.span else "",
         "Region": _region(reading) if reading.is_inside else "",
         "Record": _record(reading),
         "Fields": _fields(reading),

@@ -55,7 +55,7 @@ def verify(
         list[Path], typer.Option(metavar="KEYFILE", help="Made by `keygen`. May be repeated.")
     ],
     paths: Annotated[
-        list[str] | None, typer.Argument(help="Images, PDF files, and folders to search.")
+        list[str] | None, typer.Argument(help="Images, videos, PDF files, and folders to search.")
     ] = None,
     model: Annotated[
         str | None,

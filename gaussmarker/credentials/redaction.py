@@ -4,12 +4,12 @@ A camera or an editor signs its thumbnail, which is the picture unmarked, and it
 a location and serial numbers. C2PA lets a later signer remove those, and the rest stays valid.
 """
 
-import io
 import json
 import re
 
 import c2pa
 
+from gaussmarker._common.files import Content, opened
 from gaussmarker.credentials import binding, offline, origin
 
 # By the start of their labels: what C2PA forbids to redact, history, authors and terms of use.
@@ -33,12 +33,13 @@ _KEPT = (
 _DATA_BOX = re.compile(r'"self#jumbf=([^"]*?)(c2pa\.databoxes/[^"]+)"')
 
 
-def redactions(parent: bytes) -> list[str] | None:
+def redactions(parent: Content) -> list[str] | None:
     """Their URIs, in all of its manifests. None if its credentials cannot be taken apart."""
     try:
         with (
             offline.context() as context,
-            c2pa.Reader(io.BytesIO(parent), context=context) as reader,
+            opened(parent) as file,
+            c2pa.Reader(file, context=context) as reader,
         ):
             manifests = json.loads(reader.detailed_json())["manifests"]
     except (c2pa.C2paError.ManifestNotFound, c2pa.C2paError.NotSupported):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import c2pa
@@ -17,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding
 from PIL import Image
 
+from gaussmarker._common.files import Content, opened
 from gaussmarker._common.images import encode_image
 from gaussmarker._common.media import media_type
 from gaussmarker.credentials import certificates, offline, stamping, statements
@@ -27,14 +29,16 @@ from gaussmarker.credentials.reading import read_credentials
 from gaussmarker.credentials.redaction import redactions
 from gaussmarker.errors import CredentialsError, TimeStampError, UserError
 
+SIGNABLE: tuple[str, ...]
 SIGNABLE = "image/png", "image/jpeg", "image/webp", "image/avif", "image/tiff", "image/heic"
+SIGNABLE += "image/gif", "video/mp4", "video/quicktime"
 _CURVES = {"secp256r1": "es256", "secp384r1": "es384", "secp521r1": "es512"}
 
 
 class Signed(NamedTuple):
     """A file, and the C2PA manifest store inside it."""
 
-    file: bytes
+    file: Content
     store: bytes
 
 
@@ -111,7 +115,7 @@ class Signer:
         All that is given here becomes public, but for the parent's pixels.
 
         Args:
-            png: A PNG, JPEG, WebP, AVIF, TIFF or HEIC file.
+            png: A PNG, JPEG, WebP, AVIF, TIFF, HEIC, GIF, MP4 or MOV file.
             created: When the picture was made or marked; by default, now.
             parent: The file that this picture was made from, in any format. Its own credentials,
                 if it has any, are carried along without their thumbnails and metadata.
@@ -120,21 +124,23 @@ class Signer:
         """
         origin = Origin(None, model, model_version, created or datetime.now(UTC), record_id)
         source_type = statements.MADE_BY_A_MODEL if parent is None else statements.EDITED_BY_A_MODEL
-        return self.sign_as(png, origin, binding, parent, source_type if generated else None).file
+        file, _ = self.sign_as(png, origin, binding, parent, source_type if generated else None)
+        assert isinstance(file, bytes)
+        return file
 
     def sign_as(
         self,
-        png: bytes,
+        png: Content,
         origin: Origin,
         binding: Binding | None,
-        parent: bytes | None,
+        parent: Content | None,
         source_type: str | None,
     ) -> Signed:
-        """`sign`, which also gives the manifest store. The provider is the signer's own."""
+        """`sign`, which also gives the manifest store. A file on the disk is signed in its place."""
         certificates.check_dates(self._chain, self._chain_path)  # A long run can outlast them.
         if media_type(png) not in SIGNABLE:
             raise CredentialsError(
-                "Only PNG, JPEG, WebP, AVIF, TIFF and HEIC can be signed; convert it."
+                "Only PNG, JPEG, WebP, AVIF, TIFF, HEIC, GIF, MP4 and MOV can be signed; convert it."
             )
         origin = replace(origin, provider=self.provider)
         if (
@@ -172,25 +178,34 @@ class Signer:
         return jwt.encode(claims, self._key, algorithm, {"typ": media_subtype, "x5c": chain})
 
     def _sign(
-        self, data: bytes, manifest: dict[str, Any], parent: bytes | None, url: str | None
+        self, data: Content, manifest: dict[str, Any], parent: Content | None, url: str | None
     ) -> Signed:
         chain = certificates.chain_pem(self._chain)
         info = c2pa.C2paSignerInfo(self._algorithm, chain, self._key, ta_url=url)
-        signed = io.BytesIO()
+        beside = data.with_suffix(".signed") if isinstance(data, Path) else None
         try:
             with (
+                opened(data) as unsigned,
+                beside.open("w+b") if beside else io.BytesIO() as signed,
                 offline.context() as context,
                 c2pa.Signer.from_info(info) as signer,
                 c2pa.Builder(manifest, context) as builder,
             ):
                 if parent is not None:
                     _add_parent(builder, parent)
-                store = builder.sign(signer, media_type(data), io.BytesIO(data), signed)
+                store = builder.sign(signer, media_type(data), unsigned, signed)
+                if isinstance(signed, io.BytesIO):
+                    return Signed(signed.getvalue(), store)
+            assert isinstance(data, Path)
+            assert beside
+            return Signed(beside.replace(data), store)
         except c2pa.C2paError as error:
             raise CredentialsError(
                 f"Cannot sign the image ({error}); check that it is a whole file."
             ) from None
-        return Signed(signed.getvalue(), store)
+        finally:
+            if beside:
+                beside.unlink(missing_ok=True)
 
 
 def chosen_signer(
@@ -212,10 +227,10 @@ def chosen_signer(
     return Signer.load(certificate, signing_key, provider=provider, time_stamp_url=time_stamp_url)
 
 
-def _add_parent(builder: c2pa.Builder, parent: bytes) -> None:
+def _add_parent(builder: c2pa.Builder, parent: Content) -> None:
     """Add it with its credentials or, if the library cannot parse it, as a file that has none."""
-    with suppress(c2pa.C2paError):
-        builder.add_ingredient(statements.PARENT, media_type(parent), io.BytesIO(parent))
+    with suppress(c2pa.C2paError), opened(parent) as file:
+        builder.add_ingredient(statements.PARENT, media_type(parent), file)
         return
     builder.add_ingredient(statements.PARENT, "application/octet-stream", io.BytesIO(b"\0"))
 

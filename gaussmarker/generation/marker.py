@@ -13,6 +13,9 @@ from torch import Tensor
 from gaussmarker._common import devices
 from gaussmarker._common.decoding import PictureFile
 from gaussmarker._common.images import ImageSource, held
+from gaussmarker._common.video.animations import Rendered
+from gaussmarker._common.video.clip import Clip
+from gaussmarker._common.video.opening import is_clip, open_clip
 from gaussmarker.errors import UserError
 from gaussmarker.generation import drawing
 from gaussmarker.generation.batches import Batch, Generators, plain_noise
@@ -44,6 +47,13 @@ class Start:
     marks: Sequence[Mark] = field(repr=False)
     seeds: Sequence[int | None] = field(repr=False)
     canvas: Size = field(repr=False)
+
+
+def _opened(given: Any, fps: float | None) -> PictureFile | Clip:
+    if isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 4:
+        return Rendered(given, fps)
+    source = held(given)
+    return open_clip(source) if is_clip(source) else PictureFile(source)
 
 
 class Marker(Verifier):
@@ -294,7 +304,7 @@ class Marker(Verifier):
 
     def mark(
         self,
-        pictures: Sequence[ImageSource],
+        pictures: Sequence[ImageSource | Sequence[Any]],
         *,
         payload: bytes | None = None,
         fields: Mapping[str, str] | None = None,
@@ -306,8 +316,9 @@ class Marker(Verifier):
         again: bool = False,
         device: str | torch.device | None = None,
         names: Sequence[str | None] | None = None,
+        fps: float | None = None,
     ) -> Generated:
-        """Write version 2 of the mark into the pixels of finished pictures, of any origin.
+        """Write version 2 of the mark into the pixels of finished pictures and videos, of any origin.
 
         Raises `ImageError`, before any is recorded, for one that cannot be read or kept as it is, is
         blank or tiny, or already holds a key's mark. Raises `MarkError`, which holds the rest of the
@@ -315,8 +326,9 @@ class Marker(Verifier):
 
         Args:
             pictures: Paths, files' bytes, open binary files or PIL images, whose metadata is seldom whole.
-            format: "same" keeps each file's own kind, and makes a PNG of a PIL image. The others
-                are "png", "jpeg", "webp", "avif" and "tiff".
+                A video may also be given as its frames, as one of a video pipeline's `frames`.
+            format: "same" keeps each file's own kind, and makes a PNG of a PIL image and an MP4 of
+                frames. The others are "png", "jpeg", "webp", "avif" and "tiff".
             quality: Of a lossy file, from 1 to 100. By default it is the source's, or else 95.
             metadata: "rights", "all" or "none".
             strength: Scales the change, from 0.25 to 4, though never until it can be seen.
@@ -324,6 +336,7 @@ class Marker(Verifier):
             again: Give a picture that holds a key's mark a new one, as an edit of its record.
             device: Where the embedder runs. By default that is the accelerator, if there is one.
             names: Each picture's file name, for its record. By default it is that of its path.
+            fps: The frames a second of the videos that are given as frames.
         """
         if isinstance(pictures, str | bytes | os.PathLike | Image):
             raise TypeError("mark takes several pictures; pass a list.")
@@ -331,8 +344,7 @@ class Marker(Verifier):
         self.issuer.check(terms)
         named = zip(pictures, names, strict=True) if names else ((x, None) for x in pictures)
         drafts = [
-            self.issuer.draft_of(PictureFile(held(each)), payload, terms, name)
-            for each, name in named
+            self.issuer.draft_of(_opened(each, fps), payload, terms, name) for each, name in named
         ]
         for draft in drafts:
             self.issuer.refuse_if_marked(draft, terms)

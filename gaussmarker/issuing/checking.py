@@ -2,15 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from PIL.Image import Image
 
 from gaussmarker._common.decoding import PictureFile, causes_named
-from gaussmarker._common.pictures import Look
+from gaussmarker._common.files import Content
+from gaussmarker._common.pictures import Look, Values, is_blank
+from gaussmarker._common.video.clip import Clip, Frame
 from gaussmarker.errors import ImageError
 from gaussmarker.issuing.drafts import Draft, Mark, Terms
 from gaussmarker.issuing.encoding import Encoder
 from gaussmarker.issuing.results import MarkIn
+from gaussmarker.issuing.video import measuring
+from gaussmarker.issuing.video.blending import Blender
+from gaussmarker.issuing.video.encoding import ClipEncoder
+from gaussmarker.ledger.fingerprint import Moments
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.change import Change
 from gaussmarker.schemes.detector import RestorerChoice
@@ -20,6 +28,8 @@ from gaussmarker.verification.verifier import Verifier
 
 # A smaller picture has too few cells to hold a mark that is not seen.
 MIN_SIDE = 128
+# A frame's change is worked out at this size.
+FRAME_SIDE = 1024
 BLACK = (
     "An image came out black and carries no mark, since a safety checker withheld it or half "
     "precision overflowed; try another seed or prompt, or float32."
@@ -36,12 +46,13 @@ TOP_UPS_OFF = "top-ups are off; turn them on"
 class Checked:
     """An encoded file, with the look and the mark of each of its pages."""
 
-    file: bytes
+    file: Content
     looks: list[Look]
     marks: Sequence[Mark | None]
     mark_in: MarkIn | None
     problem: str | None = None
     psnr: float | None = None
+    moments: Moments | None = None
 
 
 def why_unfit(look: Look) -> str | None:
@@ -51,7 +62,7 @@ def why_unfit(look: Look) -> str | None:
             f"at {look.size} it is too small to hold a mark; "
             f"give a picture of at least {MIN_SIDE} pixels a side"
         )
-    if all(high - low <= 2 for low, high in look.shown.getextrema()):  # type: ignore[misc]
+    if is_blank(look.shown):
         return BLANK
     return None
 
@@ -73,13 +84,18 @@ class Checker:
     restorer: RestorerChoice
     terms: Terms
 
-    def check(self, batch: Sequence[tuple[Draft, Encoder]]) -> Iterator[Checked | ImageError]:
+    def check(
+        self, batch: Sequence[tuple[Draft, Encoder | ClipEncoder]]
+    ) -> Iterator[Checked | ImageError]:
         """The changes of all that need one are worked out together, as suits a GPU."""
         outcomes: list[Checked | ImageError | None] = []
         for draft, encoder in batch:
             try:
                 with causes_named(draft.name, "mark"):
-                    outcomes.append(self._unchanged(draft, encoder))
+                    if isinstance(encoder, ClipEncoder):
+                        outcomes.append(self._of_clip(draft, encoder))
+                    else:
+                        outcomes.append(self._unchanged(draft, encoder))
             except ImageError as error:
                 outcomes.append(error)
         due = [draft for (draft, _), outcome in zip(batch, outcomes, strict=True) if not outcome]
@@ -87,7 +103,9 @@ class Checker:
         for (draft, encoder), outcome in zip(batch, outcomes, strict=True):
             try:
                 with causes_named(draft.name, "mark"):
-                    outcome = outcome or self._changed(draft, encoder, next(changes))
+                    if outcome is None:
+                        assert isinstance(encoder, Encoder)
+                        outcome = self._changed(draft, encoder, next(changes))
             except ImageError as error:
                 outcome = error
             yield outcome
@@ -193,6 +211,45 @@ class Checker:
             return self._under_the_margin(self._plain(encoder, marked[0]), marked[0], obstacle)
         which = f"the mark of page {wanting[0] + 1}" if len(changes) > 1 else "its mark"
         raise ImageError(f"{which} cannot be read, and {obstacle}")
+
+    def measured(self, copy: Clip, mark: Mark) -> measuring.Measured:
+        return measuring.measured(copy, self.verifier.frame_readers()[0], mark)
+
+    def _blender(self, clip: Clip, mark: Mark, strength: float) -> Blender:
+        options = {"strength": strength, "device": self.terms.device, "restorer": self.restorer}
+
+        def change_of(frame: Frame) -> Values:
+            view = clip.view(frame, FRAME_SIDE)
+            return self._scheme(mark).frame_change(view, self.key, mark, **options)
+
+        return Blender(clip, change_of)
+
+    def _of_clip(self, draft: Draft, encoder: ClipEncoder) -> Checked:
+        """It is encoded again for as long as it misses the margin and more can be done."""
+        clip, mark = encoder.clip, draft.mark
+        assert mark
+        with TemporaryDirectory() as folder:
+            path = draft.working or Path(folder, "copy")
+            for strength, factor in encoder.attempts(self.terms.strength):
+                blender = self._blender(clip, mark, strength)
+                copy = encoder.write(blender, path, factor)
+                found = self.measured(copy, mark)
+                if found.meets_margin:
+                    break
+            if not found.is_read:
+                raise ImageError(f"its mark cannot be read, and {self.clip_obstacle}")
+            problem = None if found.meets_margin else FAINT.format(self.clip_obstacle)
+            file, psnr = draft.working or path.read_bytes(), measuring.psnr(clip, copy)
+        looks = [draft.picture.pages[0].look]
+        return Checked(file, looks, [mark], "pixels", problem, psnr, blender.moments)
+
+    @property
+    def clip_obstacle(self) -> str:
+        if self.terms.strength < 1:
+            return TOO_WEAK
+        return (
+            "compression weakens it; give a higher quality" if self.terms.quality else WOULD_BE_SEEN
+        )
 
     def obstacle(self, encoder: Encoder, change: Change | None) -> str:
         """Why the file that holds a change is under the margin, and the remedy."""

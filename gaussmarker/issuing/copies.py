@@ -5,6 +5,7 @@ earlier one saved by the mark itself, and notes only a strength or a quality tha
 """
 
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -17,18 +18,22 @@ from gaussmarker._common import threads
 from gaussmarker._common.decoding import PictureFile, causes_named
 from gaussmarker._common.devices import chosen_device
 from gaussmarker._common.discovery import find_everything
-from gaussmarker._common.files import check_folder
+from gaussmarker._common.files import Content, check_folder
 from gaussmarker._common.media import media_type
+from gaussmarker._common.video.opening import is_clip, open_clip
 from gaussmarker.credentials import read_credentials
+from gaussmarker.credentials.signing import SIGNABLE
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.issuing.checking import FAINT
 from gaussmarker.issuing.drafts import Mark, Terms
+from gaussmarker.issuing.encoding import Encoder
 from gaussmarker.issuing.folder import Folder, save
 from gaussmarker.issuing.formats import SAME, Format, format_of
 from gaussmarker.issuing.issuer import Issuer, Prepared
 from gaussmarker.issuing.metadata import metadata_of
 from gaussmarker.issuing.notes import CopyNote
 from gaussmarker.issuing.results import Issued, SavedImage, Unmarked
+from gaussmarker.issuing.video import measuring, staging
 from gaussmarker.ledger.fingerprint import file_sha256
 
 if TYPE_CHECKING:
@@ -38,6 +43,7 @@ PathLike = str | os.PathLike[str]
 
 MAX_STEM_BYTES = 240  # Most file systems allow names of 255.
 GPU_BATCH = 8
+HELD_FRAMES = 80  # About as many as an encoder of video holds at once.
 
 
 class HasIssuer(Protocol):
@@ -111,13 +117,25 @@ def places_of(paths: Iterable[PathLike], out: Path) -> Iterator[Place]:
     return itertools.chain.from_iterable(map(within, given))
 
 
-def _same_metadata(earlier: bytes, new: bytes) -> bool:
+def _same_metadata(earlier: Content, new: Content) -> bool:
     """An earlier copy may hold a location that is now to be dropped, or rights since corrected."""
-    if earlier == new:
+    if earlier == new or is_clip(new):  # The serial of a clip follows from its metadata too.
         return True
     pictures = (PictureFile(file).decode(least_side=1) for file in (earlier, new))
     held, wanted = (metadata_of(picture, "all").statements() for picture in pictures)
     return held == wanted
+
+
+def _as_before(
+    prepared: Prepared, path: Path, record: "Record | None", problem: str | None, psnr: float | None
+) -> Issued:
+    """The copy that an earlier run saved."""
+    mark, notes, records = prepared.draft.mark, prepared.encoder.notes, [record] if record else []
+    assert mark
+    issued = Issued(b"", mark.payload, None, "pixels", problem, psnr, notes, records, mark=mark)
+    if prepared.draft.clip:
+        return replace(issued, on_disk=path)
+    return replace(issued, file=path.read_bytes())
 
 
 @dataclass(frozen=True)
@@ -165,7 +183,10 @@ class Copier:
         files: dict[int, PictureFile] = {}
         for index, place in enumerate(places):
             try:
-                files[index] = PictureFile(place.source)
+                if is_clip(place.source):
+                    outcomes[index] = self._made_of_clip(place)
+                else:
+                    files[index] = PictureFile(place.source)
             except ImageError as error:
                 outcomes[index] = error
         # Large pictures gain nothing from a batch, and several would not fit in memory.
@@ -194,28 +215,45 @@ class Copier:
                 outcomes[index] = error
         return outcomes | dict(zip(due, self.issuer.make([*due.values()], self.terms), strict=True))
 
+    def _made_of_clip(self, place: Place) -> Issued | ImageError:
+        clip = open_clip(place.source)
+        with threads.room_for(min(threads.ROOM_PIXELS, HELD_FRAMES * math.prod(clip.size))):
+            draft = self.issuer.draft_of(clip, self.payload, self.terms)
+            prepared, mark = self.issuer.prepare(draft, self.terms), draft.mark
+            assert mark
+            for path, record in self.copies(place, prepared.encoder.format, mark):
+                copy, checker = open_clip(path), self.issuer.checker(self.terms)
+                is_sound = checker.measured(copy, mark).meets_margin
+                problem = None if is_sound else FAINT.format(checker.clip_obstacle)
+                return _as_before(prepared, path, record, problem, measuring.psnr(clip, copy))
+            self.issuer.refuse_if_marked(draft, self.terms)
+            with staging.working_file(place.copy) as working:
+                prepared = replace(prepared, draft=replace(draft, working=working))
+                [made] = self.issuer.make([prepared], self.terms)
+                if isinstance(made, ImageError):
+                    return made
+                return replace(made, on_disk=staging.set_aside(working))
+
     def _earlier(self, place: Place, prepared: Prepared) -> Issued | None:
         """The copy that an earlier run saved, measured again."""
         draft, encoder, checker = prepared.draft, prepared.encoder, self.issuer.checker(self.terms)
         mark = draft.mark
         assert mark
+        assert isinstance(encoder, Encoder)
         for path, record in self.copies(place, encoder.format, mark):
             with causes_named(draft.name, "mark"):
                 sample = encoder.sample()
             copy = PictureFile(path).decode()
             if not _same_metadata(copy.data, sample):
                 continue
-            problem, records = None, [record] if record else []
+            problem = None
             if not checker.meets_margin(copy.pages[0].look.shown, mark):
                 [[changes, *_]] = checker.changes([draft])
                 least = next(changes or iter([]), None)
                 # The least change that was judged enough may lie just under the margin.
                 if not (least and least.meets_margin and encoder.keeps_a_change):
                     problem = FAINT.format(checker.obstacle(encoder, least))
-            psnr, notes = encoder.psnr(copy), encoder.notes
-            return Issued(
-                copy.data, mark.payload, None, "pixels", problem, psnr, notes, records, mark=mark
-            )
+            return _as_before(prepared, path, record, problem, encoder.psnr(copy))
         return None
 
     def records_of(self, mark: Mark) -> "dict[str, Record]":
@@ -228,14 +266,15 @@ class Copier:
         return {each.file_sha256: each for each in records + further}
 
     def copies(
-        self, place: Place, format: Format, mark: Mark, known: bytes = b""
+        self, place: Place, format: Format, mark: Mark, known: Content = b""
     ) -> Iterator["tuple[Path, Record | None]"]:
         """The files at a place that carry its mark, with their records. `known` is one that does."""
         paths = list(itertools.takewhile(os.path.lexists, place.names(format)))
         records = self.records_of(mark) if paths else {}
+        known_digest = file_sha256(known) if paths else None
         for path in filter(Path.is_file, paths):
             digest = file_sha256(path) or ""
-            is_known = digest == file_sha256(known)
+            is_known = digest == known_digest
             if not (is_known or self.note.is_of(path.parent, digest)):
                 continue
             is_a_copy = digest in records
@@ -246,12 +285,14 @@ class Copier:
 
     def _carries(self, path: Path, mark: Mark) -> bool:
         with suppress(ImageError):
-            shown = PictureFile(path).decode().pages[0].look.shown
-            return self.issuer.checker(self.terms).reads(shown, mark)
+            checker = self.issuer.checker(self.terms)
+            if is_clip(path):
+                return checker.measured(open_clip(path), mark).is_read
+            return checker.reads(PictureFile(path).decode().pages[0].look.shown, mark)
         return False
 
-    def is_as_asked(self, file: Path | bytes) -> bool:
-        if self.issuer.signer is None:
+    def is_as_asked(self, file: Content) -> bool:
+        if self.issuer.signer is None or media_type(file) not in SIGNABLE:
             return True
         said = read_credentials(file)
         return said.binding is not None and (said.generated or self.terms.model is None)
@@ -272,24 +313,24 @@ class _Copy:
     def names(self, issued: Issued) -> Iterator[Path]:
         if issued.record and not self.place.copy.parent.is_dir():
             check_folder(self.place.copy.parent)  # If that fails, nothing is recorded.
-        self.copier.note.keep(self.place.copy.parent, file_sha256(issued.file) or "")
-        return self.place.names(format_of(media_type(issued.file)))
+        self.copier.note.keep(self.place.copy.parent, file_sha256(issued.content) or "")
+        return self.place.names(format_of(media_type(issued.content)))
 
     def earlier(self, folder: Folder, issued: Issued) -> SavedImage | None:
         copier, mark, own = self.copier, issued.mark, self.source.resolve()
         assert mark
-        format = format_of(media_type(issued.file))
+        format = format_of(media_type(issued.content))
         resumed = partial(self._resumed, folder, issued)
-        for path, record in copier.copies(self.place, format, mark, issued.file):
+        for path, record in copier.copies(self.place, format, mark, issued.content):
             is_free = self.claimed.get(path, own) == own
-            if is_free and _same_metadata(path.read_bytes(), issued.file):
+            if is_free and _same_metadata(path, issued.content):
                 return resumed(path, record)
         for record in copier.records_of(mark).values():
             if not copier.note.is_of(self.place.copy.parent, record.file_sha256):
                 continue
             waiting = folder.waiting(record) or b""
             is_as_asked = media_type(waiting) in format.kinds and copier.is_as_asked(waiting)
-            if is_as_asked and _same_metadata(waiting, issued.file):
+            if is_as_asked and _same_metadata(waiting, issued.content):
                 return resumed(save(waiting, self.place.names(format)), record)
         return None
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from gaussmarker._common.decoding import HeldSource
+from gaussmarker._common.files import Content
 from gaussmarker._common.pictures import Picture
+from gaussmarker._common.video.clip import Clip
 from gaussmarker.errors import UserError
 from gaussmarker.issuing import metadata as metadata_choices
 from gaussmarker.issuing.formats import chosen_format
@@ -47,6 +50,8 @@ class Draft:
         further: The marks of its pages after the first. A blank one has none.
         name: Of its file.
         is_finished: Whether it was given as a finished picture, which makes it its own parent.
+        clip: The video or the animation that is marked, of which `picture` is one frame.
+        working: Where the clip's copy is written. With None it is handed out as bytes.
     """
 
     picture: Picture
@@ -59,6 +64,13 @@ class Draft:
     further: Sequence[Mark | None] = ()
     name: str | None = None
     is_finished: bool = False
+    clip: Clip | None = None
+    working: Path | None = None
+
+    @property
+    def file(self) -> Content:
+        """The one that it came as. It is empty if there was none."""
+        return self.clip.source if self.clip else self.picture.data
 
     @property
     def marks(self) -> list[Mark | None]:

@@ -111,12 +111,12 @@ class Encoder:
             across, down = metadata.dpi
             metadata.exif |= {Tag.XResolution: across, Tag.YResolution: down, Tag.ResolutionUnit: 2}
         like = picture if is_same and self.pages[0].mode == picture.pages[0].mode else None
-        self._content = writers.Content(self.pages, self._plain, metadata, quality, like, numbers)
+        self.content = writers.Content(self.pages, self._plain, metadata, quality, like, numbers)
 
     @property
     def keeps_a_change(self) -> bool:
         """Whether the file surely holds nearly all of a faint change. Other codecs may smooth it away."""
-        name, like, quality = self.format.name, self._content.like, self._content.quality
+        name, like, quality = self.format.name, self.content.like, self.content.quality
         if name == "jpeg":
             return quality is None or quality >= writers.USUAL_QUALITY
         if name == "tiff":
@@ -137,12 +137,12 @@ class Encoder:
                 self._plain(index) if change is None else changed_strips(self.pages[index], change)
             )
 
-        return getattr(writers, self.format.name)(replace(self._content, strips=strips))
+        return getattr(writers, self.format.name)(replace(self.content, strips=strips))
 
     def sample(self) -> bytes:
         """A file with the same metadata and only a corner of the picture, which is quick to make."""
         page = replace(self.pages[0], values=self.pages[0].values[:16, :16])
-        content = replace(self._content, pages=[page], strips=lambda _: strips_of(page.values))
+        content = replace(self.content, pages=[page], strips=lambda _: strips_of(page.values))
         return getattr(writers, self.format.name)(content)
 
     def psnr(self, copy: Picture) -> float | None:

@@ -5,12 +5,10 @@ So it is first held under a hidden name, then recorded, and only then given its 
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
-
-from filelock import FileLock
 
 from gaussmarker._common import files
 from gaussmarker.errors import ImageError, LedgerError
@@ -51,44 +49,43 @@ class Folder:
                 yield Unmarked(task.source, str(error))
                 continue
             if isinstance(outcome, Issued):
-                with self.locked():
-                    outcome = task.earlier(self, outcome) or self._save(task, outcome)
+                outcome = self._saved_once(task, outcome)
             yield outcome
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other commands that fill this folder from saving a file."""
-        lock = self.path / ".lock"
-        with files.named(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(lock):
-            try:
-                yield
-            finally:
-                with suppress(OSError):  # Windows removes it as it is released.
-                    lock.unlink()
+    def _saved_once(self, task: Task, issued: Issued) -> SavedImage:
+        try:
+            with self.locked():
+                return task.earlier(self, issued) or self._save(task, issued)
+        finally:
+            if issued.on_disk and files.STAGED.fullmatch(issued.on_disk.name):
+                issued.on_disk.unlink(missing_ok=True)
 
-    def waiting(self, record: "Record") -> bytes | None:
+    def locked(self) -> AbstractContextManager[None]:
+        """Keep other commands that fill this folder from saving a file."""
+        return files.locked(self.path / ".lock")
+
+    def waiting(self, record: "Record") -> Path | None:
         """The record's file, if a killed run left it held."""
         held = self._held(record)
-        return held.read_bytes() if file_sha256(held) == record.file_sha256 else None
+        return held if file_sha256(held) == record.file_sha256 else None
 
     def release(self, record: "Record") -> None:
         self._held(record).unlink(missing_ok=True)
 
     def _save(self, task: Task, issued: Issued) -> SavedImage:
-        record, twin = issued.record, None
+        record, twin, file = issued.record, None, issued.content
         if self.ledger and record:
             twin = twin_of(self.ledger, record)
         names = task.names(replace(issued, records=[twin]) if twin else issued)
         if self.ledger and record and not twin:
-            files.replace(self._held(record), issued.file)
+            self.release(record)
+            file = save(file, [self._held(record)])
             try:
                 add_records(self.ledger, [issued])
             except LedgerError:
                 self.release(record)
                 raise
-        path = save(issued.file, names)
+        path = save(file, names)
         if record:
             self.release(record)
         return issued.saved_as(path, twin or record, task.source)
@@ -98,7 +95,7 @@ class Folder:
         return self.path / f".{record.pixels_sha256[:32]}.held"
 
 
-def save(data: bytes, names: Iterable[Path]) -> Path:
+def save(data: files.Content, names: Iterable[Path]) -> Path:
     """Write a file under the first free name. Another process may be filling the same folder."""
     for path in names:
         try:

@@ -30,7 +30,9 @@ class Format(NamedTuple):
 
 _ANY_MODE = "L", "RGB", "CMYK"
 _FORMATS = (
-    Format("png", ("image/png",), (".png",), is_deep=True, is_numbered=True, holds_iptc=True),
+    Format(
+        "png", ("image/png",), (".png", ".apng"), is_deep=True, is_numbered=True, holds_iptc=True
+    ),
     Format(
         "jpeg",
         ("image/jpeg",),
@@ -52,6 +54,11 @@ _FORMATS = (
         True,
     ),
     Format("bmp", ("image/bmp",), (".bmp",)),
+    Format("gif", ("image/gif",), (".gif",)),
+    Format("mp4", ("video/mp4",), (".mp4", ".m4v")),
+    Format("mov", ("video/quicktime",), (".mov",)),
+    Format("webm", ("video/webm",), (".webm",)),
+    Format("mkv", ("video/x-matroska",), (".mkv",)),
 )
 FORMATS = {format.name: format for format in _FORMATS}
 

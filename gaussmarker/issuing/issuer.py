@@ -15,7 +15,8 @@ from PIL.Image import Image
 
 from gaussmarker._common.decoding import HeldSource, PictureFile, causes_named
 from gaussmarker._common.images import encode_image, read_image
-from gaussmarker._common.pictures import Look, Page, in_depth, strips_of, turned
+from gaussmarker._common.pictures import Look, Page, Picture, in_depth, strips_of, turned
+from gaussmarker._common.video.clip import Clip
 from gaussmarker.credentials import Binding
 from gaussmarker.credentials.jumbf import active_label
 from gaussmarker.credentials.origin import Origin
@@ -27,6 +28,7 @@ from gaussmarker.issuing.drafts import Draft, Mark, Terms
 from gaussmarker.issuing.encoding import Encoder
 from gaussmarker.issuing.labels import labelled
 from gaussmarker.issuing.results import Generated, Issued, MarkError
+from gaussmarker.issuing.video.encoding import ClipEncoder
 from gaussmarker.ledger import fingerprint
 from gaussmarker.schemes.detector import RestorerChoice
 from gaussmarker.schemes.dispatch import pixel_scheme
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger, Record
 
 MAX_NAME = 255
+NOT_SIGNED = "C2PA does not cover {} files, so the copy is not signed."
 
 
 def required_pixel_scheme(key: Key) -> PixelScheme:
@@ -61,7 +64,7 @@ class Prepared:
     """A draft that nothing forbids, the file that it is to become, and what that will say of it."""
 
     draft: Draft
-    encoder: Encoder
+    encoder: Encoder | ClipEncoder
     source_type: str | None
 
 
@@ -106,17 +109,28 @@ class Issuer:
         return Mark(payload, serial, code, scheme.version, in_noise=False)
 
     def draft_of(
-        self, file: PictureFile, payload: bytes | None, terms: Terms, name: str | None = None
+        self, file: PictureFile | Clip, payload: bytes | None, terms: Terms, name: str | None = None
     ) -> Draft:
         """A finished picture with a mark for each page. Other fields give it other serials.
 
         Args:
             name: Of its file, for its record, if that is not the name that it is read from.
         """
+        used = {"source": PurePath(name or file.name or "").name[:MAX_NAME] or None}
+        if isinstance(file, Clip):
+            with causes_named(file.name, "mark"):
+                request = [dict(terms.fields), terms.metadata, terms.model, self.model_version]
+                picture, mark = _frame_of(file), self.pixel_mark(file.sha256, payload, request)
+            length = {"seconds": round(file.seconds, 3)}
+            return Draft(
+                picture, mark, used=used | length, name=file.name, is_finished=True, clip=file
+            )
         picture = file.decode(all_pages=True)
         with causes_named(file.name, "mark"):
             if picture.is_animated:
-                raise ImageError("it is an animation or a series; save its frames as pictures")
+                raise ImageError(
+                    "it is a series, or a damaged animation; save its frames as pictures"
+                )
             marks: list[Mark | None] = []
             for number, page in enumerate(picture.pages, start=1):
                 mark = self.pixel_mark(_identity(page), payload, dict(terms.fields))
@@ -124,7 +138,6 @@ class Issuer:
                 if cause and (number == 1 or cause != BLANK):
                     raise ImageError(f"on page {number}, {cause}" if number > 1 else cause)
                 marks.append(None if cause else mark)
-        used = {"source": PurePath(name or file.name or "").name[:MAX_NAME] or None}
         return Draft(
             picture, marks[0], used=used, further=marks[1:], name=file.name, is_finished=True
         )
@@ -134,8 +147,19 @@ class Issuer:
         is_edit, signs = draft.parent is not None, self.signer is not None
         with causes_named(draft.name, "mark"):
             metadata, source_type = labelled(
-                draft.picture, terms.metadata, terms.model, self.model_version, is_edit, signs
+                draft.picture,
+                draft.file,
+                terms.metadata,
+                terms.model,
+                self.model_version,
+                is_edit,
+                signs,
             )
+            if draft.clip:
+                clip = ClipEncoder(draft.clip, draft.picture, metadata, terms.format, terms.quality)
+                if signs and clip.format.kinds[0] not in SIGNABLE:
+                    clip.notes.append(NOT_SIGNED.format(clip.format.name))
+                return Prepared(draft, clip, source_type)
             encoder = Encoder(draft.picture, metadata, terms.format, terms.quality)
             if signs and encoder.format.kinds[0] not in SIGNABLE:
                 raise ImageError(f"a {encoder.format.name} file cannot be signed; choose png")
@@ -145,18 +169,24 @@ class Issuer:
         return Prepared(draft, encoder, source_type)
 
     def refuse_if_marked(self, draft: Draft, terms: Terms) -> None:
-        keys = [] if terms.again else dict.fromkeys([self.key, *self.other_keys])
-        for key in keys:
+        for key_id, payload in () if terms.again else self._marks_in(draft):
+            whose = "this key's mark" if key_id == self.key.id else f"the mark of key {key_id}"
+            carried = f", with the payload {payload.hex()}" if payload else ""
+            remedy = "use it as it is, or ask to mark it again"
+            raise ImageError(f"it already holds {whose}{carried}; {remedy}", draft.name, "mark")
+
+    def _marks_in(self, draft: Draft) -> Iterator[tuple[str | None, bytes | None]]:
+        """The key's id and the payload of each that a cheap look finds."""
+        if draft.clip:
+            reading = self.verifier.glance_at(draft.clip)
+            yield from ((each.key_id, each.payload) for each in reading.marks if each)
+            return
+        for key in dict.fromkeys([self.key, *self.other_keys]):
             scheme = pixel_scheme(key)
             for page in draft.picture.pages:
                 found = scheme and scheme.finds_mark(page.look.shown, key, self.restorer)
                 if found:
-                    whose = "this key's mark" if key == self.key else f"the mark of key {key.id}"
-                    carried = f", with the payload {found.payload.hex()}" if found.payload else ""
-                    remedy = "use it as it is, or ask to mark it again"
-                    raise ImageError(
-                        f"it already holds {whose}{carried}; {remedy}", draft.name, "mark"
-                    )
+                    yield key.id, found.payload
 
     def issue(self, drafts: Sequence[Draft], terms: Terms) -> Generated:
         """Make each draft's file. Their records are durable when this returns, or raises `MarkError`."""
@@ -200,12 +230,12 @@ class Issuer:
             if each and self.ledger
         }
         record_id, created = entries.get(0, (None, now))
-        if self.signer:
+        if self.signer and prepared.encoder.format.kinds[0] in SIGNABLE:
             file, store = self.signer.sign_as(
                 file,
                 Origin(None, terms.model, self.model_version, created, record_id),
                 Binding(self.key.id, code=mark.code) if mark else None,
-                draft.picture.data or _file_of(draft.parent),
+                draft.file or _file_of(draft.parent),
                 prepared.source_type,
             )
         records, manifest = [], None
@@ -213,11 +243,11 @@ class Issuer:
             from gaussmarker.ledger import Manifest
 
             manifest = Manifest(active_label(store), store) if store else None
-            shared = {"created": now, "file_sha256": hashlib.sha256(file).hexdigest()}
+            shared = {"created": now, "file_sha256": fingerprint.file_sha256(file)}
             for page, (id, _) in entries.items():
                 records.append(self._record(draft, checked, page, terms, id=id, **shared))
         return Issued(
-            file,
+            file if isinstance(file, bytes) else b"",
             mark.payload if mark else None,
             draft.prompt,
             checked.mark_in,
@@ -227,6 +257,7 @@ class Issuer:
             records,
             manifest,
             mark,
+            file if isinstance(file, Path) else None,
         )
 
     def _entry(self, draft: Draft, mark: Mark, now: datetime) -> tuple[str, datetime]:
@@ -265,6 +296,10 @@ class Issuer:
             used |= {"mark_version": mark.version, "mark_in": checked.mark_in}
         elif draft.canvas:  # Its detector takes its sizes from the ledger, and needs the noise's.
             size = draft.canvas
+        pixels_sha256, stored = look.pixels_sha256, fingerprint.of(look.view)
+        if checked.moments:  # Decoders of video may differ by a level, so only its file is exact.
+            pixels_sha256 = given["file_sha256"]
+            stored = fingerprint.of_clip(look.view, checked.moments)
         return Record(
             key_id=self.key.id,
             scheme=self.key.scheme,
@@ -276,8 +311,8 @@ class Issuer:
             settings=options | {name: value for name, value in used.items() if value is not None},
             width=size.width,
             height=size.height,
-            pixels_sha256=look.pixels_sha256,
-            fingerprint=fingerprint.of(look.view),
+            pixels_sha256=pixels_sha256,
+            fingerprint=stored,
             fields=dict(terms.fields),
             **given,
         )
@@ -286,6 +321,10 @@ class Issuer:
         """The record of the picture that a page was made from, by its pixels or else by its mark."""
         assert self.ledger
         look: Look
+        if draft.clip:
+            exact = self.ledger.with_pixels(draft.clip.sha256)
+            reading = self.verifier.glance_at(draft.clip) if terms.again and not exact else None
+            return recording.sole_record(exact, reading)
         if draft.is_finished:
             source, look = draft.picture.data, draft.picture.pages[page].look
         elif draft.parent is None:
@@ -297,6 +336,19 @@ class Issuer:
         # A picture that may not hold a mark has been searched for one already.
         reading = self.verifier.verify_version(look.shown, 2) if terms.again and not exact else None
         return recording.sole_record(exact, reading)
+
+
+def _frame_of(clip: Clip) -> Picture:
+    """The first of its seconds' frames that can hold a mark."""
+    cause = None
+    for frame in clip.samples(1):
+        picture = clip.picture(frame)
+        cause = why_unfit(picture.pages[0].look)
+        if cause is None:
+            return picture
+        if cause != BLANK:
+            break
+    raise ImageError(cause or BLANK)
 
 
 def _identity(page: Page) -> str:

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from gaussmarker._common.files import Content
 from gaussmarker._common.pictures import Picture
 from gaussmarker.credentials import read_credentials
 from gaussmarker.credentials.statements import EDITED_BY_A_MODEL, MADE_BY_A_MODEL
 from gaussmarker.issuing.metadata import Metadata, metadata_of
 
 SOURCE_TYPE = "Iptc4xmpExt:DigitalSourceType"
+LABEL_NAMES = SOURCE_TYPE, "Iptc4xmpExt:AISystemUsed", "Iptc4xmpExt:AISystemVersionUsed"
 UNSIGNED = (
     "Its Content Credentials do not hold for a changed file, so the copy lacks them; "
     "sign the copy to carry them along."
@@ -30,6 +32,7 @@ def _source_type(stated: str | None) -> str:
 
 def labelled(
     picture: Picture,
+    file: Content,
     choice: str,
     model: str | None,
     version: str | None,
@@ -37,7 +40,7 @@ def labelled(
     signs: bool,
 ) -> Labelled:
     """With no `model`, what the source's credentials say of AI goes into the XMP, which outlasts them."""
-    metadata, said = metadata_of(picture, choice), read_credentials(picture.data)
+    metadata, said = metadata_of(picture, choice), read_credentials(file)
     if said.state != "absent" and not signs:
         metadata.notes.append(UNSIGNED)
     source_type = None
@@ -51,9 +54,8 @@ def labelled(
         label = said.source_type, said.generator, said.model_version
     else:
         return Labelled(metadata, None)
-    names = SOURCE_TYPE, "Iptc4xmpExt:AISystemUsed", "Iptc4xmpExt:AISystemVersionUsed"
-    metadata.xmp.keep(lambda name, _: name not in names)
-    for name, text in zip(names, label, strict=True):
+    metadata.xmp.keep(lambda name, _: name not in LABEL_NAMES)
+    for name, text in zip(LABEL_NAMES, label, strict=True):
         if text:
             metadata.xmp.set(name, [text])
     return Labelled(metadata, source_type)

@@ -84,6 +84,9 @@ _TEXT_RIGHTS = {
     "title": "dc:title",
     "description": "dc:description",
     **dict.fromkeys(["creation time", "disclaimer", "source", "software", "aigc"]),
+    # A video's tags, of which Matroska's hold the label of AI origin too.
+    **dict.fromkeys(["creation_time", "date", "license", "publisher", "digitalsourcetype"]),
+    **dict.fromkeys(["aisystemused", "aisystemversionused"]),
 }
 # Generators put these where a caption belongs: ComfyUI, Automatic1111 and Midjourney.
 _PROMPT = re.compile(
@@ -193,7 +196,7 @@ class _Reader:
 
     def __init__(self, picture: Picture, choice: str) -> None:
         self._choice, self._picture, self.kept = choice, picture, Metadata()
-        self._blocks, self._texts = dict(picture.blocks), dict[str, str]()
+        self._blocks, self._texts = dict(picture.blocks), dict(picture.tags)
         if picture.kind == "image/png":
             self._open_png(picture.data)
         if picture.kind == "image/jpeg":

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from PIL.Image import Image
 
+from gaussmarker._common.files import Content
 from gaussmarker._common.images import read_editable
+from gaussmarker._common.video.opening import is_clip, open_clip
 from gaussmarker.errors import ImageError
 from gaussmarker.issuing.drafts import Mark
 from gaussmarker.verification.results import hexadecimal
@@ -32,6 +34,7 @@ class Issued:
         psnr: If the mark changed its pixels: in dB, over the visible ones, with what encoding lost.
         notes: Sentences on what its source had that it lacks.
         records: One for each marked page.
+        on_disk: Where a clip's copy for a folder lies. Its `file` is then empty.
     """
 
     file: bytes = field(repr=False)
@@ -44,6 +47,11 @@ class Issued:
     records: "Sequence[Record]" = ()
     manifest: "Manifest | None" = field(default=None, repr=False)
     mark: Mark | None = field(default=None, repr=False)
+    on_disk: Path | None = None
+
+    @property
+    def content(self) -> Content:
+        return self.on_disk or self.file
 
     @property
     def record(self) -> "Record | None":
@@ -51,7 +59,11 @@ class Issued:
 
     @cached_property
     def image(self) -> Image:
-        return read_editable(self.file)
+        """The picture, or a clip's first frame."""
+        if is_clip(self.content):
+            clip = open_clip(self.content)
+            return clip.view(clip.at(0))
+        return read_editable(self.content)
 
     def saved_as(self, path: Path, record: "Record | None", source: Path | None) -> "SavedImage":
         said = self.payload, self.prompt or None, record.id if record else None, self.mark_in

@@ -188,7 +188,7 @@ def _is_lossless_webp(data: bytes) -> bool:
     return data.startswith(b"VP8L", start)
 
 
-def _blocks(content: Content) -> dict[str, bytes]:
+def blocks_of(content: Content) -> dict[str, bytes]:
     metadata = content.metadata
     blocks = {
         "exif": metadata.exif_block(),
@@ -199,7 +199,7 @@ def _blocks(content: Content) -> dict[str, bytes]:
 
 
 def webp(content: Content) -> bytes:
-    image, blocks = content.image(), _blocks(content)
+    image, blocks = content.image(), blocks_of(content)
     if content.like and not content.quality and _is_lossless_webp(content.like.data):
         return encode_image(image, "WEBP", lossless=True, exact=True, **blocks)
     return content.lossy(lambda quality: encode_image(image, "WEBP", quality=quality, **blocks))
@@ -212,7 +212,7 @@ def _bits(content: Content) -> int:
 
 
 def avif(content: Content) -> bytes:
-    image, blocks, numbers = content.for_libvips(), _blocks(content), content.code_points
+    image, blocks, numbers = content.for_libvips(), blocks_of(content), content.code_points
     # libvips cannot name colours by number. So the numbers are written over a profile's box.
     is_numbered = numbers and content.pages[0].profile and not (content.like and content.profile)
     if is_numbered:
@@ -241,7 +241,7 @@ def heic(content: Content) -> bytes:
     page, bits = content.pages[0], _bits(content)
     mode = page.mode + "A" * page.has_alpha + (f";{bits}" if bits > 8 else "")
     values = content.values() >> (16 - bits if bits > 8 else 0)
-    options: dict[str, Any] = _blocks(content)
+    options: dict[str, Any] = blocks_of(content)
     if content.code_points and not content.profile:
         primaries, transfer = content.code_points
         options |= {"color_primaries": primaries, "transfer_characteristics": transfer}

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Container
+from dataclasses import dataclass, field
 
-from PIL import Image
+from PIL import Image, ImageChops, ImageStat
 
 from gaussmarker._common import files
 from gaussmarker._common.pictures import STRIP_PIXELS, laid_over, pixels_digest
@@ -15,11 +17,15 @@ FIRST_SIDE = 16  # Of version 1.
 OVERSAMPLING = 4
 
 COLOUR_BYTES = SIDE**2 + 2 * COLOUR_SIDE**2
+MOMENT_BYTES, MAX_MOMENTS = 3 * FIRST_SIDE**2, 512
+# A frame is a new moment once it differs from the last by this share of that one's contrast.
+NEW_MOMENT = 0.15
 # How many bytes may follow each version's number.
-_LENGTHS = {
+_LENGTHS: dict[bytes, Container[int]] = {
     b"\x01": [3 * FIRST_SIDE**2],
     b"\x02": [COLOUR_BYTES],
     b"\x03": [COLOUR_BYTES, COLOUR_BYTES + SIDE**2],
+    b"\x04": range(COLOUR_BYTES + 1, COLOUR_BYTES + 2 + MAX_MOMENTS * MOMENT_BYTES, MOMENT_BYTES),
 }
 
 
@@ -94,8 +100,48 @@ def brightness(fingerprint: bytes) -> Image.Image:
 
 def opacity(fingerprint: bytes) -> Image.Image | None:
     """The thumbnail's alpha, or None if its version did not record that."""
-    if _version(fingerprint) < 3:
+    if _version(fingerprint) != 3:
         return None
     if len(fingerprint) - 1 == COLOUR_BYTES:
         return Image.new("L", (SIDE, SIDE), 255)
     return _plane(fingerprint, COLOUR_BYTES, SIDE)
+
+
+@dataclass
+class Moments:
+    """The tiny thumbnails that a record keeps of a clip, one for each look that it has.
+
+    Attributes:
+        is_complete: Whether every frame is like one of them, on any ground.
+    """
+
+    cells: list[Image.Image] = field(default_factory=list)
+    is_complete: bool = True
+    _step: float = NEW_MOMENT
+
+    def add(self, frame: Image.Image) -> None:
+        """Past the most that a record holds, every other one is dropped, and later ones come slower."""
+        cells = laid_over(frame).resize((FIRST_SIDE, FIRST_SIDE), Image.Resampling.BOX)
+        self.is_complete &= frame.mode == "RGB"
+        if self.cells:
+            moved = ImageStat.Stat(ImageChops.difference(cells, self.cells[-1])).rms
+            if max(moved) <= max(1, self._step * max(ImageStat.Stat(cells).stddev)):
+                return
+        if len(self.cells) == MAX_MOMENTS:
+            self.cells, self.is_complete, self._step = self.cells[::2], False, 2 * self._step
+        self.cells.append(cells)
+
+
+def of_clip(frame: Image.Image, moments: Moments) -> bytes:
+    """Version 4: one frame's planes as in version 3, and then the moments."""
+    cells = b"".join(each.tobytes() for each in moments.cells)
+    return b"\x04" + of(laid_over(frame))[1:] + bytes([moments.is_complete]) + cells
+
+
+def moments_in(fingerprint: bytes) -> Moments | None:
+    """None for a picture's."""
+    if _version(fingerprint) != 4:
+        return None
+    starts, size = range(COLOUR_BYTES + 2, len(fingerprint), MOMENT_BYTES), (FIRST_SIDE, FIRST_SIDE)
+    cells = [Image.frombytes("RGB", size, fingerprint[x : x + MOMENT_BYTES]) for x in starts]
+    return Moments(cells, bool(fingerprint[COLOUR_BYTES + 1]))

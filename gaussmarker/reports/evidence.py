@@ -13,10 +13,11 @@ from PIL.Image import Image
 from gaussmarker._common import files, pages
 from gaussmarker._common.decoding import content_of
 from gaussmarker._common.images import encode_image
+from gaussmarker._common.video.opening import is_clip
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.ledger.fingerprint import file_sha256
 from gaussmarker.reports import wording
-from gaussmarker.reports.previews import for_display, preview, shown_marks
+from gaussmarker.reports.previews import for_display, page_of, preview, shown_marks
 from gaussmarker.verification.gathering import beside_others
 from gaussmarker.verification.results import MAX_REPORT_IMAGES, FileResult, ImageReading, Setup
 
@@ -55,17 +56,17 @@ def _exhibit(result: FileResult) -> dict[str, Any]:
 
 
 def _figures(path: str, reading: ImageReading) -> Iterator[dict[str, Any]]:
-    """The picture, or each page with a mark. There is none unless the file is still what was verified."""
+    """The picture, or each page or span with a mark. There is none if the file has changed."""
     try:
-        data = content_of(path)
+        data = path if is_clip(path) else content_of(path)
     except (OSError, ImageError):
         return
     if file_sha256(data) != reading.file_sha256:
         return
-    for page in dict.fromkeys(each.page for each in reading.marks):
+    for page in dict.fromkeys(map(page_of, reading.marks)):
         picture, size = preview(data, reading, page)
         source = pages.data_uri(encode_image(picture, "JPEG", quality=90), "image/jpeg")
-        yield {"page": page, "size": size, "source": source}
+        yield {"page": page, "is_frame": data is path, "size": size, "source": source}
 
 
 def write_report(
@@ -90,6 +91,7 @@ def write_report(
         made=datetime.now(UTC),
         versions={"Python": platform.python_version()} | {name: version(name) for name in PACKAGES},
         thumbnail=_thumbnail,
+        in_seconds=wording.in_seconds,
         in_pixels=wording.in_pixels,
         beside_others=beside_others,
         chance=wording.chance,

@@ -9,6 +9,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from gaussmarker._common.decoding import causes_named, content_of, name_of
 from gaussmarker._common.images import read_preview
 from gaussmarker._common.media import PDF, media_type
+from gaussmarker._common.pictures import laid_over
+from gaussmarker._common.video.opening import is_clip, open_clip
 from gaussmarker.ledger import fingerprint
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import Statement, in_words
@@ -106,7 +108,7 @@ def draw_pose(
     picture: Image.Image,
     reading: ImageReading,
     size: tuple[int, int] | None = None,
-    page: int | None = None,
+    page: float | None = None,
 ) -> Image.Image:
     """Outline each marked picture, and box its changed parts in red.
 
@@ -114,9 +116,9 @@ def draw_pose(
 
     Args:
         size: The file's, if `picture` is a smaller copy of it.
-        page: The one that `picture` shows, if the file has pages.
+        page: The page or the second that `picture` shows, if the file has those.
     """
-    marks = [each for each in reading.marks if each.page == page]
+    marks = [each for each in reading.marks if _is_on(page, each)]
     points = [point for each in marks for point in each.outline or ()]
     if not points:
         return for_display(picture)
@@ -130,12 +132,23 @@ def draw_pose(
     return sheet.image
 
 
-def _regions_on(page: int | None, reading: ImageReading | PublicReading) -> list[Box | None]:
-    return [each.region if each.page == page else None for each in reading.marks]
+def page_of(mark: ImageReading | PublicReading) -> float | None:
+    """The page that shows it, or else the second in the middle of its span."""
+    return round(sum(mark.span) / 2, 3) if mark.span else mark.page
+
+
+def _is_on(page: float | None, mark: ImageReading | PublicReading) -> bool:
+    if mark.span and page is not None:
+        return mark.span[0] <= page <= mark.span[1]
+    return mark.page == page
+
+
+def _regions_on(page: float | None, reading: ImageReading | PublicReading) -> list[Box | None]:
+    return [each.region if _is_on(page, each) else None for each in reading.marks]
 
 
 def preview(
-    file: str | bytes, reading: ImageReading | PublicReading, page: int | None = None
+    file: str | bytes, reading: ImageReading | PublicReading, page: float | None = None
 ) -> tuple[Image.Image, tuple[int, int]]:
     """The picture with the reading drawn on it, and the file's own size.
 
@@ -143,12 +156,16 @@ def preview(
     boxes alone, which give away no pose.
 
     Args:
-        page: Of a file that has pages. By default it is that of the first mark.
+        page: Of a file that has pages, or the second of a clip. By default it is that of the first mark.
     """
     with causes_named(name_of(file)):
-        page, data = page or reading.page, content_of(file)
-    if page or media_type(data) == PDF:
-        picture = read_page(data, page)
+        page, data = page or page_of(reading), content_of(file)
+    if is_clip(file):
+        clip = open_clip(file)
+        frame = clip.at(clip.seconds / 2 if page is None else page)
+        picture, size = laid_over(clip.view(frame, SIDE)), (clip.size.width, clip.size.height)
+    elif page or media_type(data) == PDF:
+        picture = read_page(data, int(page or 0) or None)
         size = picture.size
     else:
         picture, size = read_preview(data, SIDE)

@@ -1,5 +1,6 @@
 """What a stranger may be told of a reading."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Self
@@ -17,6 +18,7 @@ class PublicReading:
     payload may be a customer's number, and the record's prompt, fields and fingerprint are the key
     holder's. Where other records fit as well, `tied` counts them, and none is named. A `region`
     is given only for a picture inside a larger file, and `others` are the file's further marks.
+    A `span` is widened to whole seconds.
     """
 
     marked: bool
@@ -30,6 +32,7 @@ class PublicReading:
     region: Box | None = None
     others: "tuple[PublicReading, ...]" = ()
     page: int | None = None
+    span: tuple[int, int] | None = None
 
     @property
     def marks(self) -> "tuple[PublicReading, ...]":
@@ -50,10 +53,11 @@ class PublicReading:
             region=reading.region if reading.is_inside or reading.others else None,
             others=tuple(replace(cls.of(each), region=each.region) for each in reading.others),
             page=reading.page,
+            span=reading.span and (math.floor(reading.span[0]), math.ceil(reading.span[1])),
         )
 
     def _mark_as_json(self) -> dict[str, Any]:
-        """`tied`, `region`, `page` and `others` are there only where they apply."""
+        """`tied`, `region`, `page`, `span` and `others` are there only where they apply."""
         made = self.made and str(self.made)
         record = {"id": self.record_id, "created": made, "match": self.match}
         return {
@@ -63,6 +67,7 @@ class PublicReading:
             **_given(
                 region=list(self.region or ()),
                 page=self.page,
+                span=list(self.span or ()),
                 others=[each._mark_as_json() for each in self.others],
             ),
         }

@@ -34,6 +34,10 @@ def in_pixels(boxes: Iterable[Box]) -> str:
     )
 
 
+def in_seconds(span: tuple[float, float]) -> str:
+    return f"{span[0]:.1f} to {span[1]:.1f} s"
+
+
 def drawn(reading: ImageReading) -> str:
     """What the lines that are drawn on its picture mean."""
     if not (marks := [each for each in reading.marks if each.outline]):
@@ -65,6 +69,8 @@ def in_words(reading: ImageReading, *, public: bool = False) -> Statement:
 def _changes(reading: ImageReading, public: bool) -> str:
     if public:
         return "Much of the picture matches the record. Changes to parts of it are not ruled out."
+    if reading.record and "seconds" in reading.record.settings:
+        return "It matches the recorded video, whose record cannot show whether a part was changed."
     if reading.changed is None:
         return (
             "The picture matches the record, whose fingerprint cannot show whether a part was "

@@ -2,10 +2,11 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from PIL.Image import Image, Resampling
+from torch import Tensor
 
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
@@ -13,6 +14,7 @@ from gaussmarker.types import Size
 
 # A restorer's file; None for the one that ships for the model, if any; False for none.
 RestorerChoice = str | os.PathLike[str] | Literal[False] | None
+Poses = Literal["whole", "upright", "any"]
 # How many regions of a file are worth a search that needs no model.
 MOST_REGIONS = 8
 
@@ -29,6 +31,19 @@ class Scaling(NamedTuple):
 
     def fit(self, picture: Image) -> Image:
         return picture.resize(self.fitted, Resampling.LANCZOS, reducing_gap=self.reducing_gap)
+
+
+class FrameReader(Protocol):
+    """A key's way from a video's frames to evidence, by estimates that may be added up."""
+
+    def estimate(self, picture: Image, *, quick: bool = False) -> Tensor:
+        """Of a scaled frame. It must not depend on the key, so one reader's serves all."""
+
+    def search(self, total: Tensor, size: Size, fpr: float, poses: Poses) -> Evidence:
+        """Search a sum of estimates. Its p-value counts every pose, tried or not."""
+
+    def gauge(self, evidence: Evidence) -> Callable[[Tensor], float]:
+        """A measure of how strongly an estimate shows that mark, in that pose, as a z."""
 
 
 class Detector(ABC):
@@ -90,6 +105,10 @@ class Detector(ABC):
 
     def for_small_crops(self) -> Self | None:
         """A detector for crops of a quarter to half of the area, which a thorough search adds."""
+        return None
+
+    def for_frames(self) -> FrameReader | None:
+        """A reader of videos, if its mark can be written into one."""
         return None
 
     def caveat(self, picture: Size) -> str | None:

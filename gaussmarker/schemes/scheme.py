@@ -8,6 +8,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from gaussmarker._common.pictures import Values
 from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.errors import UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
@@ -135,3 +136,15 @@ class PixelScheme(Scheme, Protocol):
 
         None of them can be seen. Pictures are 8-bit sRGB, in L, LA, RGB or RGBA.
         """
+
+    def frame_change(
+        self,
+        frame: Image,
+        key: Key,
+        mark: Mark,
+        *,
+        strength: float = 1,
+        device: str | torch.device | None = None,
+        restorer: RestorerChoice = None,
+    ) -> Values:
+        """The levels of a change to a video's frame. No strength makes it one that is seen."""

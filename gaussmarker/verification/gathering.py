@@ -11,6 +11,8 @@ from gaussmarker.verification.results import ImageReading
 def _share_a_place(one: ImageReading, other: ImageReading) -> bool:
     if not (one.region and other.region) or one.page != other.page:
         return False
+    if one.span and other.span and (one.span[1] <= other.span[0] or other.span[1] <= one.span[0]):
+        return False
     return shared(one.region, other.region) > SAME_PLACE
 
 
@@ -48,6 +50,7 @@ def gathered(readings: Sequence[ImageReading]) -> ImageReading:
             reading.match != "exact",
             not reading.payload,
             reading.page or 0,
+            reading.span[0] // 2 if reading.span else 0,
             is_parent,
             reading.basis != "payload",
             reading.p_value,

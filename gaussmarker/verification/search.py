@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING
 from PIL.Image import Image
 
 from gaussmarker._common import threads
-from gaussmarker._common.decoding import HeldSource
+from gaussmarker._common.decoding import HeldSource, causes_named
 from gaussmarker._common.images import ImageSource, held
+from gaussmarker._common.pictures import laid_over
+from gaussmarker._common.video.opening import is_clip, open_clip
 from gaussmarker.credentials import Binding, Credentials, Trust, read_credentials
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.ledger.fingerprint import file_sha256, pixels_sha256
@@ -33,6 +35,7 @@ from gaussmarker.verification.regions.region import Region, checked_box
 from gaussmarker.verification.results import ImageReading
 from gaussmarker.verification.stills import Contents, Place
 from gaussmarker.verification.surroundings import overview_of
+from gaussmarker.verification.video.search import ClipSearch
 
 if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger
@@ -41,6 +44,9 @@ if TYPE_CHECKING:
 READING_THREADS = 4
 # Of the false-positive rate. The whole file gets the rest, and the regions' too if there are none.
 REGIONS_SHARE, THOROUGH_SHARE = 0.4, 0.2
+# Of a clip's rate, for the frame that is searched as a picture where its frames together show nothing.
+FRAME_SHARE = 0.1
+TRY_REGION = "For a clip that fills only a part of the frame, add --region."
 TRY_THOROUGH = "For a small crop or a photograph of a screen, add --thorough."
 OTHER_KEY = "Its credentials name the mark of another key; verify with that one, if it is yours."
 
@@ -113,6 +119,8 @@ class Search:
     def _open_ahead(self, given: ImageSource) -> OpenFile | Series | ImageError:
         try:
             source = held(given)
+            if is_clip(source):
+                return Series(source)
             contents = Contents(source)
             if contents.is_series:
                 return Series(source)
@@ -127,10 +135,30 @@ class Search:
             return still
 
         try:
+            if is_clip(series.source):
+                return self._read_clip(series.source)
             file = self._open(Contents(series.source))
             return self._conclude(replace(file, stills=map(searched, file.stills)))
         except ImageError as error:
             return error
+
+    def _read_clip(self, source: HeldSource) -> ImageReading:
+        """Its middle frame is left to the detectors that read only pictures, and to their regions."""
+        clip = open_clip(source)
+        readers = list(filter(None, (each.for_frames() for each in self._detectors)))
+        readings, share = [], FRAME_SHARE if readers else 1
+        with causes_named(clip.name):
+            if readers:
+                settings = self._ledger, self._codes, self._box, self._thorough
+                readings = ClipSearch(readers, self._fpr, 1 - share, *settings)(clip)
+            if not any(readings):
+                frame = clip.at(clip.seconds / 2)
+                still = self._opened(laid_over(clip.view(frame)), Place(share), None)
+                search_in_order([still.regions], self._gate)
+                span = round(frame.start, 3), round(frame.end, 3)
+                readings += [replace(x, span=span if x else None) for x in self._readings(still)]
+            file = OpenFile(read_credentials(clip.source, self._trust), clip.sha256, ())
+        return self._gathered(file, readings, TRY_REGION if readers and not self._box else None)
 
     def _open(self, contents: Contents) -> OpenFile:
         if contents.data is None:
@@ -169,7 +197,7 @@ class Search:
     def _regions(self, file: Image) -> list[RegionSearch]:
         """In the order of their search."""
         whole, most = (
-            Region.within(file, self._box),
+            Region.within(Size(*file.size), self._box),
             max(each.most_regions for each in self._detectors),
         )
         picture = whole.cut(file)
@@ -239,12 +267,17 @@ class Search:
         for still in file.stills:
             readings += self._readings(still)
             sizes.append(still.regions[0].region.size)
+        return self._gathered(file, readings, self._advice(sizes[0]))
+
+    def _gathered(
+        self, file: OpenFile, readings: Sequence[ImageReading], advice: str | None
+    ) -> ImageReading:
         reading = gathered(readings)
         credentials, tried = file.credentials, [each.key.id for each in self._detectors]
         named = credentials.binding if credentials else None
         caveat = None
         if not reading.marked:
-            caveat = OTHER_KEY if named and named.key_id not in tried else self._advice(sizes[0])
+            caveat = OTHER_KEY if named and named.key_id not in tried else advice
         return replace(
             reading,
             file_sha256=file.sha256,

@@ -11,21 +11,26 @@ from PIL.Image import Image
 
 from gaussmarker._common.images import ImageSource
 from gaussmarker._common.progress import Track, untracked
+from gaussmarker._common.video.clip import Clip
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
-from gaussmarker.schemes.detector import Detector, RestorerChoice
+from gaussmarker.schemes.detector import Detector, FrameReader, RestorerChoice
 from gaussmarker.schemes.dispatch import schemes_for
 from gaussmarker.schemes.keys import Key
 from gaussmarker.types import Box
 from gaussmarker.verification.decide import false_positive_rate
+from gaussmarker.verification.gathering import gathered
 from gaussmarker.verification.results import FileResult, ImageReading, Setup, stamp_of
 from gaussmarker.verification.search import Search
+from gaussmarker.verification.video.search import ClipSearch
 
 if TYPE_CHECKING:
     from gaussmarker.credentials import Trust
     from gaussmarker.ledger import Ledger
     from gaussmarker.verification.record_search import RecordSearch
+
+GLANCE_RATE = 1e-6
 
 VerifyAll = Callable[[Iterable[ImageSource]], Iterator[ImageReading | ImageError]]
 
@@ -140,6 +145,8 @@ class Verifier:
     ) -> ImageReading:
         """Look for the key's mark in a path, a file's bytes, an open binary file or a PIL image.
 
+        The file may be a picture, a PDF, a video or an animation.
+
         An image unrelated to the key is called marked with a chance of at most `fpr` (by default
         1e-6, or 0.01 for a paper key). Raises `ImageError` for a file that cannot be read.
 
@@ -184,6 +191,15 @@ class Verifier:
             [picture]
         )
         return None if isinstance(result, ImageError) else result
+
+    def frame_readers(self) -> list[FrameReader]:
+        """One for each key that can mark a video, in the keys' order."""
+        return list(filter(None, (each.for_frames() for each in self._detectors)))
+
+    def glance_at(self, clip: Clip) -> ImageReading:
+        """A cheap look for any key's mark in a clip's whole frames."""
+        search = ClipSearch(self.frame_readers(), GLANCE_RATE, ledger=self._ledger, is_glance=True)
+        return gathered(search(clip))
 
     def _search(
         self,

@@ -110,7 +110,7 @@ def test_a_picture_that_cannot_be_marked_is_named_and_stops_no_other(cli):
     see_through.save("glass.png")
     photo().save("moving.webp", save_all=True, append_images=[photo("coffee")])
     causes = {
-        "moving.webp": "animation",
+        "moving.webp": "animation is not written as jpeg",
         "cut.png": "damaged",
         "gone.png": "No such file",
         "blank.png": "blank",

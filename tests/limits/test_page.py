@@ -100,7 +100,7 @@ ROWS = {
     "The header's place": ["disco.works.tables:HEADER_ROWS"],
     "A cell of the works table": ["disco.works.work:MAX_CELL_CHARACTERS"],
     "A work's year": ["disco.works.work:FIRST_YEAR", "disco.works.work:LAST_YEAR"],
-    "A video's frame": ["disco.frames.stream:MAX_PIXELS"],
+    "A video's frame": ["gaussmarker._common.video.stream:MAX_PIXELS"],
     "Scenes taken from a video": ["disco.frames.extract:MAX_SCENES"],
     "Shots of a scene": ["disco.works.work:MAX_SHOTS"],
     "Frames in a folder": ["disco.frames.sources:MAX_FRAMES"],

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from gaussmarker.ledger.fingerprint import FIRST_SIDE, SIDE, of_cells, thumbnail
+from gaussmarker.ledger.fingerprint import FIRST_SIDE, SIDE, moments_in, of_cells, thumbnail
 from gaussmarker.types import Outline
 from gaussmarker.verification.comparing import changes, likeness
 from gaussmarker.verification.comparing.alignment import Array, Placed, smoothed
+from gaussmarker.verification.comparing.moments import among_moments
 from gaussmarker.verification.comparing.recorded import Recorded, perhaps_clear
 from gaussmarker.verification.results import Match
 
@@ -103,6 +104,9 @@ def _compared(placed: Placed, recorded: Recorded) -> Comparison:
 
 def compare(placed: Placed, stored: bytes) -> Comparison:
     """A released record that may have been transparent accuses no picture that shows another ground."""
+    moments = moments_in(stored)
+    if moments:
+        return Comparison(*among_moments(placed, moments))
     found, white = _compared(placed, Recorded.of(stored)), perhaps_clear(stored)
     if white is None or found.parts == []:
         return found

@@ -48,12 +48,12 @@ class Region:
         return cls(((left, top), (right, top), (right, bottom), (left, bottom)))
 
     @classmethod
-    def within(cls, file: Image.Image, box: Box | None) -> Self:
+    def within(cls, file: Size, box: Box | None) -> Self:
         """The part of a box that lies in the file, or all of the file."""
-        left, top, right, bottom = box or (0, 0, *file.size)
+        left, top, right, bottom = box or (0, 0, *file)
         if left >= file.width or top >= file.height:
             raise ImageError(
-                f"the region starts at {left},{top}, outside a picture of {Size(*file.size)}; "
+                f"the region starts at {left},{top}, outside a picture of {file}; "
                 "give it in the file's own pixels",
                 action="search",
             )

@@ -10,6 +10,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from gaussmarker._common.devices import chosen_device
+from gaussmarker._common.pictures import Values
 from gaussmarker._common.train_loop import TrainContext
 from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.pipelines import LazyPipeline, PipelineAdapter
@@ -143,6 +144,21 @@ class FieldPilot(PixelScheme):
         return marking.changes(
             pictures, key, marks, checked_strength(strength), chosen_device(device), pair
         )
+
+    def frame_change(
+        self,
+        frame: Image,
+        key: Key,
+        mark: Mark,
+        *,
+        strength: float = 1,
+        device: str | torch.device | None = None,
+        restorer: RestorerChoice = None,
+    ) -> Values:
+        from gaussmarker.schemes.pilot.v2.pixels import marking
+
+        pair = marking.pair_for(restorer)
+        return marking.frame_change(frame, key, mark, strength, chosen_device(device), pair)
 
     def stages(self, noise: Tensor, key: Key) -> tuple[Tensor, Tensor, Tensor]:
         layout, draws = layout_for(key), np.random.default_rng()

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
 from PIL.Image import Image
 from torch import Tensor
 
 from gaussmarker._common import weights
-from gaussmarker._common.pictures import laid_over
+from gaussmarker._common.pictures import Values, laid_over
 from gaussmarker._common.pixels import to_levels
 from gaussmarker.schemes.change import Change, Mark, applied
 from gaussmarker.schemes.detector import RestorerChoice
@@ -39,6 +41,10 @@ AIM_REACH, MARGIN_REACH = 1.3, 2
 SPARE = 1.1
 # If the file's own codec takes too much, the next change is this much stronger.
 RAISE = 1.3
+# A video's frames have this at strength 1. Their margin is measured in the encoded file.
+FRAME_VISIBILITY = 0.7
+# That codec takes the finest detail first, so a blur of the change is added to it, this many times.
+BLUR_SIGMA, BLUR_GAIN = 2.2, 2
 # About the z that whitening finds of a new pilot.
 USUAL_Z = 20
 
@@ -120,6 +126,18 @@ class _Picture:
         if self._before.has_rival:
             needed.append(margin.share_to_reach(margin.LEAD, self._before.lead, after.lead))
         return wanted, needed
+
+
+def frame_change(
+    frame: Image, key: Key, mark: Mark, strength: float, device: torch.device, pair: Path
+) -> Values:
+    draft = _Picture(frame, key, mark, pair)
+    host, field = Host.batch([draft.host], device), draft.wanted_field()[None].to(device)
+    pattern = load_embedder(pair, device)(host, field).cpu()
+    blurred = np.array([cv2.GaussianBlur(each, (0, 0), BLUR_SIGMA) for each in pattern[0].numpy()])
+    pattern = pattern + BLUR_GAIN * torch.from_numpy(blurred)
+    visibility = min(strength * FRAME_VISIBILITY, MOST_VISIBILITY)
+    return to_levels(pattern * visibility / draft.host.cost(pattern))[0]
 
 
 def changes(

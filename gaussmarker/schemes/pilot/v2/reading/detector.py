@@ -24,6 +24,7 @@ from gaussmarker.schemes.pilot.v2.layout import (
 )
 from gaussmarker.schemes.pilot.v2.reading import views
 from gaussmarker.schemes.pilot.v2.reading.evidence import Pass, read, template_for
+from gaussmarker.schemes.pilot.v2.reading.frames import FieldFrames
 from gaussmarker.schemes.pilot.v2.reading.poses import (
     PoseGrid,
     grid_for,
@@ -104,6 +105,9 @@ class FieldDetector(Detector):
         twin = copy(self)
         twin._small_crops = True
         return twin
+
+    def for_frames(self) -> FieldFrames:
+        return FieldFrames(self.key, self._restorers.pixels)
 
     def caveat(self, picture: Size) -> str | None:
         if self._layout or not self._is_alone:

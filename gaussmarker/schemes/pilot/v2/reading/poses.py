@@ -195,6 +195,14 @@ def with_small_crops(picture: Size) -> PoseGrid:
 
 
 @lru_cache(maxsize=32)
+def upright_crops_for(picture: Size) -> PoseGrid:
+    """The few that a video's editor makes, which turns nothing."""
+    crops = _crops()
+    poses = [crops[crops[:, 0, 0] > 0], _strips(), _small_crops(STEP)]
+    return PoseGrid(_log_aspect(picture), torch.cat(poses), torch.empty(0, 2, 2))
+
+
+@lru_cache(maxsize=32)
 def small_crops_for(picture: Size) -> PoseGrid:
     """Crops under `LEAST_AREA`: upright at any aspect, or turned."""
     log_aspect, poses = _log_aspect(picture), [_small_crops(FINE_STEP)]

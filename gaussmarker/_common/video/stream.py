@@ -1,6 +1,7 @@
 """The picture stream of a video file, as packets."""
 
 import errno
+import io
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +13,8 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
-from gaussmarker.errors import UserError
+from gaussmarker._common.files import Content, start_of
+from gaussmarker.errors import ImageError, UserError
 
 # Only formats that hold their own media: playlists and scripts name other files and hosts.
 # Those for sound are here so that such a file can be called what it is.
@@ -21,24 +23,23 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mxf,mpegts,mpeg,asf,flv,ogg,dv,nut,ivf,yuv4mpegpipe,"
     "mp3,wav,w64,flac,aac,ac3,eac3,aiff,caf",
     "merge_pmt_versions": "1",  # Parts of an MPEG-TS file may number their streams differently.
+    "export_xmp": "1",
 }
 MAX_PIXELS = 40_000_000  # of a frame; 8K has 35 million
 INSTANT = 1e-4  # seconds
 REORDERED = 17  # No codec stores a picture further than this many from its place.
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 Packet: TypeAlias = "av.Packet[Any]"
-
-
-def refusal(path: Path, cause: str) -> UserError:
-    return UserError(f"Cannot read {path}: {cause}.")
 
 
 class PictureStream:
     """Its times are seconds after `origin`, which is on the file's own clock."""
 
-    def __init__(self, path: Path, origin: float = 0) -> None:
-        self.path, self.origin = path, origin
+    def __init__(self, source: Content, origin: float = 0) -> None:
+        self._source, self.origin = source, origin
         self.container = self._open()
+        self.size = self.container.size or 0
         try:
             self.stream = self._largest()
         except UserError:
@@ -51,6 +52,9 @@ class PictureStream:
 
     def __exit__(self, *error: object) -> None:
         self.container.close()
+
+    def refusal(self, cause: str) -> ImageError:
+        return ImageError(cause, str(self._source) if isinstance(self._source, Path) else None)
 
     @property
     def is_joinable(self) -> bool:
@@ -125,15 +129,43 @@ class PictureStream:
         # Matroska and FLV give the time at which they end as their duration.
         return (length if length > start else start + length) - self.origin
 
+    def refuse_if_cut_off(self) -> None:
+        """The data of any stream may reach the stated end. A joinable format only guesses one."""
+        stated = self.stated_end()
+        if self.is_joinable or not (last := self.keyframe_before(stated)):
+            return
+        self.seek(last[0])
+        end, last_byte = 0.0, 0
+        for packet in self.packets(all_streams=True):
+            last_byte = max(last_byte, (packet.pos or 0) + packet.size)
+            if (time := self.time(packet)) is not None:
+                end = max(end, time + float((packet.duration or 0) * (packet.time_base or 0)))
+        if end >= stated - max(0.5, min(0.01 * stated, 5)):
+            return
+        if not (self.container.format.name.startswith("matroska") and self._is_whole(last_byte)):
+            raise self.refusal(
+                f"it is cut off before its {stated:.0f} s; get a whole copy, or remux it if it is one"
+            )
+
+    def _is_whole(self, last_byte: int) -> bool:
+        """A Matroska file states its size, which tells a wrong duration from a lost end."""
+        field = start_of(self._source).partition(_MATROSKA_SEGMENT)[2] or b"\xff"
+        # Its first set bit marks its width, and all ones "unknown".
+        width = 9 - field[0].bit_length()
+        marker = 1 << 7 * width
+        stated, size = int.from_bytes(field[:width]) - marker, self.size
+        # A download may take its full size at once, and fill it later.
+        return stated != marker - 1 and stated < size and last_byte > 0.9 * size
+
     def _open(self) -> InputContainer:
+        source = self._source
         try:
-            url = f"file:{self.path.absolute()}"
-            return av.open(url, container_options=_OPTIONS, metadata_errors="replace")
+            file = io.BytesIO(source) if isinstance(source, bytes) else f"file:{source.absolute()}"
+            return av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
         except av.FFmpegError as error:
             if error.errno in (errno.ENOENT, errno.EACCES, errno.ELOOP):
-                raise refusal(self.path, f"{error.strerror}; check the path") from None
-            raise refusal(
-                self.path,
+                raise self.refusal(f"{error.strerror}; check the path") from None
+            raise self.refusal(
                 "it is damaged, cut off or not a video file; give a whole MP4, MKV, MOV or the like",
             ) from None
 
@@ -142,13 +174,12 @@ class PictureStream:
         moving = [s for s in streams.video if not s.disposition & Disposition.attached_pic]
         if not moving:
             holds = "only sound" if streams.audio else "no pictures"
-            raise refusal(self.path, f"it holds {holds}; give a video")
+            raise self.refusal(f"it holds {holds}; give a video")
         if not (known := [stream for stream in moving if stream.codec_context is not None]):
-            raise refusal(self.path, "FFmpeg has no decoder for its pictures; convert it to H.264")
+            raise self.refusal("FFmpeg has no decoder for its pictures; convert it to H.264")
         largest = max(known, key=lambda stream: stream.width * stream.height)
         if largest.width * largest.height > MAX_PIXELS:
-            raise refusal(
-                self.path,
+            raise self.refusal(
                 f"its frames have more than {MAX_PIXELS // 10**6} megapixels; give a smaller copy",
             )
         largest.codec_context.options = {"max_pixels": str(MAX_PIXELS)}  # Later ones may grow.
