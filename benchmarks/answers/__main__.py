@@ -3,7 +3,7 @@
 python -m benchmarks.answers                       # by the rules alone, and how fast
 python -m benchmarks.answers --model hf:NAME       # with a model's restatements, and its other tests
 
-A model wrote and labelled the answers without seeing the rules, which were tuned on others.
+A model wrote and labelled the answers. The rules have been tuned on them.
 """
 
 import json

@@ -2,7 +2,7 @@
 
 A picture's sketch is the signs of random projections of its coarse slopes (Charikar, 2002), so like
 pictures differ in few bits. It is stored as three bands, each with an index. A look-up probes each
-band with its least certain bits flipped (Lv et al., 2007). docs/formats.md specifies the sketch.
+band with its least certain bits flipped (Lv et al., 2007). Ledgers store it, so it is a format.
 """
 
 import hashlib

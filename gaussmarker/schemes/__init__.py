@@ -1,1 +1,1 @@
-"""Watermark schemes. Other packages know them only through `base` and `registry`."""
+"""Watermark schemes. The insides of `pilot` and `paper` are private to this package."""

@@ -1,7 +1,7 @@
 """The cache that keeps each original's entries in the index, so that it is read only once.
 
-It is an SQLite file, which docs/formats.md specifies. Each original is added in a transaction of its
-own, so work that is interrupted is kept.
+It is an SQLite file, whose entries are laid out as `index.ENTRY`. Each original is added in a
+transaction of its own, so work that is interrupted is kept.
 """
 
 import os
