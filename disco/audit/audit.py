@@ -139,7 +139,9 @@ class Audit:
         self.plan = RunManifest(works=list(works), frames=list(frames), models={}, cutoff=cutoff)
 
     @classmethod
-    def resume(cls, run: Run, model: Model, *, track: Track = untracked) -> Self:
+    def resume(
+        cls, run: Run, model: Model, *, again: bool = False, track: Track = untracked
+    ) -> Self:
         """Go on with a run's own frames, so its sources are not needed.
 
         A model is asked as it last was in this run, and a new one as the last model was.
@@ -153,6 +155,7 @@ class Audit:
             probes=last.settings.probes,
             cutoff=stored.cutoff,
             staged=stored.frames,
+            again=again,
             track=track,
         )
 
@@ -169,8 +172,10 @@ class Audit:
 
     def estimate(self) -> costs.Estimate:
         """Those queries, and what they would cost."""
-        left = outstanding(Examiner(RunRecord(self.folder, self.plan), self.settings))
-        return costs.estimate(left, self.model, self.settings.probes)
+        examiner = Examiner(RunRecord(self.folder, self.plan), self.settings)
+        rounds = list(examiner.earlier_rounds())
+        earlier = outstanding(rounds[-1]).settled if rounds else {}
+        return costs.estimate(outstanding(examiner), self.model, self.settings.probes, earlier)
 
     def spent(self) -> costs.Tally:
         """By every model of this run, over all commands."""
@@ -249,13 +254,15 @@ class AuditGroup:
         return group
 
     @classmethod
-    def resume(cls, folder: str | os.PathLike[str], models: Sequence[Model]) -> Self:
+    def resume(
+        cls, folder: str | os.PathLike[str], models: Sequence[Model], *, again: bool = False
+    ) -> Self:
         """Go on with the folder's own frames and probes, as `Audit.resume` does."""
         audits = []
         for model, place in zip(models, folders_for(Path(folder), models), strict=True):
             if place not in earlier_runs(Path(folder)):
                 raise UserError(f"{folder} holds no run of {model.name}; start one with its works.")
-            audits.append(Audit.resume(Run.open(place), model))
+            audits.append(Audit.resume(Run.open(place), model, again=again))
         return cls.of(Path(folder), audits)
 
     def estimate(self) -> list[costs.Estimate]:

@@ -172,8 +172,12 @@ def _by_token(seen: Iterable[Usage]) -> Pricing | None:
     )
 
 
-def estimate(left: Outstanding, model: Model, probes: Probes) -> Estimate:
-    seen = {question: reply.usage for question, reply in left.settled.items() if reply.usage}
+def estimate(
+    left: Outstanding, model: Model, probes: Probes, earlier: Mapping[Question, Reply]
+) -> Estimate:
+    """Tokens are forecast from this round's replies, and from the last round's, which are `earlier`."""
+    replies = {**earlier, **left.settled}
+    seen = {question: reply.usage for question, reply in replies.items() if reply.usage}
     pricing = pricing_of(model) or _by_token(seen.values())
     if pricing is None:
         return Estimate(model.name, left.count, None, None, None, len(seen))

@@ -260,6 +260,12 @@ def run(
     ]
     for each in () if dry_run else opened:  # Before the frames are taken, which can take an hour.
         check_model(each, max_cost)
+    for entry, asked in zip(chosen, opened, strict=True):
+        if entry.max_tokens and max_tokens not in (entry.max_tokens, disco.Probes().max_tokens):
+            terminal.note(
+                f"{asked.name} keeps its models file's max_tokens of {entry.max_tokens}, "
+                "in place of --max-tokens."
+            )
     probes = [
         disco.Probes(
             captions=not early_stop if captions is None else captions,

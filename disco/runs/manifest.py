@@ -61,6 +61,9 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         same = self.probes.for_verdict() == other.probes.for_verdict()
         return same and self.identity == other.identity
 
+    def shares_replies_with(self, other: Self) -> bool:
+        return self.asks_as(other) and self.probes.max_tokens == other.probes.max_tokens
+
 
 class Seal(BaseModel, frozen=True, extra="forbid"):
     """How the log stood when a run ended, which shows if its last lines are dropped later."""
@@ -87,24 +90,39 @@ class RunManifest(BaseModel, extra="forbid"):
     def add(self, model: str, settings: Settings) -> None:
         """Other settings get a name of their own, so that a second try never hides the first.
 
-        A higher limit on tokens is no second try: it keeps every reply that was whole.
+        A higher limit on tokens is no second try: it keeps every reply that was whole. Nor is a
+        new name, which replaces the old one, since the replies are the same.
         """
         names = [model, *(f"{model} ({tries})" for tries in range(2, len(self.models) + 2))]
         limits = {
-            name: self.models[name].probes.max_tokens
-            for name in names
-            if name in self.models and self.models[name].asks_as(settings)
+            name: known.probes.max_tokens
+            for name, known in self.models.items()
+            if known.asks_as(settings) and known.probes.max_tokens <= settings.probes.max_tokens
         }
-        raised = [name for name in limits if limits[name] <= settings.probes.max_tokens]
-        free = next(name for name in names if name not in self.models)
-        self.models[max(raised, key=limits.__getitem__, default=free)] = settings
+        place = max(limits, key=lambda name: (limits[name], name in names), default="")
+        if place not in names:
+            self.models.pop(place, None)
+            place = next(name for name in names if name not in self.models)
+        self.models[place] = settings
+
+    def distinct_models(self) -> dict[str, Settings]:
+        """An earlier release listed a renamed model twice. It counts once, by its later name."""
+        listed = list(self.models.items())
+        return {
+            name: settings
+            for place, (name, settings) in enumerate(listed, 1)
+            if not any(settings.shares_replies_with(later) for _, later in listed[place:])
+        }
 
     def restore(self, settings: Settings, earlier: Self | None) -> None:
         """Put back the probes that these settings replaced."""
-        for name, before in earlier.models.items() if earlier else ():
-            if self.models.get(name) == settings:
-                probes = before.probes.model_copy(update={"max_tokens": settings.probes.max_tokens})
-                self.models[name] = settings.model_copy(update={"probes": probes})
+        for old_name, before in earlier.models.items() if earlier else ():
+            for name in [name for name, each in self.models.items() if each == settings]:
+                is_renamed = old_name not in self.models and before.asks_as(settings)
+                if name == old_name or is_renamed:
+                    limit = {"max_tokens": settings.probes.max_tokens}
+                    probes = before.probes.model_copy(update=limit)
+                    self.models[name] = settings.model_copy(update={"probes": probes})
 
     def save(self, folder: Path) -> None:
         fields = json.loads(self.model_dump_json())

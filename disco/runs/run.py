@@ -38,9 +38,9 @@ class Run:
         self.folder, self.records, self.works = folder, records, _all_works(records)
         self.frames = list(dict.fromkeys(chain(*(each.manifest.frames for each in records))))
         self.models: dict[str, Examiner] = {}
-        uses = Counter(model for record in records for model in record.manifest.models)
+        uses = Counter(model for record in records for model in record.manifest.distinct_models())
         for record in records:
-            for model, settings in record.manifest.models.items():
+            for model, settings in record.manifest.distinct_models().items():
                 name = model if uses[model] == 1 else f"{model}, in {record.folder.name}"
                 self.models[name] = Examiner(record, settings)
         # A control must be later than every model.

@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from disco import Audit, Probes, Run, Work
 from disco.models import Reply
+from disco.runs.manifest import RunManifest
 from disco.scoring.rules import UNRELATED
 from gaussmarker import UserError
 from tests.disco.scripted import ScriptedModel, picture_work, scripted_run
@@ -246,3 +247,15 @@ def test_batches_asked_at_once_leave_no_question_out_and_ask_none_twice(tmp_path
         Audit(works, model, tmp_path / "run").run()
         (tmp_path / "run/queries.jsonl").unlink()
     assert Counter(spread.asked) == Counter(alone.asked)
+
+
+def test_a_renamed_model_is_one_model_even_where_an_earlier_release_listed_it_twice(audit):
+    model = ScriptedModel({60: TITLE})
+    audit(model).run(max_queries=5)
+    model.name = "renamed"
+    folder = audit(model).run().folder
+    manifest = RunManifest.load(folder)
+    assert list(manifest.models) == ["renamed"]
+    manifest.models = {"scripted": manifest.models["renamed"], **manifest.models}
+    manifest.save(folder)
+    assert [each.model for each in Run.open(folder).score().works] == ["renamed"]

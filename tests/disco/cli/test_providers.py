@@ -137,7 +137,9 @@ def test_a_models_file_gives_each_its_settings_and_no_key_goes_astray(run, monke
             base_url = "{own.url}"
             """.replace("\n", "\r\n")
         )
-        assert run("--models", "m.toml", "--reasoning-effort", "low", "--no-captions").code == 0
+        options = "--reasoning-effort", "low", "--max-tokens", 200, "--no-captions"
+        ran = run("--models", "m.toml", *options)
+    assert (ran.code, ran.err.count("keeps its models file's max_tokens of 4000")) == (0, 1)
     body, headers = routed.requests[0], routed.headers[0]
     assert body["provider"] == {"data_collection": "deny", "order": ["acme"]}
     assert (body["reasoning"], body["max_tokens"]) == ({"effort": "high"}, 4000)
