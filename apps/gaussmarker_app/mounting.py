@@ -59,7 +59,7 @@ def create_app(space: Workspace) -> RequestGuard:
         theme=page.theme(),
         css=beside.joinpath("style.css").read_text(encoding="utf-8"),
         head=REMEMBER_PLACE
-        + f"<script>{beside.joinpath('results.js').read_text(encoding='utf-8')}</script>",
+        + f"<script>{beside.joinpath('panel.js').read_text(encoding='utf-8')}</script>",
         footer_links=[],
         run_history=False,
         show_error=False,

@@ -8,10 +8,9 @@ import stat
 import sys
 import threading
 import webbrowser
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import torch
@@ -41,19 +40,9 @@ def _listener(host: str, port: int) -> socket.socket:
         ) from None
 
 
-class _Server(uvicorn.Server):
-    """`running` holds what stops each job that would keep the process alive."""
-
-    def __init__(self, app: ASGIApp, grace: int, running: Mapping[str, threading.Event]) -> None:
-        super().__init__(
-            uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=grace)
-        )
-        self._running = running
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        for stop in list(self._running.values()):
-            stop.set()
-        super().handle_exit(sig, frame)
+def _server(app: ASGIApp, grace: int) -> uvicorn.Server:
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=grace)
+    return uvicorn.Server(config)
 
 
 def _announced(backend: Backend, listener: socket.socket) -> str:
@@ -78,7 +67,7 @@ def _serve_api(settings: ServerSettings, listener: socket.socket) -> None:
             torch.set_num_threads(max(1, torch.get_num_threads() // settings.concurrency))
         if not (settings.token or settings.public):
             terminal.note("With no GAUSSMARKER_API_TOKEN, callers get only the public answer.")
-        server = _Server(create_api_alone(backend), API_GRACE_SECONDS, {})
+        server = _server(create_api_alone(backend), API_GRACE_SECONDS)
         print(f"The API is at {_announced(backend, listener)} until Ctrl-C.", flush=True)
         server.run([listener])
 
@@ -112,7 +101,7 @@ def _serve_app(settings: AppSettings, listener: socket.socket) -> None:
     with ExitStack() as stack:
         scratch = stack.enter_context(swept_scratch())
         space = stack.enter_context(closing(Workspace(settings, scratch)))
-        server = _Server(create_app(space), PAGE_GRACE_SECONDS, space.running)
+        server = _server(create_app(space), PAGE_GRACE_SECONDS)
         link = opened = _announced(space, listener)
         if settings.link_token:
             link = f"{link}/?token={settings.link_token}"

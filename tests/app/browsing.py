@@ -1,10 +1,38 @@
 """What a visitor does on the page."""
 
+from contextlib import contextmanager
 from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.app.servers import PATIENCE
+
+
+@contextmanager
+def another_browser(browser, server, address=None):
+    """It shares nothing with any other. It is let in, and then opens `address`, if one is given."""
+    with browser.new_context() as context:
+        context.set_default_timeout(1000 * PATIENCE)
+        context.request.get(server.link)
+        page = context.new_page()
+        page.goto(address or server.link)
+        yield page
+
+
+def _reveal(page, control):
+    """Gradio gives widgets their values again in the frame after it first shows them."""
+    control.click()
+    expect(page.locator(".list > *:visible").first).to_be_visible()
+    for _ in range(3):
+        page.evaluate("new Promise(requestAnimationFrame)")
 
 
 def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
+    _reveal(page, page.get_by_role("tab", name=name))
+
+
+def unfold(page, heading):
+    _reveal(page, page.get_by_text(heading))
 
 
 def press(page, name):
@@ -12,10 +40,32 @@ def press(page, name):
 
 
 def drop(page, zone, *paths):
+    """Into a zone that is in view, as a visitor's must be."""
+    expect(page.locator(f"#{zone}")).to_be_visible()
     page.locator(f"#{zone} input[type=file]").set_input_files(paths)
 
 
 def download(page, label):
     with page.expect_download() as started:
-        page.get_by_role("link", name=label).click()
+        page.get_by_role("link", name=label).or_(page.get_by_role("button", name=label)).click()
     return Path(started.value.path()).read_bytes()
+
+
+def settle(page):
+    """Wait until the server has all that was typed and pressed, and a reload would not ask first."""
+    page.wait_for_function("() => dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+
+
+def reload(page):
+    settle(page)
+    page.reload()
+
+
+def add_work(page, paths, title):
+    """Gives its card."""
+    cards = page.locator("#drafted .work")
+    expect(page.locator("#drafted .list > *").first).to_be_visible()
+    card = cards.nth(cards.count())
+    drop(page, "to-audit", *paths)
+    card.get_by_label("Title or name").fill(title)
+    return card

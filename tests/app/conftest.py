@@ -14,7 +14,7 @@ from gaussmarker._common import edits
 from gaussmarker.schemes.pilot.restorers import shipped
 from gaussmarker.schemes.pilot.v1.restorer import Restorer
 from tests import transplants
-from tests.app.servers import FIELDS, LOGIN, PATIENCE, running
+from tests.app.servers import FIELDS, LOGIN, PATIENCE, restartable, running
 from tests.app.vlms import MODELS_FILE, served_models
 from tests.support import DDPM, LATENT, key_number, seeded
 
@@ -60,7 +60,7 @@ def app(held, endpoint, tmp_path_factory):
     """On the default diffusion model."""
     folder = tmp_path_factory.mktemp("app")
     (folder / "models.toml").write_text(MODELS_FILE.format(url=endpoint.url))
-    with running(
+    with restartable(
         folder,
         *("--vlms", folder / "models.toml"),
         *("--data", held.data, "--image-mb", 1, "--base-url", endpoint.url),
@@ -71,9 +71,10 @@ def app(held, endpoint, tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def public(held, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("public")
     with running(
-        tmp_path_factory.mktemp("public"),
-        *("--public", "--rate", 5, "--image-mb", 1),
+        folder,
+        *("--public", "--rate", 5, "--image-mb", 1, "--data", folder / "data"),
         *("--key", held.data / "pilot.key", "--ledger", held.data / "ledger.db"),
     ) as server:
         yield server

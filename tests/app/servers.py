@@ -7,7 +7,7 @@ import secrets
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Server:
 
     link: str
     folder: Path
+    process: subprocess.Popen
 
     @property
     def url(self):
@@ -44,6 +45,15 @@ class Server:
     @property
     def hosts_called(self):
         return (self.folder / "hosts").read_text().split()
+
+    @contextmanager
+    def stalled(self):
+        """No job of a page can finish until this ends."""
+        (self.folder / "stall").touch()
+        try:
+            yield
+        finally:
+            (self.folder / "stall").unlink()
 
     def http(self, *, stranger=False, **settings):
         """It sends the link's token, if there is one, unless it is a `stranger`."""
@@ -84,7 +94,7 @@ def running(folder, *options, command="app", cwd=None, **variables):
         try:
             address = re.search(r"http://\S+", process.stdout.readline())
             assert address, (folder / "log").read_text()
-            server = Server(address[0], folder)
+            server = Server(address[0], folder, process)
             yield server
         finally:
             process.terminate()
@@ -94,6 +104,30 @@ def running(folder, *options, command="app", cwd=None, **variables):
                 process.kill()
     assert not list((folder / "tmp").glob("gaussmarker-*"))
     assert "Traceback" not in server.log, server.log
+
+
+@contextmanager
+def restartable(folder, *options):
+    """The app. Within its `stopped` it is down, and then it starts again on the same port."""
+
+    @contextmanager
+    def stopped(letting_go):
+        """`letting_go` is called once it has been told to stop, and ends what holds its jobs up."""
+        server.process.terminate()
+        letting_go()
+        server.process.wait(PATIENCE)
+        stack.close()
+        try:
+            yield
+        finally:
+            port = server.url.rpartition(":")[2]
+            again = stack.enter_context(running(folder, *options, "--port", port))
+            server.link, server.process = again.link, again.process
+
+    with ExitStack() as stack:
+        server = stack.enter_context(running(folder, *options))
+        server.stopped = stopped
+        yield server
 
 
 def verify(client, path):
@@ -107,16 +141,26 @@ def upload(http, path):
 def listed(http, *paths):
     """Send files to a new list, as the Verify tab does. Gives its URL, and each answer."""
     url = f"/results/verified/{secrets.token_hex(16)}"
-    return url, [http.post(url, files={"file": (each.name, each.read_bytes())}) for each in paths]
+    sent = ({"files": (each.name, each.read_bytes())} for each in paths)
+    return url, [http.post(f"{url}/upload", files=each) for each in sent]
+
+
+def _awaited(look, is_ready):
+    deadline = time.monotonic() + PATIENCE
+    while not is_ready(seen := look()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return seen
 
 
 def finished(http, url):
     """A list's HTML, once it has nothing left to do."""
-    deadline = time.monotonic() + PATIENCE
-    while (shown := http.get(url)).headers["List-State"] == "busy":
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return shown.text
+    return _awaited(lambda: http.get(url).json()["html"], lambda html: "to go" not in html)
+
+
+def ended(jobs, visit):
+    """A visit's jobs of one kind, in this process, once they have all ended."""
+    return _awaited(lambda: jobs.listed(visit), lambda all_: all(x.is_finished for x in all_))
 
 
 def file_named(path):

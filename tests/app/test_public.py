@@ -45,8 +45,8 @@ def test_the_page_shows_no_more_than_the_endpoint(public, held):
     with public.http(headers=visitor(2)) as http:
         url, _ = listed(http, held.first, held.moved)
         html = finished(http, url)
-        assert http.get(f"{url}/evidence.html?private=true").status_code == 404
-    assert "on different content" in html
+        assert {http.post(f"{url}/{x}").status_code for x in ("report", "edit")} == {404}
+    assert "on a different picture" in html
     assert "download" not in re.sub(r'src="[^"]*"', "", html)
     assert html.count("<img") == 2  # The visitor's own, and no record's thumbnail.
     text, made = unescape(re.sub(r"<[^>]*>", " ", html)), held.records[0]

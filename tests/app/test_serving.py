@@ -205,24 +205,28 @@ def test_a_list_serves_its_own_pictures_and_neither_its_uploads_nor_anothers(app
             assert http.get(wrong).status_code == 404
 
 
-def test_an_audits_names_are_never_taken_as_paths(app, held):
+def test_a_name_from_a_page_is_never_taken_as_a_path(app, held):
     with app.http() as http:
-        form = json.dumps({"draft": str(held.first.parent)})
-        assert "cannot read this page" in call(http, "redraw", form)[1]
-        body = {"data": [], "event_data": {"files": [{"path": str(held.first)}]}}
-        assert "Only an uploaded file" in http.post("/gradio_api/queue/join", json=body).text
+        url = f"/results/audited/{'1' * 32}"
+        assert "No such audit" in http.get(url, params={"audit": ".."}).json()["html"]
+        fields = {"fields": json.dumps({"key": "../visits"})}
+        assert "No such audit" in http.post(f"{url}/use_again", data=fields).text
+        assert http.get(f"/results/verified/{'1' * 32}/%2e%2e/pilot.key").status_code == 404
 
 
 def test_no_secret_reaches_the_browser(app, held):
     with app.http() as http:
         url, _ = listed(http, held.first)
         verified = finished(http, url)
-        reports = re.findall(r'href="(results/[^"]+)"', verified)
-        texts = [verified, *(http.get(f"/{each}").raise_for_status().text for each in reports)]
+        links = re.findall(r'href="(results/[^"]+)"', verified)
+        texts = [verified, *(http.get(f"/{each}").raise_for_status().text for each in links)]
+        for action in "report", "private_report":
+            report = http.post(f"{url}/{action}").json()["download"]["href"]
+            texts.append(base64.b64decode(report.partition(",")[2]).decode())
         texts += [http.get(path).text for path in ("/", "/config", "/gradio_api/info")]
     shown = "".join([*texts, app.log])
     signing_key = (held.data / "certificate" / "test-key.pem").read_text().splitlines()[1]
-    assert len(reports) == 2
+    assert len(links) == 1
     assert signing_key not in shown
     for key in held.keys:
         assert key.id in shown

@@ -111,7 +111,7 @@ ROWS = {
     "An answer or a caption in a report": ["disco.report.formats:LONGEST_TEXT"],
     "Captions in a report": ["disco.report.page:MOST_CAPTIONS"],
     "Pictures in a list of results": ["gaussmarker_app.services.jobs:MOST_JOBS"],
-    "Lists kept for a tab": ["gaussmarker_app.services.jobs:MOST_LISTS"],
+    "Visits": ["gaussmarker_app.services.visits:MOST_VISITS"],
     "A picture to stress": ["gaussmarker_app.services.stress:MOST_PIXELS"],
     "Images generated at once": ["gaussmarker_app.tabs.generate:MOST_IMAGES"],
     "Frames uploaded at once": ["gaussmarker_app.tabs.audit.prepare:MOST_FILES"],

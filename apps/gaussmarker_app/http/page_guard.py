@@ -19,7 +19,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gaussmarker_app.http.access import FORM_BYTES, check_picture_size
+from gaussmarker_app.http.access import FORM_BYTES
 from gaussmarker_app.http.errors import too_many
 from gaussmarker_app.http.guard import LARGEST_CALL, address_of, prefix_of
 from gaussmarker_app.http.login import Login
@@ -33,6 +33,7 @@ READABLE = re.compile(
     r"|gradio_api/(app_id|info|queue/data|upload_progress|heartbeat/[\w-]+))"
 )
 RESULTS = re.compile(r"/results/[a-z]+/[0-9a-f]{32}(/[\w.]+){0,2}")
+WORKS = "/results/drafted/"  # The one panel that takes videos.
 
 
 def _paths(value: Any) -> Iterator[Any]:
@@ -65,7 +66,6 @@ class PageGuard:
         self._has_login = login is not None
         self._requests = RateLimit(REQUESTS_AN_IMAGE * settings.rate, "requests")
         self._megabytes = RateLimit(settings.rate * settings.image_mb, "MB of uploads")
-        self._upload_mb = max(settings.image_mb, 0 if settings.public else settings.video_mb)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -110,15 +110,17 @@ class PageGuard:
         length = request.headers.get("content-length", "")
         if not length.isdecimal() or "transfer-encoding" in request.headers:
             raise HTTPException(411, "The request does not give its size; send a Content-Length.")
-        if path == UPLOAD and int(length) > self._upload_mb * MB + FORM_BYTES:
-            raise HTTPException(
-                413, f"The files are over {self._upload_mb:,} MB in all; send less at once."
-            )
-        if is_results:
-            check_picture_size(int(length) - FORM_BYTES, self._settings)
-        elif path != UPLOAD and int(length) > LARGEST_CALL:
+        if path == UPLOAD or (is_results and path.endswith("/upload")):
+            is_work = path.startswith(WORKS) and not self._settings.public
+            most_mb = self._settings.video_mb if is_work else self._settings.image_mb
+            if int(length) > most_mb * MB + FORM_BYTES:
+                raise HTTPException(
+                    413, f"The files are over {most_mb:,} MB in all; send less at once."
+                )
+        elif int(length) > LARGEST_CALL:
             raise HTTPException(413, f"That is over {LARGEST_CALL // MB} MB; send less at once.")
-        if self._settings.public and path != LOGIN:
+        is_clearing = is_results and path.endswith("/clear")  # A stranger can always do that.
+        if self._settings.public and path != LOGIN and not is_clearing:
             try:
                 self._requests.spend(address_of(request))
                 self._megabytes.spend(address_of(request), int(length) // MB)

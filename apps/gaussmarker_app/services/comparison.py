@@ -1,28 +1,43 @@
 """A user's picture, marked, and the pictures that show what that changed."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageChops
 
-from gaussmarker import Ledger, Marker, Record
+from gaussmarker import Ledger, Marker
 from gaussmarker._common.images import read_image
 from gaussmarker._common.media import media_type
 from gaussmarker.issuing.formats import format_of
-from gaussmarker_app.services.ledger import sharing_its_mark
+from gaussmarker_app.services.jobs import Job, Jobs, Upload
+from gaussmarker_app.services.ledger import Issued
 from gaussmarker_app.services.pictures import Picture, save_picture
+from gaussmarker_app.services.visits import Visit
 
 GAIN = 10
 DETAIL = 128  # No picture with a shorter side is marked.
 
 
 @dataclass(frozen=True)
+class Marking:
+    """The options of `Marker.mark`, with the payload in hex, the key's id and the file's hash."""
+
+    key_id: str
+    payload: str | None
+    fields: dict[str, str]
+    format: Literal["same", "png", "jpeg", "webp"]
+    metadata: Literal["rights", "all", "none"]
+    strength: float
+    model: str | None
+    again: bool
+    sha256: str = ""
+
+
+@dataclass(frozen=True)
 class MarkedCopy:
-    """`file` is the very one that was signed and recorded. `tied` is as for a reading.
+    """`file` is the very one that was signed and recorded.
 
     Attributes:
         details: The square that changed most, before and after, and its difference around grey.
@@ -32,14 +47,25 @@ class MarkedCopy:
     download_name: str
     format: str
     size: int
-    record: Record
-    problem: str | None
-    tied: list[str]
-    psnr: float
-    notes: Sequence[str]
+    issued: Issued
+    psnr: float | None
+    notes: list[str]
     before: Picture
     after: Picture
     details: list[Picture]
+
+
+def ask_to_mark(
+    jobs: Jobs[Marking, MarkedCopy], visit: Visit, marking: Marking, upload: Upload
+) -> bool:
+    """False if that very copy is listed, since two records of one copy could not be told apart."""
+    marking = replace(marking, sha256=hashlib.sha256(upload.file.read()).hexdigest())
+    with jobs.lock:
+        listed = [job.request for job in jobs.listed(visit) if not job.error]
+        if any(replace(each, again=marking.again) == marking for each in listed):
+            return False
+        jobs.add(visit, upload.name, marking, [upload])
+        return True
 
 
 def _details(before: Image.Image, after: Image.Image, change: Image.Image) -> list[Image.Image]:
@@ -50,33 +76,37 @@ def _details(before: Image.Image, after: Image.Image, change: Image.Image) -> li
     return [old, new, ImageChops.subtract(new, old, 1 / GAIN, 128)]
 
 
-def marked_copy(
-    marker: Marker, ledger: Ledger, upload: Path, folder: Path, **options: Any
-) -> MarkedCopy:
-    """`options` are those of `Marker.mark`."""
+def marked_copy(marker: Marker, ledger: Ledger, job: Job[Marking, MarkedCopy]) -> MarkedCopy:
+    """The unmarked original is deleted once it is marked."""
+    asked, upload, folder = job.request, job.upload, job.made
+    assert upload
     before = read_image(upload)
-    [made] = marker.mark([upload.read_bytes()], **options)
+    [made] = marker.mark(
+        [upload],
+        payload=bytes.fromhex(asked.payload) if asked.payload else None,
+        fields=asked.fields,
+        format=asked.format,
+        metadata=asked.metadata,
+        strength=asked.strength,
+        model=asked.model,
+        again=asked.again,
+    )
     assert made.record
     format = format_of(media_type(made.file))
     file = f"marked{format.suffixes[0]}"
     (folder / file).write_bytes(made.file)
     upload.unlink(missing_ok=True)
     after = read_image(made.file)
-    change = ImageChops.difference(before, after)
+    details = _details(before, after, ImageChops.difference(before, after))
     return MarkedCopy(
         file,
         f"{upload.stem}-{file}",
         format.name,
         len(made.file),
-        made.record,
-        made.problem,
-        sharing_its_mark(ledger, made.record),
-        made.psnr or math.inf,
-        made.notes,
+        Issued.of(made.record, made.problem, ledger, is_signed=bool(marker.issuer.signer)),
+        made.psnr,
+        list(made.notes),
         save_picture(before, folder, "before"),
         save_picture(after, folder, "after"),
-        [
-            save_picture(each, folder, f"detail{index}")
-            for index, each in enumerate(_details(before, after, change))
-        ],
+        [save_picture(each, folder, f"detail{index}") for index, each in enumerate(details)],
     )

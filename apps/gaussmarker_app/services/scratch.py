@@ -1,4 +1,4 @@
-"""Temporary files, in a folder that only this user can read and that goes with the server."""
+"""Temporary files, and the sweep that deletes them and old visits."""
 
 import os
 import shutil
@@ -14,7 +14,6 @@ from gaussmarker.errors import UserError
 
 SWEEP_SECONDS = 60
 UPLOAD_SECONDS = 10 * 60
-DRAFT_SECONDS = 6 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,13 @@ class Scratch:
     """The folders that are swept.
 
     Attributes:
-        uploads: Gradio's cache.
-        drafts: Frames under review, and the tabs' lists of results.
+        uploads: Gradio's cache, which only this user can read and which goes with the server.
+        lifetimes: Other folders, each with the seconds for which an untouched entry stays.
         registers: The sets in which Gradio lists its files.
     """
 
     uploads: Path
-    drafts: Path
+    lifetimes: dict[Path, int] = field(default_factory=dict)
     registers: list[set[str]] = field(default_factory=list)
     _held: list[set[Path]] = field(default_factory=list)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -49,9 +48,8 @@ class Scratch:
 
     def sweep(self, now: float) -> None:
         """Gradio's own `delete_cache` dies if a file arrives as it runs, and leaves folders."""
-        ages = {self.uploads: UPLOAD_SECONDS, self.drafts: DRAFT_SECONDS}
-        for folder, age in ages.items():
-            for entry in folder.iterdir():
+        for folder, age in ({self.uploads: UPLOAD_SECONDS} | self.lifetimes).items():
+            for entry in folder.glob("*"):
                 with self._lock, suppress(OSError):
                     in_use = any(entry in folders for folders in self._held)
                     if not in_use and entry.stat().st_mtime < now - age:
@@ -68,9 +66,7 @@ def swept_scratch() -> Iterator[Scratch]:
 
     closing = threading.Event()
     with tempfile.TemporaryDirectory(prefix="gaussmarker-", ignore_cleanup_errors=True) as name:
-        scratch = Scratch(Path(name).resolve() / "uploads", Path(name).resolve() / "drafts")
-        scratch.uploads.mkdir()
-        scratch.drafts.mkdir()
+        scratch = Scratch(Path(name).resolve())
         threading.Thread(target=keep_sweeping, daemon=True).start()
         try:
             yield scratch

@@ -1,72 +1,16 @@
 """Verifying uploads. A public server shows only `PublicReading`s."""
 
 import json
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from gaussmarker._common import terminal
 from gaussmarker.errors import ImageError, UserError
-from gaussmarker.reports.evidence import write_report
-from gaussmarker.reports.previews import preview
 from gaussmarker.reports.public import PublicReading
-from gaussmarker.reports.wording import in_words
 from gaussmarker.verification.results import FileResult, ImageReading
 from gaussmarker.verification.stills import Contents
 from gaussmarker_app.services.backend import Backend
-from gaussmarker_app.services.jobs import Job
 from gaussmarker_app.services.limits import MB, RateLimit, UnavailableError
-from gaussmarker_app.services.pictures import Picture, save_picture
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    """A file's reading, as far as the visitor may know it, and its picture with that drawn on."""
-
-    reading: ImageReading | PublicReading
-    picture: Picture
-
-
-class Finding(Enum):
-    """What a file is counted as, in the order in which files are listed."""
-
-    SUSPICIOUS = "warning", "suspicious"
-    UNCERTAIN = "caution", "uncertain"
-    CHANGED = "match", "marked but changed"
-    UNREAD = "error", "not read"
-    MARKED = "match", "marked"
-    NOT_FOUND = "none", "with no mark found"
-    UNFINISHED = "busy", "to go"
-
-    def __init__(self, tone: str, words: str) -> None:
-        self.tone, self.words = tone, words
-
-
-def _finding(job: Job[Exhibit]) -> Finding:
-    """The worst of the file's marks decides. The public is not told of changed parts."""
-    if job.result is None:
-        return Finding.UNREAD if job.error else Finding.UNFINISHED
-    reading = job.result.reading
-    if isinstance(reading, PublicReading):
-        tones, is_changed = {each.statement.tone for each in reading.marks}, False
-    else:
-        tones = {in_words(replace(each, changed=())).tone for each in reading.marks}
-        is_changed = any(each.changed for each in reading.marks)
-    if reading.conflict or "warning" in tones:
-        return Finding.SUSPICIOUS
-    if "caution" in tones:
-        return Finding.UNCERTAIN
-    if not reading.marked:
-        return Finding.NOT_FOUND
-    return Finding.CHANGED if is_changed else Finding.MARKED
-
-
-def by_finding(jobs: Sequence[Job[Exhibit]]) -> dict[Finding, list[Job[Exhibit]]]:
-    groups = {each: [job for job in jobs if _finding(job) is each] for each in Finding}
-    return {finding: group for finding, group in groups.items() if group}
 
 
 def told(result: FileResult, *, public: bool) -> dict[str, Any]:
@@ -135,26 +79,3 @@ class VerifyService:
         text = json.dumps(told(result, public=self._public), ensure_ascii=False)
         fields = json.loads(text.encode(errors="replace"))
         return {"name": fields.pop("path"), **fields}
-
-    def exhibit(self, upload: Path, folder: Path) -> Exhibit:
-        """A public server writes no report, so it has no further use for the upload."""
-        try:
-            reading = self.reading_of_upload(upload)
-            shown = PublicReading.of(reading) if self._public else reading
-            return Exhibit(shown, save_picture(preview(str(upload), shown)[0], folder, "picture"))
-        finally:
-            if self._public:
-                upload.unlink(missing_ok=True)
-
-    def report(self, jobs: Sequence[Job[Exhibit]], *, private: bool) -> bytes:
-        """On the finished jobs, in the page's order. `private` is as for `write_report`."""
-        results = []
-        for job in (job for group in by_finding(jobs).values() for job in group if job.is_finished):
-            reading = job.result.reading if job.result else None
-            assert not isinstance(reading, PublicReading)
-            results.append(FileResult(str(job.upload), reading, job.error))
-        with tempfile.TemporaryDirectory() as folder:
-            write_report(
-                path := Path(folder, "evidence.html"), results, self.setup, private=private
-            )
-            return path.read_bytes()

@@ -1,9 +1,8 @@
 """What the tabs need beyond the API's backend: a data folder, and models."""
 
-import threading
-from concurrent.futures import Executor, ThreadPoolExecutor
+import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from gaussmarker import Key, Ledger, Marker
 from gaussmarker.credentials import create_test_chain
@@ -11,19 +10,20 @@ from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.keys import default_keyfile
 from gaussmarker_app.services.backend import Backend
-from gaussmarker_app.services.jobs import JobLists
 from gaussmarker_app.services.scratch import Scratch
 from gaussmarker_app.services.stress import StressTest
+from gaussmarker_app.services.visits import Visits
+from gaussmarker_app.services.workers import Workers
 from gaussmarker_app.settings import AppSettings
 
 SCHEMES = {"pilot": "Ours (pilot)", "paper": "GaussMarker as published"}
+VISIT_SECONDS, PUBLIC_VISIT_SECONDS = 6 * 60 * 60, 10 * 60
 
 
 def _with_defaults(settings: AppSettings) -> AppSettings:
     """The settings, with files in the data folder for the ledger and keys that were not named."""
     data = settings.data
-    if not (settings.public and settings.keys and settings.ledger):
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not settings.ledger:
         Ledger(data / "ledger.db", create=True).close()
         settings = replace(settings, ledger=str(data / "ledger.db"))
@@ -46,8 +46,10 @@ class Workspace(Backend):
 
     Attributes:
         markers: By scheme, under its first key. A public server has none.
-        drawing, reading: The workers for jobs that draw with the model, and for all others.
-        running: What stops each audit that is being asked, by the name of its run.
+        visits: A public server's are kept apart, so that it can never show the owner's.
+        drawing, reading, sampling, asking: The workers that draw with the model, mark and verify
+            pictures, take frames from videos, and ask audits.
+        after_erasing: Each is given the ids of erased records, and takes them off its pages.
     """
 
     settings: AppSettings
@@ -57,20 +59,26 @@ class Workspace(Backend):
     def __init__(self, settings: AppSettings, scratch: Scratch) -> None:
         super().__init__(_with_defaults(settings))
         self.scratch, self.audits = scratch, settings.data / "audits"
-        self.running: dict[str, threading.Event] = {}
+        owners, strangers = settings.data / "visits", settings.data / "public-visits"
+        self.visits = Visits(strangers if settings.public else owners)
+        scratch.lifetimes.update({owners: VISIT_SECONDS, strangers: PUBLIC_VISIT_SECONDS})
+        scratch.sweep(time.time())
+        self.after_erasing: list[Callable[[set[str]], None]] = []
         self.pipeline_options = {"num_inference_steps": settings.steps} if settings.steps else {}
         self.markers = {
             key.scheme: Marker(self.source, key, ledger=self.ledger, signer=self.signer)
             for key in reversed(self.keys.values())
             if not settings.public
         }
-        self.drawing, self.reading = ThreadPoolExecutor(1), ThreadPoolExecutor(settings.concurrency)
+        self.drawing, self.reading = Workers(1), Workers(settings.concurrency)
+        self.sampling, self.asking = Workers(1), Workers(1)
 
     def close(self) -> None:
-        for workers in self.drawing, self.reading:
-            workers.shutdown(wait=False, cancel_futures=True)
-        for workers in self.drawing, self.reading:
-            workers.shutdown()
+        pools = self.asking, self.sampling, self.drawing, self.reading
+        for workers in pools:
+            workers.stop_all()
+        for workers in pools:
+            workers.close()
         super().close()
 
     @property
@@ -80,11 +88,6 @@ class Workspace(Backend):
     @property
     def takes_image(self) -> bool:
         return self.source.adapter.edits({"image": None})
-
-    def job_lists(self, workers: Executor) -> JobLists[Any]:
-        """A stranger's results are swept as soon as uploads are, and others as late as drafts."""
-        folder = self.scratch.uploads if self.settings.public else self.scratch.drafts
-        return JobLists(folder, workers)
 
     def stress_test(self, scheme: str) -> StressTest:
         """It searches as Verify does, under throwaway keys, since nothing is recorded.

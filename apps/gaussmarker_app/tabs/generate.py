@@ -1,90 +1,90 @@
 """The Generate tab."""
 
-import secrets
+from contextlib import suppress
 from functools import cache, partial
-from typing import Any
 
 import gradio as gr
-from fastapi import APIRouter
 from pydantic import BaseModel
 
 from gaussmarker._common.parsing import parse_seed, parse_size
 from gaussmarker.errors import UserError
 from gaussmarker.ledger import checked_prompt
-from gaussmarker.ledger.fingerprint import file_sha256
 from gaussmarker.reports.stages import draw_stages
-from gaussmarker_app.services.generate import Pair, generate_pair
-from gaussmarker_app.services.jobs import Job, JobList
+from gaussmarker_app.services.generate import Generation, Pair, ask_to_generate, generate_pair
+from gaussmarker_app.services.jobs import Jobs
+from gaussmarker_app.services.ledger import drop_erased
+from gaussmarker_app.services.pictures import HeldPicture
 from gaussmarker_app.services.workspace import SCHEMES, Workspace
 from gaussmarker_app.tabs import views
-from gaussmarker_app.tabs.results import Results, Submission
+from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, note
 
 MOST_IMAGES = 8
 
 
-class Values(BaseModel, frozen=True):
+class Values(BaseModel):
     scheme: str
     size: str
-    prompt: str = ""
-    strength: str = ""
-    seed: str = ""
-    count: float = 0
-    payload: str = ""
-    fields: str = ""
+    prompt: str
+    strength: str
+    seed: str
+    count: float | None
+    payload: str
+    fields: str
 
 
-def _strength(text: str) -> dict[str, Any]:
-    """As a keyword, if it is given: some pipelines take none."""
+def _strength(text: str) -> float | None:
     if not text.strip():
-        return {}
-    try:
-        if 0 < (strength := float(text)) <= 1:
-            return {"strength": strength}
-    except ValueError:
-        pass
+        return None
+    with suppress(ValueError):
+        if 0 < float(text) <= 1:
+            return float(text)
     raise UserError("The strength is not a number over 0 and up to 1; write one like 0.6.")
 
 
-def _submit(space: Workspace, jobs: JobList[Pair], asked: Submission[Values]) -> None:
-    """A second click adds nothing, since two records of one image could not be told apart."""
-    values, start = asked.values, asked.upload
-    if not (marker := space.markers.get(values.scheme)):
-        raise UserError("This server has no key of that scheme; reload the page.")
-    if values.count not in range(1, MOST_IMAGES + 1):
-        raise UserError(f"Images must be a whole number from 1 to {MOST_IMAGES}; correct it.")
-    marking = views.marking(marker.key, values.payload, values.fields)
-    request = space.pipeline_options | {"prompt": checked_prompt(values.prompt)}
-    request |= _strength(values.strength) if start else {}
-    canvas, is_random = parse_size(values.size), not values.seed.strip()
-    first = secrets.randbits(32) if is_random else parse_seed(values.seed)
-    alike = values.scheme, canvas, marking, request, start and file_sha256(start)
-    listed = [job for job in jobs.snapshot() if job.request == alike and not job.error]
-    if is_random and not all(job.is_finished for job in listed):
-        raise UserError("That is being generated now; press Generate again once it is done.")
-    names = {f"Seed {seed}": seed for seed in range(first, first + int(values.count))}
-    if not (new := [name for name in names if name not in {job.name for job in listed}]):
-        raise UserError("That is already in the list below; change the seed for a new image.")
-    jobs.check_room(len(new))
-    for name in new:
-        arguments = marker, space.ledger, names[name], canvas, start, marking, request
-        jobs.add(name, partial(generate_pair, *arguments), start, alike)
+class Generated(Panel):
+    def __init__(self, space: Workspace) -> None:
+        work = partial(generate_pair, space)
+        self._jobs = Jobs("generated", Generation, Pair, work, space.drawing)
+        self._held = HeldPicture("starting", space.reading)
+        super().__init__(space, self._jobs.name, self._jobs, self._held.jobs)
+        self._stages = cache(lambda scheme: draw_stages(scheme, space.source.adapter.noise_shape()))
+        self.actions |= {
+            "generate": self._generate,
+            "clear": lambda call: self._jobs.clear(call.visit),
+            "upload": lambda call: self._held.replace(call.visit, call.upload),
+            "release": lambda call: self._held.jobs.clear(call.visit),
+        }
+        space.after_erasing.append(partial(drop_erased, self._jobs, space.visits))
 
+    def draw(self, view: View) -> str:
+        jobs, held = self._jobs.listed(view.visit), self._held.of(view.visit)
+        return self.render(view, jobs=jobs, held=held, stages=self._stages)
 
-def build(space: Workspace) -> APIRouter:
-    adapter = space.source.adapter
-    stages = cache(lambda scheme: draw_stages(scheme, adapter.noise_shape()))
-
-    def render(jobs: list[Job[Pair]], base: str) -> str:
-        return views.render(
-            "generated", jobs=jobs, base=base, stages=stages, signed=bool(space.signer)
+    def _generate(self, call: Call) -> Answer:
+        values, held = call.read(Values), self._held.of(call.visit)
+        if values.count not in range(1, MOST_IMAGES + 1):
+            raise UserError(f"Images must be a whole number from 1 to {MOST_IMAGES}; correct it.")
+        key = self.space.markers[values.scheme].key
+        asked = Generation(
+            self.space.source.name,
+            key.id,
+            values.scheme,
+            parse_size(values.size),
+            checked_prompt(values.prompt) or "",
+            _strength(values.strength) if held else None,
+            *views.marking(key, values.payload, values.fields),
         )
+        seed = parse_seed(values.seed) if values.seed.strip() else None
+        start, count = held.upload if held else None, int(values.count or 1)
+        if ask_to_generate(self._jobs, call.visit, asked, start, seed, count):
+            return None
+        return note("That is listed already. Change the seed for a new image.")
 
-    lists = space.job_lists(space.drawing)
-    results = Results(
-        "generated", "keep", space.settings.image_mb, lists, Values, partial(_submit, space), render
-    )
+
+def build(space: Workspace) -> list[Panel]:
+    panel = Generated(space)
     schemes = [(label, name) for name, label in SCHEMES.items() if name in space.markers]
-    sizes = [str(size) for size in adapter.usual_sizes]
+    sizes = [str(size) for size in space.source.adapter.usual_sizes]
     with gr.Row():
         with gr.Column(scale=2, min_width=280):
             scheme = gr.Radio(schemes, value=schemes[0][1], label="Scheme")
@@ -95,7 +95,7 @@ def build(space: Workspace) -> APIRouter:
             count = gr.Slider(1, MOST_IMAGES, 1, step=1, label="Images", buttons=[])
             payload, fields = views.marking_boxes([each.key for each in space.markers.values()])
             with gr.Accordion("Start from an image", open=False, visible=space.takes_image):
-                results.drop_zone("to-start", "A starting image", holds=True)
+                panel.place_zone("to-start", "A starting image")
                 strength = gr.Textbox(
                     label="Strength",
                     info="How much of it is redrawn, up to 1.",
@@ -104,9 +104,9 @@ def build(space: Workspace) -> APIRouter:
                 )
             start = gr.Button("Generate", variant="primary")
         with gr.Column(scale=5, min_width=280):
-            results.panel()
-    results.send_on(
-        [start.click],
+            panel.place()
+    panel.press_on("generate", start.click)
+    panel.keep(
         scheme=scheme,
         prompt=prompt,
         size=size,
@@ -116,4 +116,4 @@ def build(space: Workspace) -> APIRouter:
         fields=fields,
         strength=strength,
     )
-    return results.router()
+    return [panel]

@@ -1,61 +1,95 @@
 """The Ledger tab."""
 
-from functools import partial
-from typing import Any
+import time
 
 import gradio as gr
+from pydantic import BaseModel
 
+from gaussmarker.errors import UserError
 from gaussmarker.ledger import fingerprint
-from gaussmarker_app.services.ledger import PAGE, find_records
+from gaussmarker.reports.wording import counted
+from gaussmarker_app.services.ledger import PAGE, Search, find_records, found_to_erase
 from gaussmarker_app.services.workspace import Workspace
 from gaussmarker_app.tabs import views
+from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, note
 
 
-def build(space: Workspace, tab: gr.Tab) -> None:
+class Values(BaseModel):
+    """The boxes, and the search that is on screen, which changes only when Search is pressed."""
+
+    text: str
+    since: str
+    until: str
+    searched: Search = Search()
+    number: int = 0
+
+
+class Records(Panel):
+    """A large ledger is slow to search, so it is read only when a page opens the tab or asks."""
+
+    def __init__(self, space: Workspace) -> None:
+        super().__init__(space, "records")
+        self._asked = 0.0
+        self.actions |= {
+            "search": self._search,
+            "turn": self._turn,
+            "erase": lambda call: self._erase({call.key}),
+            "erase_found": self._erase_found,
+        }
+
+    def stamp(self, view: View) -> object:
+        return view.values.get("searched"), view.values.get("number"), self._asked
+
+    def draw(self, view: View) -> str:
+        values = view.read(Values)
+        try:
+            page = find_records(self.space.ledger, values.searched, values.number)
+        except UserError as error:
+            return views.notice("The ledger was not searched", str(error), "error")
+        rows = [(record, fingerprint.thumbnail(record.fingerprint)) for record in page.records]
+        first = page.number * PAGE + 1
+        return self.render(view, page=page, rows=rows, first=first, search=values.searched)
+
+    def _search(self, call: Call) -> None:
+        typed = call.read(Values).model_dump(include={"text", "since", "until"})
+        call.visit.edit(self.name, {"searched": typed, "number": 0})
+        self._asked = time.time()
+
+    def _turn(self, call: Call) -> None:
+        call.visit.edit(self.name, {"number": int(call.key) if call.key.isdecimal() else 0})
+
+    def _erase_found(self, call: Call) -> Answer:
+        values = call.read(Values)
+        self._asked = time.time()  # If the records have changed, the page is to show how.
+        ids = found_to_erase(self.space.ledger, values.searched, values.number, call.key)
+        return self._erase(ids)
+
+    def _erase(self, ids: set[str]) -> Answer:
+        count = self.space.ledger.delete(ids)
+        self._asked = time.time()
+        for forget in self.space.after_erasing:
+            forget(ids)
+        return note(f"Erased {counted(count, 'record')}.")
+
+
+def build(space: Workspace) -> list[Panel]:
+    panel = Records(space)
     with gr.Row():
-        boxes = [
+        text, since, until = (
             gr.Textbox(label=label, placeholder=example, max_lines=1, scale=scale, min_width=least)
             for label, example, scale, least in (
-                ("Words, a field, an id or a payload", "red fox customer=17", 3, 280),
+                (
+                    "Words, a file's name, a field, an id or a payload",
+                    "red fox customer=17",
+                    3,
+                    280,
+                ),
                 ("From", "May 2026", 1, 130),
                 ("Until", "yesterday", 1, 130),
             )
-        ]
+        )
     search = gr.Button("Search", variant="primary", elem_classes="short")
-    waiting = "If no records appear, your session or the connection has ended; reload the page."
-    found = views.panel(views.notice("Reading the ledger", waiting), "records")
-    with gr.Row():
-        newer = gr.Button("Newer", interactive=False, scale=0, min_width=120)
-        older = gr.Button("Older", interactive=False, scale=0, min_width=120)
-    place = gr.Number(0, precision=0, visible=False)
-    searched = gr.Textbox(visible=False)
-
-    @views.explained(found)
-    def show(step: int, number: int, searched: str, *typed: str | None) -> tuple[Any, ...]:
-        """Turn the page by `step`. A search, whose step is 0, or other text starts at the first."""
-        text, since, until = query = [(each or "").strip() for each in typed]
-        wanted = number + step if step and repr(query) == searched else 0
-        page = find_records(space.ledger, wanted, text, since, until)
-        html = views.render(
-            "records",
-            page=page,
-            rows=[(record, fingerprint.thumbnail(record.fingerprint)) for record in page.records],
-            first=page.number * PAGE + 1,
-            text=text,
-            since=since,
-            until=until,
-        )
-        turns = page.number > 0, (page.number + 1) * PAGE < page.total
-        return html, page.number, repr(query), *(gr.Button(interactive=each) for each in turns)
-
-    searches = [tab.select, search.click, *(box.submit for box in boxes)]
-    for step, triggers in (0, searches), (-1, [newer.click]), (1, [older.click]):
-        gr.on(
-            triggers,
-            partial(show, step),
-            [place, searched, *boxes],
-            [found, place, searched, newer, older],
-            trigger_mode="always_last",
-            show_progress="minimal",
-            **views.UNLISTED,
-        )
+    panel.place()
+    panel.keep(text=text, since=since, until=until)
+    panel.press_on("search", search.click, text.submit, since.submit, until.submit)
+    return [panel]

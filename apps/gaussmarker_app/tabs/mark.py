@@ -1,68 +1,102 @@
 """The Mark tab."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import gradio as gr
-from fastapi import APIRouter
 from pydantic import BaseModel
 
 from gaussmarker.errors import UserError
-from gaussmarker.ledger.fingerprint import file_sha256
-from gaussmarker_app.services.comparison import GAIN, MarkedCopy, marked_copy
-from gaussmarker_app.services.jobs import Job, JobList
+from gaussmarker.schemes.change import LEAST_STRENGTH, MOST_STRENGTH, checked_strength
+from gaussmarker_app.services.comparison import GAIN, MarkedCopy, Marking, ask_to_mark, marked_copy
+from gaussmarker_app.services.jobs import Jobs
+from gaussmarker_app.services.ledger import drop_erased
 from gaussmarker_app.services.limits import MB
 from gaussmarker_app.services.workspace import Workspace
 from gaussmarker_app.tabs import views
-from gaussmarker_app.tabs.results import Results, Submission
+from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, note
 
-FORMATS = [("Like the original", "same"), ("PNG", "png"), ("JPEG", "jpeg"), ("WebP", "webp")]
-
-
-class Values(BaseModel, frozen=True):
-    format: Literal["same", "png", "jpeg", "webp"] = "same"
-    payload: str = ""
-    fields: str = ""
-    made_by: str = ""
-    again: bool = False
+FORMATS = {"same": "Like the original", "png": "PNG", "jpeg": "JPEG", "webp": "WebP"}
+METADATA = {"rights": "Rights and captions", "all": "All, with any location", "none": "None"}
 
 
-def build(space: Workspace) -> APIRouter:
+class Values(BaseModel):
+    format: Literal["same", "png", "jpeg", "webp"]
+    metadata: Literal["rights", "all", "none"]
+    strength: float | None
+    payload: str
+    fields: str
+    made_by: str
+    again: bool
+
+
+class Marked(Panel):
+    def __init__(self, space: Workspace) -> None:
+        self.key = space.picture_marker.key
+        work = partial(marked_copy, space.picture_marker, space.ledger)
+        self._jobs = Jobs("marked", Marking, MarkedCopy, work, space.reading)
+        super().__init__(space, self._jobs.name, self._jobs)
+        self.actions |= {"upload": self._upload, "clear": lambda call: self._jobs.clear(call.visit)}
+        space.after_erasing.append(partial(drop_erased, self._jobs, space.visits))
+
+    def draw(self, view: View) -> str:
+        return self.render(
+            view,
+            jobs=self._jobs.listed(view.visit),
+            options=view.values,
+            formats=FORMATS,
+            metadata=METADATA,
+            gain=GAIN,
+            most_bytes=self.space.settings.image_mb * MB,
+        )
+
+    def _upload(self, call: Call) -> Answer:
+        values = call.read(Values)
+        marking = Marking(
+            self.key.id,
+            *views.marking(self.key, values.payload, values.fields),
+            format=values.format,
+            metadata=values.metadata,
+            strength=checked_strength(values.strength or 0),
+            model=values.made_by.strip() or None,
+            again=values.again,
+        )
+        if ask_to_mark(self._jobs, call.visit, marking, call.upload):
+            return None
+        return note(f"{call.upload.name} is listed already. Give other fields for another copy.")
+
+
+def _choice(label: str, labels: dict[str, str]) -> gr.Radio:
+    choices = [(words, value) for value, words in labels.items()]
+    return gr.Radio(choices, value=next(iter(labels)), label=label)
+
+
+def build(space: Workspace) -> list[Panel]:
     try:
-        marker, most_mb = space.picture_marker, space.settings.image_mb
+        panel = Marked(space)
     except UserError as error:
         views.panel(views.notice("Pictures cannot be marked", str(error)), "marked")
-        return APIRouter()
-
-    def submit(jobs: JobList[MarkedCopy], asked: Submission[Values]) -> None:
-        """A second upload adds nothing, since two records of one copy could not be told apart."""
-        values, upload = asked.values, asked.file()
-        options: dict[str, Any] = views.marking(marker.key, values.payload, values.fields) | {
-            "format": values.format,
-            "model": values.made_by.strip() or None,
-        }
-        alike = file_sha256(upload), options
-        if any(job.request == alike and not job.error for job in jobs.snapshot()):
-            raise UserError("It is already in the list below; give other fields for another copy.")
-        work = partial(marked_copy, marker, space.ledger, upload, again=values.again, **options)
-        jobs.add(upload.name, work, upload, alike)
-
-    def render(jobs: list[Job[MarkedCopy]], base: str) -> str:
-        about = {"signed": bool(space.signer), "gain": GAIN, "most_bytes": most_mb * MB}
-        return views.render("marked", jobs=jobs, base=base, **about)
-
-    lists = space.job_lists(space.reading)
-    results = Results("marked", "keep", most_mb, lists, Values, submit, render)
-    zone = results.drop_zone("to-mark", "Your pictures, to mark invisibly")
+        return []
+    panel.place_zone("to-mark", "Your pictures, to mark invisibly", each=True)
     with gr.Accordion("Options for the next pictures", open=False), gr.Row():
         with gr.Column(min_width=260):
-            payload, fields = views.marking_boxes([marker.key])
+            payload, fields = views.marking_boxes([panel.key])
+            made_by = gr.Textbox(label="Made by", info="The model, if one made them.", max_lines=1)
             again = gr.Checkbox(label="Mark again those that already hold this key's mark")
         with gr.Column(min_width=260):
-            format = gr.Radio(FORMATS, value="same", label="Format")
-            made_by = gr.Textbox(label="Made by", info="The model, if one made them.", max_lines=1)
-    results.panel()
-    results.send_on(
-        [zone.upload], format=format, payload=payload, fields=fields, made_by=made_by, again=again
+            format, metadata = _choice("Format", FORMATS), _choice("Metadata to keep", METADATA)
+            more = "A stronger mark survives more, and is still held too faint to see."
+            strength = gr.Slider(
+                LEAST_STRENGTH, MOST_STRENGTH, 1, step=0.25, label="Strength", info=more, buttons=[]
+            )
+    panel.place()
+    panel.keep(
+        format=format,
+        metadata=metadata,
+        strength=strength,
+        payload=payload,
+        fields=fields,
+        made_by=made_by,
+        again=again,
     )
-    return results.router()
+    return [panel]

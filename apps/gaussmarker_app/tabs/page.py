@@ -9,13 +9,14 @@ from gaussmarker_app.tabs import audit, generate, ledger, mark, stress, verify, 
 
 # Gradio keeps each session's last outputs, by default for 10,000 sessions. No tab needs them.
 SESSIONS = 50
-# A reload comes back to the tab that was open.
-REOPEN = """() => {
-    const tabs = () => [...document.querySelectorAll('[role=tab]')];
-    tabs().find(tab => tab.textContent === sessionStorage.getItem('tab'))?.click();
-    addEventListener('pagehide', () => sessionStorage.setItem(
-        'tab', tabs().find(tab => tab.ariaSelected === 'true')?.textContent));
-}"""
+TABS = {
+    "mark": ("Mark", mark),
+    "verify": ("Verify", verify),
+    "generate": ("Generate", generate),
+    "stress": ("Stress test", stress),
+    "audit": ("Audit", audit),
+    "ledger": ("Ledger", ledger),
+}
 
 
 def theme() -> gr.themes.Base:
@@ -38,29 +39,24 @@ def theme() -> gr.themes.Base:
 
 
 def build(space: Workspace) -> tuple[gr.Blocks, list[APIRouter]]:
-    """With the routes of the tabs' results."""
+    """With the routes of the tabs' panels."""
     public = space.settings.public
     with gr.Blocks(title="gaussmarker", analytics_enabled=False, fill_width=True) as page:
         views.panel(
             views.render("heading", public=public, has_login=bool(space.settings.login)), "heading"
         )
         if public:
-            routers = [verify.build(space)]
+            panels = verify.build(space)
         else:
-            routers = []
-            tabs = {"Mark": mark, "Verify": verify, "Generate": generate, "Stress test": stress}
-            with gr.Tabs(overflow_behavior="wrap"):
-                for label, module in tabs.items():
-                    with gr.Tab(label):
-                        routers.append(module.build(space))
-                with gr.Tab("Audit") as tab:
-                    audit.build(space, tab)
-                with gr.Tab("Ledger") as tab:
-                    ledger.build(space, tab)
+            panels = []
+            with gr.Tabs(overflow_behavior="wrap") as tabs:
+                for id, (label, module) in TABS.items():
+                    with gr.Tab(label, id=id):
+                        panels += module.build(space)
+            views.in_address("tab", tabs)
             views.panel(views.render("setup", space=space), "setup")
-            page.load(None, js=REOPEN, **views.UNLISTED)
     space.scratch.registers.extend(page.temp_file_sets)
     page.state_session_capacity = SESSIONS
     # Left unset, the limit would come from an environment variable.
     page.queue(max_size=MOST_WAITING, api_open=False, default_concurrency_limit=1)
-    return page, routers
+    return page, [each.router() for each in panels]

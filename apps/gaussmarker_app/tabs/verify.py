@@ -5,22 +5,45 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from fastapi import APIRouter, HTTPException, Response
-from pydantic import BaseModel
 
 from gaussmarker.errors import UserError
-from gaussmarker.reports.previews import shown_marks
 from gaussmarker.verification.results import FileResult
-from gaussmarker_app.services.jobs import MOST_JOBS, Job, JobList
-from gaussmarker_app.services.limits import MOST_WAITING
-from gaussmarker_app.services.verify import Exhibit, VerifyService, by_finding
+from gaussmarker_app.services.exhibits import Exhibits, by_finding
+from gaussmarker_app.services.jobs import MOST_JOBS
+from gaussmarker_app.services.verify import VerifyService
 from gaussmarker_app.services.workspace import Workspace
-from gaussmarker_app.tabs import views
-from gaussmarker_app.tabs.results import UNSTORED, Results, Submission
+from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, download
 
 
-class Values(BaseModel):
-    """The tab has no options."""
+class Verified(Panel):
+    def __init__(self, space: Workspace) -> None:
+        self.exhibits = Exhibits(space)
+        jobs = self.exhibits.jobs
+        super().__init__(space, jobs.name, jobs)
+        self.actions |= {"upload": self._upload, "clear": lambda call: jobs.clear(call.visit)}
+        if not space.settings.public:
+            self.actions["report"] = partial(self._report, private=False)
+            self.actions["private_report"] = partial(self._report, private=True)
+            space.after_erasing.append(lambda _: jobs.forget_results())
+
+    def draw(self, view: View) -> str:
+        jobs = self.exhibits.jobs.listed(view.visit)
+        return self.render(
+            view,
+            "public" if self.space.settings.public else "verified",
+            jobs=jobs,
+            findings=by_finding(jobs),
+            fpr=self.exhibits.service.setup.fpr,
+        )
+
+    def _upload(self, call: Call) -> None:
+        self.exhibits.add(call.visit, call.upload, call.caller, opens_batch=call.opens_batch)
+
+    def _report(self, call: Call, *, private: bool) -> Answer:
+        if not any(job.result for job in self.exhibits.jobs.listed(call.visit)):
+            raise UserError("There is no verdict to report; wait for one, or verify a file.")
+        name = "evidence-private.html" if private else "evidence.html"
+        return download(name, self.exhibits.report(call.visit, private=private), "text/html")
 
 
 def _add_endpoint(space: Workspace, service: VerifyService) -> None:
@@ -41,42 +64,12 @@ def _add_endpoint(space: Workspace, service: VerifyService) -> None:
     gr.Button(visible=False).click(verify, file, answer, api_name="verify", concurrency_limit=2)
 
 
-def build(space: Workspace) -> APIRouter:
-    service, settings = VerifyService(space), space.settings
-    lists = space.job_lists(space.reading)
-
-    def submit(jobs: JobList[Exhibit], asked: Submission[Values]) -> None:
-        """A refusal costs none of the visitor's rate."""
-        upload = asked.file()
-        jobs.check_room()
-        if settings.public and lists.unfinished() >= MOST_WAITING:
-            raise UserError(f"{MOST_WAITING} pictures are waiting; try again in a minute.")
-        service.admit(asked.address, upload)
-        jobs.add(upload.name, partial(service.exhibit, upload), upload)
-
-    def render(jobs: list[Job[Exhibit]], base: str) -> str:
-        return views.render(
-            "public" if settings.public else "verified",
-            jobs=jobs,
-            findings=by_finding(jobs),
-            base=base,
-            shown_marks=shown_marks,
-            fpr=service.setup.fpr,
-        )
-
-    def report(id: str, private: bool = False) -> Response:
-        if not (jobs := results.jobs(id)):
-            raise HTTPException(404, "These results are no longer kept; verify the files again.")
-        headers = UNSTORED | {"Content-Disposition": "attachment"}
-        return Response(service.report(jobs, private=private), 200, headers, "text/html")
-
-    results = Results("verified", "batch", settings.image_mb, lists, Values, submit, render)
-    most = f"{settings.rate} a minute" if settings.public else f"up to {MOST_JOBS} at once"
-    zone = results.drop_zone("to-verify", f"Images to verify, {most}")
-    results.panel()
-    results.send_on([zone.upload])
-    _add_endpoint(space, service)
-    router = results.router()
-    if not settings.public:
-        router.add_api_route("/evidence.html", report)
-    return router
+def build(space: Workspace) -> list[Panel]:
+    panel = Verified(space)
+    advice = f"Pictures or PDFs to verify, up to {MOST_JOBS} at once"
+    if space.settings.public:
+        advice = f"Pictures to check, {space.settings.rate} a minute"
+    panel.place_zone("to-verify", advice, each=True)
+    panel.place()
+    _add_endpoint(space, panel.exhibits.service)
+    return [panel]

@@ -3,28 +3,26 @@
 They escape every value. Gradio's Markdown and error toasts would render a user's text as markup.
 """
 
-from collections.abc import Callable, Iterable
-from functools import wraps
-from typing import Any, ParamSpec
+from collections.abc import Iterable
+from typing import Any
 
 import gradio as gr
+from gradio.context import Context
 from PIL.Image import Image
 
+from disco.models.prices import dollars
 from disco.report import FILTERS
 from disco.scoring.rules import CAVEAT
 from gaussmarker._common import pages
 from gaussmarker._common.images import encode_image
 from gaussmarker._common.parsing import parse_fields, parse_payload
-from gaussmarker.errors import UserError
 from gaussmarker.ledger import checked_fields
 from gaussmarker.reports import wording
+from gaussmarker.reports.previews import shown_marks
 from gaussmarker.schemes.keys import Key
-
-P = ParamSpec("P")
-
-# Only `/verify` is an endpoint. The page's own handlers may change.
-UNLISTED: dict[str, Any] = {"api_visibility": "private"}
-QUIET: dict[str, Any] = UNLISTED | {"show_progress": "hidden"}
+from gaussmarker.verification.gathering import beside_others
+from gaussmarker_app.services.audit.wording import for_the_page
+from gaussmarker_app.services.exhibits import VERDICT
 
 
 def _inline(image: Image) -> str:
@@ -40,6 +38,8 @@ _templates.filters.update(
     in_pixels=wording.in_pixels, in_words=wording.in_words, drawn=wording.drawn
 )
 _templates.globals.update(caveat=CAVEAT, states=wording.CREDENTIALS)
+_templates.globals.update(dollars=dollars, advice=for_the_page, verdict=VERDICT)
+_templates.globals.update(beside_others=beside_others, shown_marks=shown_marks)
 
 
 def render(template: str, **values: Any) -> str:
@@ -56,6 +56,23 @@ def panel(content: str, name: str, **settings: Any) -> gr.HTML:
     return gr.HTML(content, elem_id=name, elem_classes="view", apply_default_css=False, **settings)
 
 
+def on(trigger: Any, script: str, inputs: Any = None, outputs: Any = None) -> None:
+    """Answer one of Gradio's events in the browser alone. Only `/verify` is an endpoint."""
+    trigger(None, inputs, outputs, js=script, api_visibility="private", show_progress="hidden")
+
+
+def in_address(name: str, tabs: gr.Tabs, *triggers: Any) -> None:
+    """Name the open tab in the address, and open the one that it names on load and at each trigger."""
+    children = [tab for tab in tabs.children if isinstance(tab, gr.Tab)]
+    ids = [tab.id for tab in children]
+    for tab in children:
+        on(tab.select, f"() => gaussmarker.go({{ {name}: '{tab.id}' }})")
+    selected = f"{ids}.find(id => id === gaussmarker.named('{name}')) ?? '{ids[0]}'"
+    assert Context.root_block
+    for trigger in Context.root_block.load, *triggers:
+        on(trigger, f"() => ({{ __type__: 'update', selected: {selected} }})", outputs=tabs)
+
+
 def marking_boxes(keys: Iterable[Key]) -> tuple[gr.Textbox, gr.Textbox]:
     """For a payload, if one of the keys carries any, and for a record's fields."""
     carries = any(key.payload_bits for key in keys)
@@ -70,25 +87,7 @@ def marking_boxes(keys: Iterable[Key]) -> tuple[gr.Textbox, gr.Textbox]:
     )
 
 
-def marking(key: Key, payload: str, fields: str) -> dict[str, Any]:
-    """What those boxes hold, as a marker's keywords."""
-    return {
-        "payload": parse_payload(payload) if payload.strip() and key.payload_bits else None,
-        "fields": checked_fields(parse_fields(list(filter(str.strip, fields.splitlines())))),
-    }
-
-
-def explained(where: gr.HTML) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
-    """Show a handler's expected failure in a panel that is among its outputs."""
-
-    def decorate(handler: Callable[P, Any]) -> Callable[P, Any]:
-        @wraps(handler)
-        def handle(*arguments: P.args, **named: P.kwargs) -> Any:
-            try:
-                return handler(*arguments, **named)
-            except UserError as error:
-                return {where: notice("That did not work", str(error), "error")}
-
-        return handle
-
-    return decorate
+def marking(key: Key, payload: str, fields: str) -> tuple[str | None, dict[str, str]]:
+    """What those boxes hold: the payload in hex, if there is one, and the fields."""
+    parsed = parse_payload(payload).hex() if payload.strip() and key.payload_bits else None
+    return parsed, checked_fields(parse_fields(list(filter(str.strip, fields.splitlines()))))

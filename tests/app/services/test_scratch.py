@@ -6,19 +6,20 @@ from gaussmarker import UserError
 from gaussmarker_app.services.scratch import swept_scratch
 
 
-def test_uploads_go_within_minutes_and_frames_under_review_within_hours():
+def test_uploads_go_with_the_server_and_each_folder_is_swept_by_its_own_lifetime(tmp_path):
     with swept_scratch() as scratch:
-        upload, draft = scratch.uploads / "hash" / "a.png", scratch.drafts / "name" / "a.png"
-        for path in upload, draft:
+        upload, visit = scratch.uploads / "hash" / "a.png", tmp_path / "name" / "a.png"
+        for path in upload, visit:
             path.parent.mkdir()
             path.touch()
-        assert scratch.uploads.parent.stat().st_mode & 0o077 == 0
+        assert scratch.uploads.stat().st_mode & 0o077 == 0
         scratch.registers.append(listed := {str(upload)})
+        scratch.lifetimes[tmp_path] = 6 * 60 * 60
         for minutes, left in (5, [True, True]), (15, [False, True]), (400, [False, False]):
             scratch.sweep(time.time() + 60 * minutes)
-            assert [upload.parent.exists(), draft.parent.exists()] == left
+            assert [upload.parent.exists(), visit.parent.exists()] == left
             assert bool(listed) == left[0]
-    assert not scratch.uploads.parent.exists()
+    assert not scratch.uploads.exists()
 
 
 def test_an_upload_outlasts_the_sweep_until_its_last_user_is_done():

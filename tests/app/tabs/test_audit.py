@@ -9,24 +9,15 @@ from playwright.sync_api import expect
 
 from disco import Run, Runs, check_run
 from disco.films import render_film
-from tests.app.browsing import drop, open_tab, press
+from tests.app.browsing import add_work, download, drop, open_tab, press, reload
 from tests.app.servers import MARKUP
 from tests.app.vlms import GUESSED, HEDGE, HEDGED, KNOWN, TITLE, UNKNOWN, hanging
 from tests.disco.endpoint import completion, failure
-from tests.disco.scripted import picture_work
 from tests.support import GOLDEN
 
 pytestmark = pytest.mark.system
 
 REFUSAL = "I'm sorry, but I can't help with identifying copyrighted material."
-
-
-@pytest.fixture(scope="module")
-def stills(tmp_path_factory):
-    """By shade, the files of a work of twelve scenes."""
-    folder = tmp_path_factory.mktemp("stills")
-    shades = KNOWN, HEDGED, UNKNOWN, GUESSED
-    return {n: sorted(picture_work(folder, "Any", shade=n).source.iterdir()) for n in shades}
 
 
 @pytest.fixture
@@ -40,36 +31,22 @@ def page(page, app, endpoint):
     endpoint.fault = None
 
 
-def add_work(page, paths, title):
-    cards = page.locator("#frames .work")
-    before = cards.count()
-    drop(page, "to-audit", *paths)
-    cards.nth(before).get_by_label("Title or name").fill(title)
-    cards.nth(before).get_by_label("Title or name").blur()
-    return cards.nth(before)
-
-
 def choose_saved(page, name):
     value = page.locator("#audited option", has_text=name).get_attribute("value")
     page.get_by_label("Saved audits").select_option(value)
 
 
-def reload(page):
-    page.reload()
-    open_tab(page, "Audit")
-
-
 def test_works_and_a_control_are_priced_asked_of_two_models_ruled_on_and_reported(
     page, held, endpoint, stills, tmp_path
 ):
-    plan, result = page.locator("#plan"), page.locator("#audited")
+    plan, result = page.locator("#drafted .plan"), page.locator("#audited")
     suspect = add_work(page, stills[KNOWN], MARKUP)
     suspect.get_by_label("Other titles").fill(f"Der Hafen; {TITLE}")
     suspect.get_by_label("Year").fill("2001")
     add_work(page, stills[HEDGED], "The Salt Road").get_by_label("Kind").select_option("game")
     control = add_work(page, stills[GUESSED][:6] + stills[UNKNOWN][6:], "Night Ward")
     control.get_by_label("Role").select_option("Control")
-    control.get_by_label("Year").fill("2025-03-04")
+    control.get_by_label("Release date").fill("2025-03-04")
     page.get_by_label("priced").check()
     expect(plan).to_contain_text(
         re.compile(r"scripted\s*38 queries, or up to 123.*price is not known", re.S)
@@ -77,7 +54,7 @@ def test_works_and_a_control_are_priced_asked_of_two_models_ruled_on_and_reporte
     expect(plan).to_contain_text(re.compile(r"About \$0\.\d+, and more at an unknown price"))
     page.get_by_label("Limit on the cost").fill("5")
     press(page, "Start the audit")
-    expect(page.locator("#unstarted")).to_contain_text("The price of scripted is not known")
+    expect(page.locator("#drafted .refused")).to_contain_text("The price of scripted is not known")
     assert endpoint.requests == []
 
     page.get_by_label("Limit on the cost").fill("")
@@ -108,9 +85,7 @@ def test_works_and_a_control_are_priced_asked_of_two_models_ruled_on_and_reporte
     press(page, "Save the rulings")
     expect(hedged.locator(".found")).to_contain_text(["Without your rulings, it is inconcl"] * 2)
     result.get_by_label("Matter").fill("The harbour case")
-    with page.expect_download() as started:
-        press(page, "Download as HTML")
-    started.value.save_as(tmp_path / "report.html")
+    (tmp_path / "report.html").write_bytes(download(page, "Download as HTML"))
     assert page.evaluate("window.injected") is None
     page.goto((tmp_path / "report.html").as_uri())
     for words in MARKUP, "The harbour case", "It ends on ours.":
@@ -129,11 +104,14 @@ def test_a_run_outlives_a_reload_a_second_start_and_a_hang_and_keeps_its_own_mod
         page.get_by_role("button", name="Start the audit").dblclick()
         expect(result).to_contain_text("About First Film")
         open_tab(page, "Prepare")
+        expect(page.locator("#drafted")).to_contain_text("No work yet")
         add_work(page, stills[UNKNOWN], "Second Film")
         page.get_by_label("scripted").uncheck()
         page.get_by_label("faraway").check()
         press(page, "Start the audit")
-        expect(page.locator("#unstarted")).to_contain_text("tick that they may leave this machine")
+        expect(page.locator("#drafted .refused")).to_contain_text(
+            "tick that they may leave this machine"
+        )
         page.get_by_label("Frames may leave").check()
         press(page, "Start the audit")
         expect(result).to_contain_text(re.compile("Waiting to ask faraway.*Second Film", re.S))
@@ -162,23 +140,29 @@ def test_a_run_outlives_a_reload_a_second_start_and_a_hang_and_keeps_its_own_mod
 
 
 def test_each_upload_is_a_work_of_its_own_and_a_wrong_one_destroys_nothing(
-    page, app, stills, tmp_path
+    page, endpoint, stills, tmp_path
 ):
+    held_back = []
     film, broken = tmp_path / "film.mp4", tmp_path / "broken.mp4"
     render_film(film, seed=1, seconds=40, size=(192, 108), fps=4, credits=False)
     broken.write_bytes(bytes(5000))
     cards, unticked = (
-        page.locator("#frames .work"),
-        page.locator("#frames input[type=checkbox]:not(:checked)"),
+        page.locator("#drafted .work"),
+        page.locator("#drafted input[type=checkbox]:not(:checked)"),
     )
     add_work(page, stills[KNOWN], "Dropped").locator(".contact input").first.uncheck()
-    expect(page.locator("#plan")).to_contain_text("11 frames")
+    expect(page.locator("#drafted .plan")).to_contain_text("11 frames")
     drop(page, "to-audit", broken)
-    expect(page.locator("#untaken")).to_contain_text(re.compile("No frames.*broken.mp4", re.S))
-    assert str(app.folder) not in page.locator("#untaken").inner_text()
-    page.route("**/upload", lambda route: route.abort(), times=1)
-    drop(page, "to-audit", film)
-    expect(page.locator("#to-audit")).to_contain_text("film.mp4: The server cannot be reached")
+    expect(cards.last).to_contain_text(re.compile("No frames.*broken.mp4", re.S))
+    assert "visits" not in cards.last.inner_text()
+    cards.last.get_by_role("button", name="Remove").dblclick()
+    expect(cards).to_have_count(1)
+    page.route("**/upload", lambda route: held_back.append(route), times=1)
+    with page.expect_request("**/upload"):
+        drop(page, "to-audit", film)
+    press(page, "Start the audit")  # It waits for the film, and so goes with it.
+    held_back[0].abort()
+    expect(page.locator("#drafted")).to_contain_text("film.mp4: The server cannot be reached")
     expect(unticked).to_have_count(1)
 
     clip = add_work(page, [film, stills[KNOWN][0]], "Kept")
@@ -188,14 +172,15 @@ def test_each_upload_is_a_work_of_its_own_and_a_wrong_one_destroys_nothing(
     expect(unticked).to_have_count(0)
     cards.locator(".contact input").last.uncheck()
     ticked = cards.locator(".contact input:checked").count()
-    expect(page.locator("#plan")).to_contain_text(f"about {ticked} frames")
+    expect(page.locator("#drafted .plan")).to_contain_text(f"about {ticked} frames")
     reload(page)
     expect(cards.get_by_label("Title or name")).to_have_value("Kept")
     expect(unticked).to_have_count(1)
-    expect(page.locator("#plan")).to_contain_text("Too few scenes")
+    expect(page.locator("#drafted .plan")).to_contain_text("Too few scenes")
     drop(page, "to-audit", film)  # The next is sent while this one's frames are being taken.
     drop(page, "to-audit", *stills[UNKNOWN])
     expect(cards).to_have_count(3)
+    assert endpoint.requests == []
 
 
 def test_a_server_that_fails_or_refuses_is_named_as_the_cause(page, endpoint, stills):
@@ -203,33 +188,51 @@ def test_a_server_that_fails_or_refuses_is_named_as_the_cause(page, endpoint, st
     add_work(page, stills[KNOWN], "Refused Film")
     endpoint.fault = failure(400, "Your credit balance is too low.")
     press(page, "Start the audit")
-    expect(result.locator(".shown .error")).to_contain_text("Your credit balance is too low")
+    expect(result.locator(".list .error")).to_contain_text("Your credit balance is too low")
     reload(page)
-    open_tab(page, "Results")
-    expect(result.locator(".shown .error")).to_contain_text("Your credit balance is too low")
+    expect(result.locator(".list .error")).to_contain_text("Your credit balance is too low")
 
     endpoint.fault = completion("Let me think", finish_reason="length")
     press(page, "Resume")
-    expect(result.locator(".shown .error")).to_contain_text("again with a higher “Longest answer”")
+    expect(result.locator(".list .error")).to_contain_text("again with a higher “Longest answer”")
     assert "--" not in result.inner_text()
 
     endpoint.fault = completion(REFUSAL)
     press(page, "Use these works again")
     expect(page.get_by_label("Title or name")).to_have_value("Refused Film")
+    expect(page.get_by_role("button", name="Start the audit")).to_be_enabled()
     page.get_by_label("Longest answer").fill("4000")
     press(page, "Start the audit")
     expect(result.locator(".verdicts .caution")).to_contain_text(
         "The model refused to answer about 12 frames"
     )
-    expect(result.locator(".shown .error")).to_have_count(0)
+    expect(result.locator(".list .error")).to_have_count(0)
     assert endpoint.requests[-1]["max_tokens"] == 4000
 
 
-def test_a_tab_in_view_keeps_reopening_the_stream_that_an_answer_may_be_stuck_behind(page):
-    page.wait_for_timeout(2000)  # The events of opening the tab have ended by then.
-    for _ in range(2):
-        with page.expect_request("**/queue/data*"):
-            pass
+def test_a_new_audit_is_never_shown_the_last_ones_verdict_and_a_round_can_follow(
+    page, endpoint, stills
+):
+    result = page.locator("#audited")
+    add_work(page, stills[UNKNOWN], "Earlier Film")
+    press(page, "Start the audit")
+    expect(result).to_contain_text("scripted did not recognise it")
+    reload(page)
+    expect(result).to_contain_text("scripted did not recognise it")
+    open_tab(page, "Prepare")
+    add_work(page, stills[UNKNOWN], "Later Film")
+    held_back = []
+    page.route("**/results/audited/*", lambda route: held_back.append(route), times=1)
+    with hanging(endpoint):
+        with page.expect_request("**/results/audited/*"):
+            press(page, "Start the audit")
+        expect(result).to_be_visible()
+        assert result.locator(".verdicts").count() == 0
+        held_back[0].continue_()
+        expect(result).to_contain_text(re.compile("Stop.*Asking scripted.*Later Film", re.S))
+    result.get_by_text("Ask again, as round 2").click()
+    press(page, "Ask again")
+    expect(result).to_contain_text(re.compile("in round 2.*In round 1, it was not recognised"))
 
 
 def test_a_released_run_opens_and_no_cut_connection_leaves_it_under_another_name(page, held):
@@ -245,11 +248,8 @@ def test_a_released_run_opens_and_no_cut_connection_leaves_it_under_another_name
     page.context.set_offline(True)
     choose_saved(page, "run-1-probes")
     expect(result.locator(".verdicts")).to_be_hidden()
-    expect(page.get_by_text("Connection to the server was lost")).to_be_visible()
-    with page.expect_event("load"):  # Gradio reloads the page once the server answers.
-        page.context.set_offline(False)
-    open_tab(page, "Audit")
-    open_tab(page, "Results")
+    expect(result.locator(".offline")).to_contain_text("cannot be reached")
+    page.context.set_offline(False)
     expect(result.get_by_text("probed").first).to_be_visible()
 
 
@@ -257,7 +257,7 @@ def test_a_still_is_shown_to_a_real_model(page, held):
     add_work(page, [held.photograph], "Tabby")
     page.get_by_label("scripted").uncheck()
     page.get_by_label("SmolVLM").check()
-    expect(page.locator("#plan")).to_contain_text("No charge")
+    expect(page.locator("#drafted .plan")).to_contain_text("No charge")
     press(page, "Start the audit")
     expect(page.locator("#audited")).to_contain_text(re.compile("Inconclusive for .*SmolVLM"))
     [folder] = held.data.glob("audits/*tabby*")

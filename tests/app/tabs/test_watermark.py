@@ -2,41 +2,39 @@
 
 import hashlib
 import io
+import json
 import re
-import sqlite3
-from contextlib import closing, contextmanager
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 from gaussmarker import Key, Ledger
-from tests.app.browsing import download, drop, open_tab, press
+from tests.app.browsing import download, drop, open_tab, press, reload, settle, unfold
 from tests.app.servers import LOGIN, MARKUP
 from tests.ledger.samples import record
 
 pytestmark = pytest.mark.system
 
 
-@contextmanager
-def stalled(held):
-    """The app's jobs cannot finish while its ledger is locked."""
-    with closing(sqlite3.connect(held.data / "ledger.db", timeout=60)) as connection:
-        connection.execute("BEGIN EXCLUSIVE")
-        yield
-
-
 def test_a_photograph_is_marked_and_found_again_in_a_screenshot(page, app, held, tmp_path):
     page.goto(app.link)
+    unfold(page, "Options for the next pictures")
+    page.get_by_label("number input for Strength").fill("1.5")
+    page.get_by_label("WebP", exact=True).check()
+    page.get_by_label("None", exact=True).check()
     drop(page, "to-mark", held.photograph, held.damaged)
     file, marked = download(page, "Download marked"), page.locator("#marked")
     expect(marked.locator(".tally")).to_have_text("1 marked, 1 failed")
     expect(marked).to_contain_text("Cannot read damaged.png")
     drop(page, "to-mark", held.photograph)
-    expect(marked.locator(".refused")).to_contain_text("photograph.png: It is already in the list")
+    expect(marked.locator(".noted")).to_contain_text("photograph.png is listed already")
     with Ledger(held.data / "ledger.db") as ledger:
         digest = hashlib.sha256(file).hexdigest()
         [made] = [each for each in ledger.stream() if each.file_sha256 == digest]
+    [job] = held.data.glob(f"visits/{re.search('visit=([^&]+)', page.url)[1]}/marked/*/made/*.webp")
+    asked = json.loads(job.parent.with_name("job.json").read_text())["request"]
+    assert (job.read_bytes(), asked["strength"], asked["metadata"]) == (file, 1.5, "none")
     after = page.get_by_alt_text("After", exact=True)
     after.scroll_into_view_if_needed()
     after.evaluate("picture => picture.decode()")
@@ -53,15 +51,14 @@ def test_a_download_is_the_recorded_file_and_its_edit_names_the_same_record(
     page.goto(app.link)
     open_tab(page, "Generate")
     seed, generated = page.get_by_label("Seed").first, page.locator("#generated")
-    page.get_by_label("Your own fields").fill("order=42")
-    with stalled(held):
-        press(page, "Generate")
+    page.get_by_label("Your own fields").last.fill("order=42")
+    with app.stalled():
+        page.get_by_role("button", name="Generate").dblclick()
         expect(generated).to_contain_text("1 to go")
         press(page, "Generate")
-        expect(generated.locator(".refused")).to_contain_text("being generated now")
-        page.reload()
-        expect(generated).to_contain_text("1 to go")
-    expect(generated).to_contain_text("1 generated")
+        settle(page)
+    expect(generated.locator(".tally")).to_have_text("1 generated")
+    expect(generated.locator(".banner:visible")).to_have_count(0)
     seed.fill("seven")
     press(page, "Generate")
     expect(generated.locator(".refused")).to_contain_text("write one like 7")
@@ -85,8 +82,8 @@ def test_a_download_is_the_recorded_file_and_its_edit_names_the_same_record(
     assert re.search(r"Turned (89|90|91)°", edit)
     assert made.id in same
     assert made.id in edit
-    full = download(page, "Download the evidence report").decode()
-    discreet = download(page, "Without prompts and fields").decode()
+    full = download(page, "With private prompts and fields").decode()
+    discreet = download(page, "Download the evidence report").decode()
     assert made.id in discreet
     assert "<th>order</th>" in full
     assert "<th>order</th>" not in discreet
@@ -96,10 +93,10 @@ def test_a_batch_outlasts_a_reload_takes_more_files_and_lists_the_worst_first(pa
     page.goto(app.link)
     open_tab(page, "Verify")
     tally = page.locator("#verified .tally")
-    with stalled(held):
+    with app.stalled():
         drop(page, "to-verify", held.first, held.photograph)
         expect(tally).to_have_text("2 to go")
-        page.reload()
+        reload(page)
         expect(tally).to_have_text("2 to go")
         drop(page, "to-verify", held.damaged, held.oversized, held.trace)
         drop(page, "to-verify", held.moved)
@@ -133,14 +130,18 @@ def test_the_stress_test_follows_its_sliders_and_takes_a_picture(page, app, held
     expect(shown.locator(".tally")).to_have_text("photograph.png: mirrored")
     expect(cards).to_contain_text([re.compile("Found, with its payload.*mirrored")])
     page.get_by_label("number input for Rotate").fill("270")
-    expect(shown.locator(".refused")).to_contain_text("runs from -180 to 180")
+    expect(shown).to_contain_text("runs from -180 to 180")
     expect(cards).to_have_count(0)
-    for name, value in ("Rotate", "40"), ("Crop", "30"), ("JPEG", "5"), ("Blur", "4"):
+    for name, value in ("Rotate", "0"), ("Crop left", "30"), ("Crop bottom", "10"):
+        page.get_by_label(f"number input for {name}").fill(value)
+    expect(shown.locator(".tally")).to_contain_text("70% of its width and 90% of its height")
+    expect(cards).to_contain_text(["Found, with its payload"])
+    for name, value in ("Rotate", "40"), ("Crop left", "70"), ("JPEG", "5"), ("Blur", "4"):
         page.get_by_label(f"number input for {name}").fill(value)
     expect(cards).to_contain_text(["Lost"])
 
 
-def test_the_ledger_is_searched_and_paged(page, app, held):
+def test_the_ledger_is_searched_paged_and_erased_from(page, app, held):
     like = {"fingerprint": held.records[0].fingerprint, "fields": {"batch": "paged"}}
     with Ledger(held.data / "ledger.db") as ledger:
         ledger.add(
@@ -157,15 +158,44 @@ def test_the_ledger_is_searched_and_paged(page, app, held):
     press(page, "Search")
     expect(found).to_contain_text("1 to 10 of 12")
     page.get_by_label("Words").fill("fox far")
-    press(page, "Older")
-    expect(found).to_contain_text("1 to 10 of 12 with the words “fox far”")
+    page.get_by_label("Words").press("Enter")
+    expect(found).to_contain_text("1 to 10 of 12 matching “fox far”")
     press(page, "Older")
     expect(found.locator("li b")).to_contain_text(["fox 1.", "fox 0."])
     found.get_by_text("The whole record").first.click()
     expect(found.get_by_text("far end").first).to_be_visible()
-    page.get_by_label("Words").fill("badger")
+    page.on("dialog", lambda question: question.accept())
+    found.get_by_role("button", name="Erase this record").first.click()
+    expect(found).to_contain_text("11 to 11 of 11")
+    press(page, "Erase all 11")
+    expect(found).to_contain_text(re.compile("Erased 11 records.*No record matches", re.S))
+
+
+def test_an_erased_record_leaves_the_other_tabs_and_the_disk(page, app, held, tmp_path):
+    page.goto(app.link)
+    page.on("dialog", lambda question: question.accept())
+    open_tab(page, "Generate")
+    page.get_by_label("Your own fields").last.fill("customer=Forgotten")
+    press(page, "Generate")
+    (tmp_path / "made.png").write_bytes(download(page, "Download marked"))
+    open_tab(page, "Verify")
+    drop(page, "to-verify", tmp_path / "made.png")
+    expect(page.locator("#verified")).to_contain_text("Forgotten")
+    open_tab(page, "Ledger")
+    page.get_by_label("Words").fill("customer=Forgotten")
     press(page, "Search")
-    expect(found).to_contain_text("No record matches")
+    expect(page.locator("#records")).to_contain_text("1 to 1 of 1")
+    page.get_by_text("The whole record").click()
+    press(page, "Erase this record")
+    expect(page.locator("#records")).to_contain_text("Erased 1 record")
+    for tab, panel, words in (
+        ("Verify", "#verified", "None in"),
+        ("Generate", "#generated", "No im"),
+    ):
+        open_tab(page, tab)
+        expect(page.locator(panel)).to_contain_text(words)
+        expect(page.locator(panel)).not_to_contain_text("Forgotten")
+    assert not [x for x in held.data.glob("visits/*/*/*/job.json") if "Forgotten" in x.read_text()]
 
 
 def test_after_a_login_a_prompt_holding_html_stays_text(page, guarded, tmp_path):
@@ -178,15 +208,15 @@ def test_after_a_login_a_prompt_holding_html_stays_text(page, guarded, tmp_path)
         expect(page.locator("#setup")).to_contain_text(str(named))
     open_tab(page, "Generate")
     page.get_by_label("Prompt").first.fill(MARKUP)
-    page.get_by_label("Your own fields").fill("<i>name</i>=<i>value</i>")
+    page.get_by_label("Your own fields").last.fill("<i>name</i>=<i>value</i>")
     page.get_by_label("GaussMarker as published").check()
     press(page, "Generate")
     expect(page.locator("#generated")).to_contain_text(MARKUP)
     (tmp_path / "made.png").write_bytes(download(page, "Download marked"))
     page.get_by_label("Ours (pilot)").check()
-    page.get_by_text("Start from an image").click()
+    unfold(page, "Start from an image")
     drop(page, "to-start", tmp_path / "made.png")
-    page.get_by_label("Strength").fill("0.5")
+    page.get_by_role("textbox", name="Strength").fill("0.5")
     press(page, "Generate")
     expect(page.locator("#generated .card").first).to_contain_text("Started frommade.png")
     with Ledger(data / "ledger.db") as ledger:
@@ -201,28 +231,22 @@ def test_after_a_login_a_prompt_holding_html_stays_text(page, guarded, tmp_path)
         expect(page.locator(panel)).to_contain_text("<i>value</i>")
 
 
-def test_the_public_page_only_verifies_and_states_its_size_limit(page, public, held):
-    page.goto(public.url)
-    expect(page.get_by_text("No image yet")).to_be_visible()
-    expect(page.locator("#to-verify")).to_contain_text("up to 1 MB")
-    drop(page, "to-verify", *[held.oversized] * 6, held.first)
-    expect(page.get_by_text("oversized.png: It is over 1 MB")).to_have_count(6)
-    expect(page.locator("#verified")).to_contain_text(held.records[0].id)
-    assert page.get_by_role("tab").count() == 0
-
-
 def test_the_page_asks_for_nothing_from_elsewhere_and_fits_a_phone(page, app):
     """The page's policy would block such a request, so attempts are counted too."""
     asked, refused = [], []
     page.on("request", lambda request: asked.append(request.url))
-    page.on("response", lambda response: response.ok or refused.append(response.url))
+    page.on("response", lambda response: response.status < 400 or refused.append(response.url))
     page.add_init_script(
         "window.blocked = []; "
         "addEventListener('securitypolicyviolation', event => blocked.push(event.blockedURI))"
     )
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(app.link)
-    for tab, panel in ("Verify", "#verified"), ("Audit", "#frames"), ("Ledger", "#records .rows"):
+    for tab, panel in (
+        ("Verify", "#verified"),
+        ("Audit", "#drafted .empty"),
+        ("Ledger", "#records .rows"),
+    ):
         open_tab(page, tab)
         expect(page.locator(panel)).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -230,3 +254,5 @@ def test_the_page_asks_for_nothing_from_elsewhere_and_fits_a_phone(page, app):
     assert [url for url in asked if not url.startswith((app.url, "data:", "blob:"))] == []
     assert page.evaluate("blocked") == []
     assert refused == []
+    # Gradio's queue may lose a call that is sent as its stream of answers closes.
+    assert [url for url in asked if "/queue/" in url] == []

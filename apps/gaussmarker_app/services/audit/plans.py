@@ -1,8 +1,12 @@
 """What an audit would ask, of whom, and at what cost."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
+
+from pydantic import BaseModel
 
 import disco
 from disco.audit.audit import check_model
@@ -10,15 +14,14 @@ from disco.audit.costs import Estimate, pricing_of
 from disco.models import Model
 from disco.models.prices import FREE
 from gaussmarker.errors import UserError
-from gaussmarker_app.services.audit.drafts import Draft
+from gaussmarker_app.services.audit import drafts
 from gaussmarker_app.services.audit.models import OfferedModels
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(BaseModel, frozen=True):
     """The page's settings for a new audit. The last three are as they were typed."""
 
-    models: Sequence[str]
+    models: list[str]
     captions: bool
     consent: bool
     max_cost: str
@@ -89,10 +92,34 @@ def check_asking(models: Sequence[Model], max_cost: float | None, consent: bool)
         )
 
 
-def trials(draft: Draft, choices: Choices, offered: OfferedModels) -> list[disco.Audit]:
-    """For each model, an audit of the draft whose queries can be counted. None is saved."""
-    works, frames = draft.chosen(described=False)
-    return [
-        disco.Audit(works, model, draft.folder, probes=probes, staged=frames)
-        for model, probes in zip(choices.opened(offered), choices.probes(offered), strict=True)
-    ]
+@dataclass(frozen=True)
+class Plan:
+    """What starting would ask.
+
+    Attributes:
+        too_short: The works with too few scenes for a verdict.
+        own_limits: By model, the limit on tokens that its models file sets in place of the page's.
+    """
+
+    frames: int
+    shares: list[Share]
+    too_short: list[disco.Work]
+    own_limits: dict[str, int]
+
+    @classmethod
+    def of(cls, draft: Sequence[drafts.Entry], choices: Choices, offered: OfferedModels) -> "Plan":
+        """Nothing is saved, and the works need no titles yet."""
+        models, probes = choices.opened(offered), choices.probes(offered)
+        with tempfile.TemporaryDirectory(dir=draft[0].job.folder.parent) as folder:
+            works, frames = drafts.gathered(draft, Path(folder), described=False)
+            audits = [
+                disco.Audit(works, model, folder, probes=own, staged=frames)
+                for model, own in zip(models, probes, strict=True)
+            ]
+            shares = list(map(Share.of, audits))
+        own_limits = {
+            model.name: own.max_tokens
+            for model, own in zip(models, probes, strict=True)
+            if own.max_tokens != int(choices.max_tokens)
+        }
+        return cls(len(frames), shares, audits[0].too_short, own_limits)

@@ -3,25 +3,25 @@
 import secrets
 import shutil
 import threading
-from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
 import disco
 from disco.audit.costs import tally
 from disco.audit.counting import outstanding
-from disco.audit.staging import share
+from disco.models import Model
 from disco.report import Report
 from disco.runs import rulings
 from disco.runs.manifest import NAME
-from disco.runs.record import image_path
+from disco.scoring.grading import OPEN
 from gaussmarker.errors import UserError
-from gaussmarker_app.services.audit import plans
-from gaussmarker_app.services.audit.drafts import Draft
-from gaussmarker_app.services.audit.jobs import Job, LastAttempt
+from gaussmarker_app.services.audit import drafts, plans
+from gaussmarker_app.services.audit.asking import Asking, LastAttempt
 from gaussmarker_app.services.audit.models import OfferedModels
 from gaussmarker_app.services.audit.plans import Choices, Share
+from gaussmarker_app.services.workers import Activity, Workers
 
 
 class SavedAudit:
@@ -37,108 +37,133 @@ class SavedAudit:
         self.folder, self.run = folder, disco.Run.open(folder)
         self.spent = tally((record.log for record in self.run.records), [])
         self.shares, self.is_finished = list[Share](), True
+        self._models = list[Model]()
         # A model that was asked in two ways goes on in the later one.
         latest = {each.log: name for name, each in self.run.models.items()}
         for name in latest.values():
             examiner = self.run.models[name]
             left = outstanding(examiner).count.expected
             self.is_finished &= not left
+            model = offered.as_recorded(name, examiner.settings.identity)
+            self._models.append(model)
             if left or not examiner.settings.follows_up:
-                model = offered.as_recorded(name, examiner.settings.identity)
                 own = Share.of(disco.Audit.resume(self.run, model))
                 self.shares += [own] if own.estimate.queries.expected else []
 
     @property
-    def askable(self) -> list[Share]:
-        return [each for each in self.shares if not each.obstacle]
+    def round(self) -> int:
+        return max(each.settings.round for each in self.run.models.values())
+
+    def next_round(self) -> list[Share]:
+        """What asking every question again would take."""
+        return [Share.of(disco.Audit.resume(self.run, x, again=True)) for x in self._models]
 
     def report(self, matter: str = "", author: str = "") -> Report:
         return Report(self.run, matter=matter, author=author)
 
-    def rule(self, said: Mapping[str, tuple[str, str]]) -> None:
-        """Each ruling and its note, by the answer's id. It holds for every model."""
-        changes = {id: (rulings.as_ruling(word), note.strip()) for id, (word, note) in said.items()}
-        self.run.write_rulings(changes)
+
+def unanswered(report: Report) -> dict[tuple[str, str], list[tuple[int, str, str]]]:
+    """By model and work, how many frames got no answer that counts, of which grade, and why."""
+    graded = report.graded
+    rows = graded[(graded["input"] == "image") & graded["grade"].isin([*OPEN, "set_aside"])]
+    found = defaultdict(list)
+    counts = rows.fillna({"note": ""}).value_counts(["model", "work", "grade", "note"])
+    for (model, work, grade, note), count in counts.items():
+        found[model, work].append((count, grade, note))
+    return found
 
 
 class Audits:
-    """Finds audits by the names that the page holds, which are never taken as paths.
+    """Finds audits by the names that the page holds, which are never taken as paths."""
 
-    Args:
-        running: It is kept filled with what stops each job, for when the server ends.
-    """
-
-    def __init__(
-        self, folder: Path, offered: OfferedModels, running: dict[str, threading.Event]
-    ) -> None:
-        self._folder, self.offered, self._running = folder, offered, running
-        self._jobs: dict[str, tuple[Job, Future[None]]] = {}
-        self._asker, self._lock = ThreadPoolExecutor(1), threading.Lock()
+    def __init__(self, folder: Path, offered: OfferedModels, workers: Workers) -> None:
+        self.folder, self.offered, self._workers = folder, offered, workers
+        self._askings: dict[str, Asking] = {}
+        self._lock = threading.Lock()
 
     def names(self) -> list[str]:
         """Newest first."""
-        found = (path for pattern in ("*/", "*/*/") for path in self._folder.glob(pattern + NAME))
-        return sorted({path.relative_to(self._folder).parts[0] for path in found}, reverse=True)
+        found = (path for pattern in ("*/", "*/*/") for path in self.folder.glob(pattern + NAME))
+        return sorted({path.relative_to(self.folder).parts[0] for path in found}, reverse=True)
 
-    def open(self, name: str | None) -> SavedAudit:
+    def open(self, name: str) -> SavedAudit:
         if name not in self.names():
             raise UserError("No such audit is saved; choose one from the list.")
-        return SavedAudit(self._folder / str(name), self.offered)
+        return SavedAudit(self.folder / name, self.offered)
 
-    def live(self) -> dict[str, Job]:
-        """The job that is being asked, and then those that wait."""
-        return {name: job for name, (job, future) in self._jobs.copy().items() if not future.done()}
+    def stamp(self, name: str) -> list[object]:
+        """It changes whenever the audit's record, rulings or last attempt do."""
+        if name not in self.names():
+            return []
+        patterns = [f"{level}*.{kind}" for level in ("", "*/") for kind in ("json*", "csv")]
+        found = [path for each in patterns for path in (self.folder / name).glob(each)]
+        return [(path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(found)]
+
+    def live(self) -> dict[str, tuple[Asking, Activity]]:
+        """The audit that is being asked, and then those that wait."""
+        activities = self._workers.activities()
+        return {at.name: (self._askings[at.name], each) for at, each in activities.items()}
 
     def last_attempt(self, name: str) -> LastAttempt:
-        if name in self._jobs:
-            return self._jobs[name][0].attempt
-        return LastAttempt.load(self._folder / name)
+        if name in self._askings:
+            return self._askings[name].attempt
+        return LastAttempt.load(self.folder / name)
 
-    def start(self, draft: Draft, choices: Choices) -> str:
-        """Save the works as an audit, and return its name.
-
-        They leave the draft, so that a second click cannot pay for them again.
-        """
-        with self._lock:
-            works, frames = draft.chosen(described=True)
+    def start(self, draft: Sequence[drafts.Entry], choices: Choices) -> str:
+        """Save the works as an audit, and return its name."""
+        first = draft[0].work(1)
+        name = f"{datetime.now():%Y-%m-%d-%H%M%S}-{first.id[:40]}-{secrets.token_hex(2)}"
+        folder = self.folder / name
+        try:
+            works, frames = drafts.gathered(draft, folder, described=True)
             models, limit = choices.opened(self.offered), plans.cost_limit(choices.max_cost)
             probes, cutoff = choices.probes(self.offered), choices.day()
             plans.check_asking(models, limit, choices.consent)
-            name = f"{datetime.now():%Y-%m-%d-%H%M%S}-{works[0].id[:40]}-{secrets.token_hex(2)}"
-            folder = self._folder / name
-            try:
-                for each in frames:
-                    share(image_path(draft.folder, each.sha256), image_path(folder, each.sha256))
-                group = disco.AuditGroup(
-                    works, models, folder, probes=probes, cutoff=cutoff, staged=frames
-                )
-                group.run(allow_sending=True, max_queries=0)  # It records the works and models.
-                self._submit(name, Job(group, limit))
-            except BaseException:
-                shutil.rmtree(folder, ignore_errors=True)
-                raise
-            draft.clear()
+            group = disco.AuditGroup(
+                works, models, folder, probes=probes, cutoff=cutoff, staged=frames
+            )
+            self._submit(group, limit)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
         return name
 
-    def resume(self, name: str, max_cost: str, consent: bool) -> None:
+    def resume(self, name: str, max_cost: str, consent: bool, *, after_round: int = 0) -> None:
+        """Ask what is left, or else begin the round that follows `after_round`.
+
+        A second press adds nothing, from whichever browser it comes.
+        """
         with self._lock:
             if name in self.live():
                 return
             saved, limit = self.open(name), plans.cost_limit(max_cost)
-            if not (models := [each.model for each in saved.askable]):
+            again = bool(after_round)
+            if again and after_round != saved.round:
+                return
+            shares = saved.next_round() if again else saved.shares
+            models = [each.model for each in shares if not each.obstacle]
+            if not models:
                 return
             plans.check_asking(models, limit, consent)
             if limit is not None and saved.spent.dollars >= limit:
                 raise UserError("The audit has already cost as much as its limit; raise the limit.")
-            self._submit(name, Job(disco.AuditGroup.resume(saved.folder, models), limit))
+            self._submit(disco.AuditGroup.resume(saved.folder, models, again=again), limit)
 
     def stop(self, name: str) -> None:
-        if name in self._jobs:
-            job, future = self._jobs[name]
-            job.stop.set()
-            future.cancel()
+        self._workers.stop(self.folder / name)
 
-    def _submit(self, name: str, job: Job) -> None:
-        self._running[name] = job.stop
-        self._jobs.pop(name, None)
-        self._jobs[name] = job, self._asker.submit(job.run)
+    def rule(self, name: str, rulings_said: Mapping[str, str], notes: Mapping[str, str]) -> None:
+        """Change these cells, by their answers' ids, and no others. They hold for every model."""
+        with self._lock:
+            run, changes = self.open(name).run, {}
+            for each in run.unclear():
+                if each.id in rulings_said or each.id in notes:
+                    ruling = rulings.as_ruling(rulings_said.get(each.id, each.ruling or ""))
+                    changes[each.id] = ruling, notes.get(each.id, each.note).strip()
+            run.write_rulings(changes)
+
+    def _submit(self, group: disco.AuditGroup, limit: float | None) -> None:
+        """The works, models and round are recorded first, so an audit that waits outlasts the app."""
+        group.run(allow_sending=True, max_queries=0)
+        self._askings[group.folder.name] = Asking(group, limit)
+        self._workers.submit(group.folder, self._askings[group.folder.name].run)

@@ -8,7 +8,7 @@ from gaussmarker.errors import UserError, unusable_file
 _ON_THE_PAGE = {
     "with `disco-audit rule`": "below",
     "Run the audit again to": "Resume the audit to",
-    "ask a new round with --again": "use these works again",
+    "ask a new round with --again": "ask again below",
     "Raise --max-tokens, which asks again only what was cut off": (
         "Use these works again with a higher “Longest answer”"
     ),
@@ -17,7 +17,7 @@ _ON_THE_PAGE = {
     "--reasoning-effort": "reasoning_effort in the models file",
     "use --max-queries instead": "leave the limit empty",
     "use --max-queries": "leave the limit empty",
-    "Give its release_date": "Give its date in place of its year",
+    "Give its release_date": "Give its release date",
 }
 _OPTION = re.compile(r" --(concurrency|device|dtype)\b")
 

@@ -1,151 +1,124 @@
 """The works, models and settings of a new audit, and what it would cost."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
-from pydantic import ValidationError
 
 from disco import Probes
 from disco.models.providers import is_served
+from disco.report.formats import few
 from disco.scoring.rules import MAX_SHOTS, MIN_SCENES, USUAL_SCENES
 from disco.works import KINDS
 from gaussmarker.errors import UserError
-from gaussmarker_app.services.audit import plans
-from gaussmarker_app.services.audit.drafts import Draft, Form
-from gaussmarker_app.services.audit.models import OfferedModels
+from gaussmarker_app.services.audit.drafts import Description, Entry, Sampling, Taken
+from gaussmarker_app.services.audit.plans import Choices, Plan
+from gaussmarker_app.services.audit.saved import Audits
+from gaussmarker_app.services.audit.wording import cause_of
+from gaussmarker_app.services.jobs import Jobs
 from gaussmarker_app.services.workspace import Workspace
-from gaussmarker_app.tabs import views
-from gaussmarker_app.tabs.audit import panels
+from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, address, note
 
-MOST_FILES = 1000  # Gradio takes no more in one upload.
-# It puts a `Form` in a handler's first input. The draft's key outlasts a reload of the window.
-WITH_FORM: dict[str, Any] = views.UNLISTED | {
-    "js": """(_, ...others) => {
-        const draft = sessionStorage.draft ??= [...crypto.getRandomValues(new Uint8Array(16))]
-            .map(byte => byte.toString(16).padStart(2, "0")).join("");
-        const works = [...document.querySelectorAll("#frames form")].map(form => [form.dataset.key, {
-            ...Object.fromEntries([...form.querySelectorAll(".fields [name]")].map(x => [x.name, x.value])),
-            unticked: [...form.querySelectorAll(".contact input:not(:checked)")].map(box => box.name),
-        }]);
-        return [JSON.stringify({draft, works: Object.fromEntries(works)}), ...others];
-    }"""
-}
-# They take turns, so that an older picture of a draft never lands on a newer one.
-DRAFTING: dict[str, Any] = WITH_FORM | {"concurrency_id": "drafting", "show_progress": "hidden"}
+MOST_FILES = 1000  # Starlette takes no more in one request.
+MOST_SCENES = 100
 
 
-class Prepare:
-    """Its `start` button is left for the caller to connect, with `form` and `options` as inputs."""
+class Drafted(Panel):
+    def __init__(self, space: Workspace, audits: Audits, jobs: Jobs[Any, Taken]) -> None:
+        super().__init__(space, jobs.name, jobs)
+        self.jobs, self._audits = jobs, audits
+        self.actions |= {"upload": self._upload, "remove": self._remove, "start": self._start}
 
-    def __init__(self, space: Workspace, offered: OfferedModels) -> None:
-        self._scratch, self._offered = space.scratch, offered
-        self.form = gr.Textbox(visible=False)
-        self.works = panels.scripted("", "frames", "forms", "works")
-        self._lay_out_upload(space.settings.video_mb)
-        self._lay_out_options()
-        self._plan, self.unstarted = views.panel("", "plan"), panels.for_errors("unstarted")
-        self.start = gr.Button("Start the audit", variant="primary", elem_classes="short")
-        self._connect()
-
-    def draft(self, form: str) -> Draft:
-        try:
-            return Draft(self._scratch, Form.model_validate_json(form))
-        except ValidationError:
-            raise UserError("The server cannot read this page's works; reload it.") from None
-
-    def cards(self, draft: Draft) -> str:
-        names = {kind: kind.capitalize() for kind in KINDS}
-        return panels.render(
-            "works", entries=draft.entries(), kinds=KINDS, kind_names=names, most_shots=MAX_SHOTS
-        )
-
-    @staticmethod
-    def choices(models: Sequence[str], captions: bool, consent: bool, *typed: str) -> plans.Choices:
-        return plans.Choices(models, captions, consent, *(each or "" for each in typed))
-
-    def _lay_out_upload(self, most_mb: int) -> None:
-        self._untaken = panels.for_errors("untaken")
-        zone = panels.render("zone", most_files=MOST_FILES, most_mb=most_mb)
-        self._zone = panels.scripted(zone, "to-audit", "zone")
-        with gr.Accordion("How many frames to take from the next video", open=False), gr.Row():
-            self._amounts = [
-                gr.Slider(MIN_SCENES, 100, USUAL_SCENES, step=1, label="Scenes", buttons=[]),
-                gr.Slider(1, MAX_SHOTS, MAX_SHOTS, step=1, label="Shots of each", buttons=[]),
-            ]
-
-    def _lay_out_options(self) -> None:
+    def lay_out(self) -> None:
         def line(label: str, value: str, placeholder: str) -> gr.Textbox:
             return gr.Textbox(value, label=label, placeholder=placeholder, max_lines=1)
 
-        offered = self._offered.settings
-        models = gr.CheckboxGroup(list(offered), value=list(offered)[:1], label="Models")
+        offered = self._audits.offered.settings
+        is_any_served = any(is_served(each.model) for each in offered.values())
+        widgets: dict[str, Any] = {}
         with gr.Row():
-            typed = [
-                line("Limit on the cost, in US dollars", "", "None"),
-                line("Longest answer, in tokens", str(Probes().max_tokens), ""),
-                line("Training cutoff, to check controls", "", "Optional, like 2024-06-30"),
-            ]
-        with gr.Row():
-            captions = gr.Checkbox(True, label="Ask from captions too, as a baseline")
-            is_any_served = any(is_served(each.model) for each in offered.values())
-            self.consent = gr.Checkbox(label="Frames may leave this machine", visible=is_any_served)
-        self.options: list[Any] = [models, captions, self.consent, *typed]
+            with gr.Column(scale=2, min_width=280):
+                widgets |= {
+                    "models": gr.CheckboxGroup(list(offered), value=[*offered][:1], label="Models"),
+                    "max_cost": line("Limit on the cost, in US dollars", "", "None"),
+                    "max_tokens": line("Longest answer, in tokens", str(Probes().max_tokens), ""),
+                    "cutoff": line("Training cutoff, to check controls", "", "Like 2024-06-30"),
+                    "captions": gr.Checkbox(True, label="Ask from captions too, as a baseline"),
+                    "consent": gr.Checkbox(
+                        label="Frames may leave this machine", visible=is_any_served
+                    ),
+                }
+                with gr.Accordion("Frames to take from the next video", open=False):
+                    for name, label, *limits in (
+                        ("scenes", "Scenes", MIN_SCENES, MOST_SCENES, USUAL_SCENES),
+                        ("shots", "Shots of each", 1, MAX_SHOTS, MAX_SHOTS),
+                    ):
+                        widgets[name] = gr.Slider(*limits, step=1, label=label, buttons=[])
+            with gr.Column(scale=5, min_width=280):
+                advice = "Add a work, as a video or as frames"
+                self.place_zone(
+                    "to-audit", advice, most=MOST_FILES, mb=self.space.settings.video_mb
+                )
+                self.place()
+        self.keep(**widgets)
 
-    def _connect(self) -> None:
-        form, works, untaken = self.form, self.works, self._untaken
+    def draw(self, view: View) -> str:
+        entries, plan, problem = {}, None, ""
+        with self.jobs.lock:  # No work's frames go while they are counted.
+            jobs = self.jobs.listed(view.visit)
+            try:
+                entries = {job.id: Entry.of(job, view.values) for job in jobs if job.result}
+                if entries:
+                    plan = Plan.of([*entries.values()], view.read(Choices), self._audits.offered)
+            except UserError as error:
+                problem = cause_of(error)
+        return self.render(
+            view,
+            "audit/works",
+            jobs=jobs,
+            entries=entries,
+            plan=plan,
+            problem=problem,
+            first_said=Description.first,
+            kinds=KINDS,
+            kind_names={kind: kind.capitalize() for kind in KINDS},
+            most_shots=MAX_SHOTS,
+            fewest=MIN_SCENES,
+        )
 
-        @panels.explained(untaken, "No frames were taken")
-        def take_frames(
-            form: str,
-            scenes: float,
-            shots: float,
-            event: gr.EventData,
-            progress: gr.Progress = gr.Progress(),
-        ) -> dict[Any, Any]:
-            def advance(done: int, total: int) -> None:
-                progress(done / total, "Choosing frames for you to review")
+    def _upload(self, call: Call) -> None:
+        scenes, shots = call.values["scenes"], call.values["shots"]
+        if scenes not in range(MIN_SCENES, MOST_SCENES + 1) or shots not in range(1, MAX_SHOTS + 1):
+            raise UserError(
+                f"A video gives {MIN_SCENES} to {MOST_SCENES} scenes, of 1 to {MAX_SHOTS} shots; "
+                "correct the frames to take."
+            )
+        if not call.uploads:
+            raise UserError("No file came; choose one.")
+        name = few([each.name for each in call.uploads])
+        self.jobs.add(call.visit, name, Sampling(int(scenes), int(shots)), call.uploads)
 
-            paths = [each["path"] for each in event.files]  # The guard lets only uploads be these.
-            self.draft(form).add(paths, int(scenes), int(shots), advance)
-            return {untaken: gr.skip()}  # It may hold the refusal of the upload before.
+    def _remove(self, call: Call) -> None:
+        self.jobs.remove(call.visit, call.key)
+        call.visit.reset(self.name, f"{call.key}.")
 
-        @panels.explained(untaken, "The works cannot be shown")
-        def redraw(form: str) -> dict[Any, Any]:
-            draft = self.draft(form)
-            draft.save()
-            return {works: self.cards(draft)}
+    def _start(self, call: Call) -> Answer:
+        """The key has the ids of the works that were on screen. No other work is left out, or asked.
 
-        @panels.explained(untaken, "The work was not removed")
-        def remove(form: str, event: gr.EventData) -> dict[Any, Any]:
-            draft = self.draft(form)
-            draft.save()
-            draft.remove(event.work)
-            return {works: self.cards(draft)}
-
-        @panels.explained(self._plan, "The queries cannot be counted")
-        def count(form: str, *chosen: Any) -> str:
-            draft = self.draft(form)
-            if draft.is_empty:
-                return ""
-            draft.save()
-            audits = plans.trials(draft, self.choices(*chosen), self._offered)
-            shares = list(map(plans.Share.of, audits))
-            return panels.render("plan", audit=audits[0], shares=shares, fewest=MIN_SCENES)
-
-        each_one: dict[str, Any] = {"trigger_mode": "multiple"}
-        self._zone.select(None, None, untaken, js="() => ''", **views.QUIET)
-        self._zone.upload(
-            take_frames,
-            [form, *self._amounts],
-            untaken,
-            show_progress_on=untaken,
-            **each_one,
-            **WITH_FORM,
-        ).then(redraw, form, [works, untaken], **each_one, **DRAFTING)
-        works.redraw(redraw, form, [works, untaken], trigger_mode="always_last", **DRAFTING)
-        works.remove(remove, form, [works, untaken], **each_one, **DRAFTING)
-        edits = [works.input, *(each.change for each in self.options)]
-        gr.on(edits, None, None, self.unstarted, js="() => ''", **views.QUIET)
-        counting = DRAFTING | {"show_progress": "minimal", "trigger_mode": "always_last"}
-        gr.on(edits, count, [form, *self.options], self._plan, **counting)
+        The works leave the list, so that a second press cannot pay for them again.
+        """
+        with self.jobs.lock:
+            jobs = self.jobs.listed(call.visit)
+            if not jobs:
+                return note("These works are no longer here. If they were started, see Results.")
+            for job in jobs:
+                if job.error:
+                    raise UserError(f"No frames were taken from {job.name}; remove that work.")
+                if not job.result or job.id not in call.key.split():
+                    return note(
+                        f"The audit waits for {job.name}. Review that work, and then start."
+                    )
+            draft = [Entry.of(job, call.values) for job in jobs]
+            name = self._audits.start(draft, call.read(Choices))
+            self.jobs.clear(call.visit)
+        call.visit.reset(self.name, "consent", *(f"{job.id}." for job in jobs))
+        return address(step="results", audit=name)

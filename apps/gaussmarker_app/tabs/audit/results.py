@@ -1,88 +1,93 @@
 """A saved audit: its progress while it is asked, and then its verdicts, rulings and report."""
 
-import json
+import time
 from functools import partial
 from typing import Any
 
-import gradio as gr
-
-from gaussmarker._common.pages import data_uri
-from gaussmarker_app.services.audit.saved import Audits
+from gaussmarker_app.services.audit.drafts import Taken, copy_works
+from gaussmarker_app.services.audit.saved import Audits, unanswered
 from gaussmarker_app.services.audit.wording import cause_of
-from gaussmarker_app.tabs import views
-from gaussmarker_app.tabs.audit import panels
-
-PAGES_AT_ONCE = 4  # One that waits for a large audit's scores does not hold up another's progress.
-# It has results.js draw the audit that a handler's input names, or else the chosen one anew.
-REFRESH = views.QUIET | {
-    "fn": None,
-    "js": "name => { document.dispatchEvent(new CustomEvent('show-audit', {detail: name})) }",
-}
-DOWNLOAD = """file => {
-    if (file) Object.assign(document.createElement("a"), JSON.parse(file)).click();
-    document.querySelector("#audited [value=report][aria-busy]")?.removeAttribute("aria-busy");
-    return "";
-}"""
+from gaussmarker_app.services.jobs import Jobs
+from gaussmarker_app.services.workspace import Workspace
+from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, address, download
 
 
-class Results:
-    """Only `show` draws an audit. The panel's `again` event is left for the caller to connect."""
+def _typed(call: Call, name: str, group: str) -> dict[str, Any]:
+    """An audit's fields are named `AUDIT/GROUP/FIELD`, and are there only once they are edited."""
+    start = f"{name}/{group}/"
+    return {x.removeprefix(start): call.values[x] for x in call.values if x.startswith(start)}
 
-    def __init__(self, audits: Audits) -> None:
-        self._audits = audits
-        self.trouble = panels.for_errors("audit-trouble")
-        empty = panels.render("results", names=[], live={}, name="", turn=0, failure=None)
-        self.panel = panels.scripted(empty, "audited", "forms", "results")
-        self._connect()
 
-    def show(self, event: gr.EventData) -> str:
-        """A page that has chosen none gets the audit under way, or else the newest."""
-        audits, name = self._audits, getattr(event, "audit", None)
-        names, live = audits.names(), audits.live()
-        name = name if name in names else next(iter([*live, *names]), "")
-        page = partial(panels.render, "results", names=names, live=live, name=name, turn=event.turn)
+class Audited(Panel):
+    """It shows the audit that the address names, and no other. A button's key names its audit."""
+
+    def __init__(self, space: Workspace, audits: Audits, drafts: Jobs[Any, Taken]) -> None:
+        super().__init__(space, "audited")
+        self._audits, self._drafts = audits, drafts
+        self.actions |= {
+            "stop": lambda call: audits.stop(call.key),
+            "resume": lambda call: self._ask(call, call.key, 0),
+            "ask_again": self._ask_again,
+            "rule": self._rule,
+            "html": partial(self._report, pdf=False),
+            "pdf": partial(self._report, pdf=True),
+            "use_again": self._use_again,
+        }
+
+    def progress(self, view: View) -> list[object]:
+        return [time.monotonic()] if view.audit in self._audits.live() else []
+
+    def stamp(self, view: View) -> object:
+        live = list(self._audits.live())
+        files = [] if view.audit in live else self._audits.stamp(view.audit)
+        return view.audit, self._audits.names(), live, files
+
+    def draw(self, view: View) -> str:
+        audits, name = self._audits, view.audit
+        live = audits.live()
+        page = partial(
+            self.render, view, "audit/results", names=audits.names(), live=live, name=name
+        )
         if not name or name in live:
-            return page(failure=None)
+            return page(failure=None, now=time.monotonic())
         try:
             saved, attempt = audits.open(name), audits.last_attempt(name)
-            return page(failure=None, saved=saved, report=saved.report(), attempt=attempt)
+            report = saved.report()
+            about = {"attempt": attempt, "unanswered": unanswered(report)}
+            return page(failure=None, saved=saved, report=report, **about)
         except Exception as error:
             return page(failure=cause_of(error))
 
-    def _connect(self) -> None:
-        audits, panel, trouble = self._audits, self.panel, self.trouble
-        file = gr.Textbox(visible=False)
+    def _ask(self, call: Call, name: str, after_round: int) -> None:
+        """The limit on the cost stays as it was, unless it has been edited."""
+        self._audits.open(name)
+        typed, last = _typed(call, name, "asking"), self._audits.last_attempt(name)
+        max_cost = str(typed.get("max_cost", last.typed_limit))
+        self._audits.resume(name, max_cost, typed.get("consent") is True, after_round=after_round)
+        call.visit.reset(self.name, f"{name}/asking/")
 
-        def stop(event: gr.EventData) -> None:
-            audits.stop(event.audit)
+    def _ask_again(self, call: Call) -> None:
+        """The key has the round that was on screen, a space, and the audit's name."""
+        round, _, name = call.key.partition(" ")
+        if round.isdecimal():
+            self._ask(call, name, int(round))
 
-        @panels.explained(trouble, "Not resumed")
-        def resume(event: gr.EventData) -> str:
-            audits.resume(event.audit, event.fields.get("max_cost", ""), "consent" in event.fields)
-            return ""
+    def _rule(self, call: Call) -> None:
+        name = call.key
+        self._audits.rule(name, _typed(call, name, "ruling"), _typed(call, name, "note"))
+        call.visit.reset(self.name, f"{name}/ruling/", f"{name}/note/")
 
-        @panels.explained(trouble, "The rulings were not saved")
-        def rule(event: gr.EventData) -> str:
-            """Only the rows that this page has edited, so that it undoes nobody else's rulings."""
-            said, ids = event.fields, {name.removesuffix("-note") for name in event.edited}
-            audits.open(event.audit).rule({id: (said[id], said[f"{id}-note"]) for id in ids})
-            return ""
+    def _report(self, call: Call, *, pdf: bool) -> Answer:
+        typed = _typed(call, call.key, "report")
+        matter, author = (str(typed.get(each, "")) for each in ("matter", "author"))
+        report = self._audits.open(call.key).report(matter, author)
+        if pdf:
+            return download("audit.pdf", report.pdf(), "application/pdf")
+        return download("audit.html", report.page(), "text/html")
 
-        @panels.explained(trouble, "No report was written")
-        def write_report(event: gr.EventData) -> dict[Any, Any]:
-            said = event.fields
-            report = audits.open(event.audit).report(said["matter"], said["author"])
-            if "pdf" in said:
-                link = {"href": data_uri(report.pdf(), "application/pdf"), "download": "audit.pdf"}
-            else:
-                link = {"href": data_uri(report.page(), "text/html"), "download": "audit.html"}
-            return {file: json.dumps(link), trouble: ""}
-
-        panel.tick(self.show, None, panel, concurrency_limit=PAGES_AT_ONCE, **views.QUIET)
-        panel.select(None, None, trouble, js="() => ''", **views.QUIET)
-        panel.stop(stop, **views.QUIET).then(**REFRESH)
-        panel.resume(resume, None, trouble, **views.QUIET).then(**REFRESH)
-        panel.rule(rule, None, trouble, **views.QUIET).then(**REFRESH)
-        panel.report(write_report, None, [file, trouble], **views.QUIET).success(
-            None, file, file, js=DOWNLOAD, **views.QUIET
-        )
+    def _use_again(self, call: Call) -> Answer:
+        run = self._audits.open(call.key).run
+        copy_works(self._drafts, call.visit, self._audits.folder, run)
+        if run.cutoff:
+            call.visit.edit(self._drafts.name, {"cutoff": str(run.cutoff)})
+        return address(step="prepare")

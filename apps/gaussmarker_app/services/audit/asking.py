@@ -1,6 +1,5 @@
 """An audit while it is asked, and what is kept of that with its runs."""
 
-import threading
 import time
 from collections import deque
 from contextlib import suppress
@@ -15,6 +14,7 @@ from gaussmarker._common import files
 from gaussmarker.errors import UserError
 from gaussmarker_app.services.audit.plans import Share
 from gaussmarker_app.services.audit.wording import cause_of
+from gaussmarker_app.services.workers import Activity
 
 NAME = "app.json"
 MESSAGES = 5
@@ -26,6 +26,10 @@ class LastAttempt(BaseModel):
     version: Literal[1] = 1
     max_cost: float | None = Field(default=None, ge=0)
     failures: list[str] = []
+
+    @property
+    def typed_limit(self) -> str:
+        return "" if self.max_cost is None else f"{self.max_cost:.6f}".rstrip("0").rstrip(".")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -43,8 +47,8 @@ class LastAttempt(BaseModel):
         files.replace(folder / NAME, self.model_dump_json(indent=1).encode())
 
 
-class Job:
-    """One press of Start or Resume. It belongs to the server, and pages only look at it.
+class Asking:
+    """One press of Start, Resume or Ask again. It belongs to the server, and pages only look at it.
 
     Attributes:
         messages: The latest delays and failures, each with its time.
@@ -55,24 +59,23 @@ class Job:
         self.works, self.shares = group.audits[0].plan.works, list(map(Share.of, group.audits))
         self.progress = Progress(done=0, total=1, queries=0, spent=group.spent().dollars)
         self.messages = deque[tuple[float, str]](maxlen=MESSAGES)
-        self.stop, self.has_begun = threading.Event(), False
         self.attempt = LastAttempt(max_cost=max_cost)
         self.attempt.save(group.folder)
 
-    def run(self) -> None:
+    def run(self, activity: Activity) -> None:
         """It never raises."""
-        self.has_begun, group, self._group = True, self._group, None
+        group, self._group = self._group, None
         assert group
         try:
             results = group.run(
                 allow_sending=True,
                 max_cost=self.attempt.max_cost,
-                stop=self.stop,
+                stop=activity.stop,
                 notify=lambda message: self.messages.append((time.monotonic(), message)),
                 progress=lambda now: setattr(self, "progress", now),
             )
             self.attempt.failures = [cause_of(each.error) for each in results if each.error]
         except Exception as error:
             self.attempt.failures = [cause_of(error)]
-        with suppress(OSError):  # On a full disk, the page still learns of it from this job.
+        with suppress(OSError):  # On a full disk, the page still learns of it from this object.
             self.attempt.save(group.folder)
