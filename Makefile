@@ -16,6 +16,7 @@ app: install
 	$(BIN)/gaussmarker app
 
 demo: install
+	$(BIN)/python examples/tracing_demo.py demo/tracing
 	$(BIN)/python examples/watermark_demo.py demo/watermark
 	$(BIN)/python examples/audit_demo.py demo/audit
 
