@@ -14,6 +14,9 @@ gc.set_threshold(50_000)  # Each full collection walks every large library that 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+# ComfyUI is no dependency of ours, so its server is tested only where this names its folder.
+collect_ignore = [] if os.environ.get("GAUSSMARKER_TEST_COMFYUI") else ["comfyui/test_server.py"]
+
 
 def pytest_sessionfinish(session):
     """In CI, a test may skip only for want of a GPU, or of the whole folder of reference data."""

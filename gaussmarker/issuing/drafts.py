@@ -52,6 +52,7 @@ class Draft:
         is_finished: Whether it was given as a finished picture, which makes it its own parent.
         clip: The video or the animation that is marked, of which `picture` is one frame.
         working: Where the clip's copy is written. With None it is handed out as bytes.
+        texts: What a PNG file is to hold beside its picture, by keyword.
     """
 
     picture: Picture
@@ -66,6 +67,7 @@ class Draft:
     is_finished: bool = False
     clip: Clip | None = None
     working: Path | None = None
+    texts: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def file(self) -> Content:

@@ -160,6 +160,7 @@ class Issuer:
                 if signs and clip.format.kinds[0] not in SIGNABLE:
                     clip.notes.append(NOT_SIGNED.format(clip.format.name))
                 return Prepared(draft, clip, source_type)
+            metadata.texts |= draft.texts
             encoder = Encoder(draft.picture, metadata, terms.format, terms.quality)
             if signs and encoder.format.kinds[0] not in SIGNABLE:
                 raise ImageError(f"a {encoder.format.name} file cannot be signed; choose png")
@@ -325,7 +326,7 @@ class Issuer:
             exact = self.ledger.with_pixels(draft.clip.sha256)
             reading = self.verifier.glance_at(draft.clip) if terms.again and not exact else None
             return recording.sole_record(exact, reading)
-        if draft.is_finished:
+        if draft.is_finished and draft.parent is None:
             source, look = draft.picture.data, draft.picture.pages[page].look
         elif draft.parent is None:
             return None

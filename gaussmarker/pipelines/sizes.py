@@ -18,6 +18,14 @@ MAX_NAMED_AREA = 4096 * 4096
 MIN_NAMED_CELLS = 16
 
 
+def fineness_of(channels: int, cell: int) -> int:
+    """How many of version 2's cells lie in one of a model's, each way.
+
+    A cell of 32 pixels and 32 channels holds three planes of 3×3 finer ones.
+    """
+    return max(1, min(cell // 8, math.isqrt(channels // 3)))
+
+
 @dataclass(frozen=True)
 class Sizes:
     """What a model can make. `step` is None for a model of one size; a cell spans `cell` pixels."""
@@ -44,11 +52,7 @@ class Sizes:
 
     @property
     def fineness(self) -> int:
-        """How many of version 2's cells lie in one of the model's, each way.
-
-        A cell of 32 pixels and 32 channels holds three planes of 3×3 finer ones.
-        """
-        return max(1, min(self.cell // 8, math.isqrt(self.channels // 3)))
+        return fineness_of(self.channels, self.cell)
 
     def finer(self, shape: Shape) -> Shape:
         """Noise of a shape, counted in those finer cells."""

@@ -39,7 +39,7 @@ def power_of(law: tuple[float, float]) -> Tensor:
     return law[0] * (FREQUENCIES.clamp(min=0.01) / 0.1) ** -law[1]
 
 
-def gaussian(shape: torch.Size, seed: int | None) -> Tensor:
+def gaussian(shape: torch.Size, seed: int | np.random.Generator | None) -> Tensor:
     return torch.from_numpy(np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
 
 

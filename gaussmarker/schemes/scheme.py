@@ -1,6 +1,6 @@
 """The scheme: one version of one way to write a mark and to find it again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -100,6 +100,9 @@ class Scheme(Protocol):
 @runtime_checkable
 class PixelScheme(Scheme, Protocol):
     """A scheme whose mark can be measured in a finished picture, and written into one."""
+
+    def through(self, encode: Callable[[Tensor], Tensor], cell_pixels: int) -> Scheme:
+        """The scheme as it marks the noise of a VAE that encodes as `PipelineAdapter.encode` does."""
 
     def new_payload(self, key: Key, payload: bytes | None, request: bytes) -> tuple[bytes, bytes]:
         """The payload and the serial for a picture that has no marked noise."""

@@ -18,6 +18,7 @@ def test_every_file_of_the_packages_is_installed_outside_the_checkout():
         "gaussmarker": "gaussmarker",
         "disco": "disco",
         "apps/gaussmarker_app": "gaussmarker_app",
+        "apps/gaussmarker_comfyui": "gaussmarker_comfyui",
         "data/restorers": "gaussmarker/data/restorers",
     }
     expected = {

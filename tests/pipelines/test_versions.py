@@ -72,7 +72,7 @@ def test_directions_are_worked_out_once_and_again_if_their_file_is_damaged(cache
     torch.testing.assert_close(first.T @ first, torch.eye(3), atol=1e-5, rtol=0)
     [stored] = cache.rglob("directions/*")
     with monkeypatch.context() as patch:
-        patch.delattr(directions, "_from_autoencoder")
+        patch.delattr(directions, "from_autoencoder")
         assert directions.directions_of(adapt(exact("sd"))).equal(first)
     stored.write_bytes(stored.read_bytes()[:-5])
     torch.testing.assert_close(directions.directions_of(adapt(exact("sd"))), first)

@@ -1,6 +1,6 @@
 """Version 2 of the `pilot` scheme."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,11 @@ from gaussmarker.schemes.pilot.v2.layout import (
     plan_for,
 )
 from gaussmarker.schemes.pilot.v2.noise.detect import read_noise
-from gaussmarker.schemes.pilot.v2.noise.directions import directions_of, named_directions
+from gaussmarker.schemes.pilot.v2.noise.directions import (
+    directions_of,
+    from_autoencoder,
+    named_directions,
+)
 from gaussmarker.schemes.pilot.v2.noise.inject import inject, write_pilot
 from gaussmarker.schemes.pilot.v2.noise.second_look import AutoencoderDetector
 from gaussmarker.schemes.pilot.v2.reading import known
@@ -68,6 +72,9 @@ class FieldPilot(PixelScheme):
         return FieldPilot(
             named_directions(space) if isinstance(space, str) else directions_of(space)
         )
+
+    def through(self, encode: Callable[[Tensor], Tensor], cell_pixels: int) -> "FieldPilot":
+        return FieldPilot(from_autoencoder(encode, cell_pixels))
 
     def embed(self, noise: Tensor, key: Key, payload: bytes | None, request: bytes) -> MarkedNoise:
         assert self._directions is not None

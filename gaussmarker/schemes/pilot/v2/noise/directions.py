@@ -5,7 +5,7 @@ Only marking needs them, so they are no part of the format.
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from weakref import WeakKeyDictionary
@@ -22,7 +22,7 @@ from gaussmarker._common import weights
 from gaussmarker._common.pixels import to_pixels
 from gaussmarker.errors import RestorerError, UserError
 from gaussmarker.pipelines import PipelineAdapter
-from gaussmarker.pipelines.sizes import Sizes
+from gaussmarker.pipelines.sizes import fineness_of
 from gaussmarker.schemes.pilot.v2.reading.views import planes_of
 from gaussmarker.schemes.whiten import whiten_keenly
 
@@ -75,12 +75,13 @@ def dead_leaves(side: int, draws: np.random.Generator) -> Image.Image:
     return picture
 
 
-def _from_autoencoder(adapter: PipelineAdapter) -> Tensor:
+def from_autoencoder(encode: Callable[[Tensor], Tensor], cell_pixels: int) -> Tensor:
     """A denoiser colours its noise much as whitening would undo, so whitened latents stand for it."""
-    draws, pairs, fineness = np.random.default_rng(0), [], Sizes.of(adapter).fineness
+    draws, pairs = np.random.default_rng(0), []
     for _ in range(PICTURES):
-        pixels = to_pixels([dead_leaves(CELLS * adapter.cell_pixels, draws)])
-        latents = whiten_keenly(adapter.encode(pixels)[0].cpu(), LATENT_FLOOR)
+        pixels = to_pixels([dead_leaves(CELLS * cell_pixels, draws)])
+        latents = whiten_keenly(encode(pixels)[0].cpu(), LATENT_FLOOR)
+        fineness = fineness_of(len(latents), cell_pixels)
         planes = whiten_keenly(planes_of(pixels[0], fineness * CELLS))
         pairs.append((latents, F.pixel_unshuffle(planes, fineness)))
     return fit_directions(pairs)
@@ -98,7 +99,7 @@ def _cached(adapter: PipelineAdapter) -> Tensor:
     path = user_cache_path("gaussmarker") / "directions" / f"{digest}.safetensors"
     with suppress(OSError, RestorerError):
         return weights.load(path, KIND, _Header)[1]["directions"]
-    directions = _from_autoencoder(adapter)
+    directions = from_autoencoder(adapter.encode, adapter.cell_pixels)
     with suppress(OSError):  # Services often run with a home that cannot be written to.
         weights.save(path, KIND, _Header(model=adapter.name), {"directions": directions})
     return directions

@@ -1,0 +1,1 @@
+"""The ComfyUI node pack. See docs/comfyui.md."""
