@@ -14,7 +14,6 @@ from gaussmarker.issuing.folder import Folder
 from gaussmarker.issuing.issuer import required_pixel_scheme
 from gaussmarker.issuing.notes import NumberedImage
 from gaussmarker.issuing.results import Issued
-from gaussmarker.schemes.evidence import Evidence
 from gaussmarker_comfyui.home import Home
 
 WRONG_MARK_RATE = 1e-6
@@ -60,10 +59,8 @@ class Saver:
 
     def _with_its_mark(self, draft: Draft) -> Draft:
         """The mark of its noise serves if the image shows it. Otherwise it keeps one for its pixels."""
-        issuer, shown = self.home.marker.issuer, draft.picture.pages[0].look.shown
-        scheme = required_pixel_scheme(issuer.key)
-        found = scheme.finds_mark(shown, issuer.key, issuer.restorer)
-        code = self._code_of(found) if found else None
+        issuer = self.home.marker.issuer
+        code = self._code_in(draft.picture.pages[0].look.shown)
         drawn = next((mark for mark in self.home.drawn if mark.code == code), None)
         records = self.home.ledger.with_code(issuer.key.id, code) if code else []
         is_for_others = any(record.fields != self.terms.fields for record in records)
@@ -71,17 +68,23 @@ class Saver:
         if drawn and is_own and self._carries_the_payload(drawn):
             return replace(draft, mark=drawn, is_finished=False)
         # Whoever got the old mark would be blamed for a copy in which it outlasts the new one.
-        if not is_own and (found or issuer.other_keys):
+        if not is_own and (code or issuer.other_keys):
             issuer.refuse_if_marked(draft, replace(self.terms, again=self.again))
-        if found and not self.terms.top_up:
+        if code and not self.terms.top_up:
             cause = "it holds another mark, and top-ups are off; turn them on"
             raise ImageError(cause, action="mark")
         return draft
 
-    def _code_of(self, found: Evidence) -> bytes | None:
-        """A mark too faint to be read may still be told among those that were drawn."""
-        if found.serial or not self.home.drawn:
-            return found.code or None
+    def _code_in(self, shown: Image) -> bytes | None:
+        """The key's mark that a picture shows, if it can be read, or told among those that are known."""
+        issuer = self.home.marker.issuer
+        key, scheme = issuer.key, required_pixel_scheme(issuer.key)
+        found = scheme.finds_mark(shown, key, issuer.restorer)
+        if found is None or found.serial:
+            return found.code if found else None
+        reading = issuer.verifier.verify_version(shown, scheme.version, key)
+        if reading and reading.payload and reading.serial:
+            return scheme.code(key, (3, 0, 0), reading.payload, reading.serial)
         codes = b"".join({mark.code for mark in self.home.drawn})
         guess = found.identify(lambda _, __, size: np.frombuffer(codes, np.uint8).reshape(-1, size))
         return guess[0].code if guess and guess[1] <= WRONG_MARK_RATE else None

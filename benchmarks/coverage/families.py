@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import diffusers as d
@@ -105,8 +106,8 @@ def _flux2() -> Family:
     return _flow(transformer, d.AutoencoderKLFlux2(**BLOCKS), language_model(), request=request)
 
 
-def _flux3() -> Family:
-    transformer = d.Flux3Transformer2DModel(**FLUX | {"axes_dims_rope": (2, 2, 2, 2)})
+def _flux3(**more: Any) -> Family:
+    transformer = d.Flux3Transformer2DModel(**FLUX | {"axes_dims_rope": (2, 2, 2, 2)}, **more)
     processor = tokenizer()
     processor.tokenizer = tokenizer()
     vae, request = d.AutoencoderKLFlux2(**BLOCKS), {"text_encoder_out_layers": (1,)}
@@ -222,8 +223,7 @@ def _lumina2() -> Family:
         axes_dim_rope=(4, 2, 2),
         cap_feat_dim=WIDTH,
     )
-    request = {"cfg_normalization": False}
-    return _flow(transformer, _vae(16, 0.3611, 0.1159), language_model(), request=request)
+    return _flow(transformer, _vae(16, 0.3611, 0.1159), language_model())
 
 
 COGVIEW = HEADS | {"text_embed_dim": WIDTH, "time_embed_dim": WIDTH, "condition_dim": 2}
@@ -267,6 +267,7 @@ FAMILIES: dict[str, Callable[[], Family]] = {
     "StableDiffusion3": _sd3,
     "StableDiffusion": _sd,
     "LatentConsistency": _lcm,
+    "Flux3Distilled": partial(_flux3, flow_map=True),
     "Flux3": _flux3,
     "Flux2": _flux2,
     "Flux": _flux,

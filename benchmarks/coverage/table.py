@@ -28,6 +28,7 @@ MAPPINGS = (
     auto_pipeline.AUTO_IMAGE2IMAGE_PIPELINES_MAPPING,
     auto_pipeline.AUTO_INPAINT_PIPELINES_MAPPING,
 )
+UNMAPPED = ["SanaSprintPipeline"]
 # These need networks, or a text encoder, that the tiny families lack.
 NOT_BUILT = re.compile(
     "Union|3ControlNet|(Image|Image21)ControlNet|Control(?!Net)|Combined|Edit|Omni|21|Kolors"
@@ -42,10 +43,10 @@ IN_NOISE, IN_PIXELS = "In its noise", "In its pixels only"
 
 def by_running(name: str, key: Key) -> str:
     pipe, request = build(name)
-    made, agreement = trace(pipe, with_pictures(pipe, own_keywords(pipe) | request), key)
-    if made.mark_in != ["noise"]:
+    agreement = trace(pipe, with_pictures(pipe, own_keywords(pipe) | request), key).agreement
+    if not agreement:
         return IN_PIXELS
-    if agreement < 0.95:
+    if not agreement >= 0.95:
         raise AssertionError(f"{name}'s noise agrees with its field by only {agreement:.2f}")
     return IN_NOISE
 
@@ -70,6 +71,7 @@ def main() -> None:
     kinds = {kind.__name__: kind for mapping in MAPPINGS for kind in mapping.values()}
     modular = (name for name in dir(diffusers) if re.fullmatch(r"\w+ModularPipeline", name))
     kinds |= {name: getattr(diffusers, name)() for name in modular}
+    kinds |= {name: getattr(diffusers, name) for name in UNMAPPED}
     groups, key = defaultdict(list), Key.generate()
     for name in terminal.track(sorted(kinds), "Pipelines", len(kinds)):
         if why := refusal(kinds[name]):

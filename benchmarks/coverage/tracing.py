@@ -1,6 +1,6 @@
 """Follow a tiny pipeline's noise, to see whether it holds the marked field as the picture lies.
 
-The denoiser runs, but its answer is zeroed, so the sampler only scales the noise that it was given.
+The denoiser runs, but its answer is all but zeroed, so the sampler only scales the noise that it was given.
 The pipeline's own code then unpacks that for the VAE, whose latents lie as the picture does.
 """
 
@@ -41,10 +41,15 @@ def with_pictures(pipe: Any, request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _muted(answer: Tensor) -> Tensor:
+    """Guidance may divide by its norm."""
+    return 1e-6 * answer
+
+
 def trace(pipe: Any, request: dict[str, Any], key: Key) -> Trace:
     denoiser = getattr(pipe, "unet", None) or pipe.transformer
     vae = getattr(pipe, "vae", None) or pipe.movq
-    denoiser.register_forward_hook(lambda _, __, out: tree_map_only(Tensor, torch.zeros_like, out))
+    denoiser.register_forward_hook(lambda _, __, out: tree_map_only(Tensor, _muted, out))
     marker = Marker(pipe, key)
     with (
         patch.object(inject, "with_field", wraps=with_field) as written,
