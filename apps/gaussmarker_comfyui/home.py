@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from gaussmarker import Key, KeyFileError, Ledger, Marker, Trust
+from gaussmarker import Key, KeyFileError, Ledger, Marker
 from gaussmarker.credentials import chosen_signer
 from gaussmarker.issuing.drafts import Mark
 from gaussmarker.schemes.keys import chosen_restorer
@@ -37,7 +37,7 @@ def _if_there(path: Path) -> Path | None:
 @cache
 def opened(folder: Path) -> Home:
     """It is read once, when a node first runs."""
-    keyfile, roots = folder / CURRENT_KEY, _if_there(folder / "roots.pem")
+    keyfile = folder / CURRENT_KEY
     if not keyfile.exists():
         raise KeyFileError(f"There is no key at {keyfile}; put yours there.")
     key = Key.load(keyfile)
@@ -57,6 +57,5 @@ def opened(folder: Path) -> Home:
         other_keys=retired,
         ledger=ledger,
         signer=signer,
-        trust=Trust.load(roots) if roots else None,
     )
     return Home(marker, ledger)

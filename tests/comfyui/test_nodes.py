@@ -258,3 +258,20 @@ def test_the_nodes_import_nothing_but_their_requirements(home, tmp_path):
     photo().save(tmp_path / "in.png")
     command = [sys.executable, "-c", WITH_NOTHING_ELSE, tmp_path, *absent]
     subprocess.run(command, cwd=CHECKOUT, check=True)
+
+
+@pytest.mark.system
+def test_installing_makes_a_key_which_an_upgrade_keeps(tmp_path):
+    command = [sys.executable, PACK / "install.py", tmp_path]
+    assert "has no custom_nodes" in subprocess.run(command, capture_output=True, text=True).stderr
+    (tmp_path / "custom_nodes").mkdir()
+    keys = set()
+    for _ in range(2):
+        subprocess.run(command, check=True)
+        keys.add((tmp_path / "gaussmarker-keys" / "current.key").read_bytes())
+    [library] = tmp_path.glob("custom_nodes/*/lib")
+    assert len(keys) == 1
+    assert {x.name for x in library.iterdir() if not x.suffix} == {
+        "gaussmarker",
+        "gaussmarker_comfyui",
+    }

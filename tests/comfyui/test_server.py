@@ -16,6 +16,7 @@ from PIL import Image
 
 from gaussmarker import Key, Ledger, Verifier
 from gaussmarker.credentials import create_test_chain
+from tests.linear import KEY
 from tests.support import LATENT
 
 pytestmark = pytest.mark.system
@@ -55,6 +56,8 @@ class ComfyUI:
 def comfyui(tmp_path_factory):
     base = tmp_path_factory.mktemp("comfyui")
     (base / "custom_nodes").mkdir()
+    (base / "gaussmarker-keys").mkdir()
+    KEY.save(base / "gaussmarker-keys" / "current.key")
     subprocess.run([sys.executable, PACK / "install.py", base], check=True)
     shutil.copy(Path(__file__).with_name("small_latent_nodes.py"), base / "custom_nodes")
     chain, signing_key, _ = create_test_chain(base)
@@ -164,8 +167,3 @@ def test_a_cached_image_is_not_handed_to_a_second_customer_with_the_firsts_mark(
     comfyui.saved(example(seed=3))
     entry = comfyui.run(example(seed=3, save={"fields": "customer=18"}))
     assert "already holds" in entry["status"]["messages"][-1][1]["exception_message"]
-
-
-def test_an_upgrade_keeps_the_key(comfyui):
-    subprocess.run([sys.executable, PACK / "install.py", comfyui.base], check=True)
-    assert Key.load(comfyui.home / "current.key") == comfyui.key
