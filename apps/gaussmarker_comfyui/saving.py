@@ -9,7 +9,7 @@ from PIL.Image import Image
 
 from gaussmarker import ImageError, SavedImage, Unmarked
 from gaussmarker._common.decoding import PictureFile
-from gaussmarker.issuing.drafts import Draft, Mark, Terms
+from gaussmarker.issuing.drafts import Draft, Terms
 from gaussmarker.issuing.folder import Folder
 from gaussmarker.issuing.issuer import required_pixel_scheme
 from gaussmarker.issuing.notes import NumberedImage
@@ -63,9 +63,11 @@ class Saver:
         code = self._code_in(draft.picture.pages[0].look.shown)
         drawn = next((mark for mark in self.home.drawn if mark.code == code), None)
         records = self.home.ledger.with_code(issuer.key.id, code) if code else []
-        is_for_others = any(record.fields != self.terms.fields for record in records)
-        is_own = bool(drawn or records) and not is_for_others
-        if drawn and is_own and self._carries_the_payload(drawn):
+        payloads = {each.payload for each in (drawn, *records) if each}
+        is_own = bool(payloads) and all(record.fields == self.terms.fields for record in records)
+        if issuer.key.payload_bits:  # A payload of the user's own may name a customer too.
+            is_own = is_own and payloads == {mark.payload for mark in draft.marks if mark}
+        if drawn and is_own:
             return replace(draft, mark=drawn, is_finished=False)
         # Whoever got the old mark would be blamed for a copy in which it outlasts the new one.
         if not is_own and (code or issuer.other_keys):
@@ -88,6 +90,3 @@ class Saver:
         codes = b"".join({mark.code for mark in self.home.drawn})
         guess = found.identify(lambda _, __, size: np.frombuffer(codes, np.uint8).reshape(-1, size))
         return guess[0].code if guess and guess[1] <= WRONG_MARK_RATE else None
-
-    def _carries_the_payload(self, mark: Mark) -> bool:
-        return self.payload is None or mark.payload == self.payload.rjust(len(mark.payload), b"\0")

@@ -174,7 +174,12 @@ class Loader:
         ):
             pipe.vae.to(memory_format=torch.channels_last)
         if self._offload and self._is_modular:
-            self._manager.enable_auto_cpu_offload(self._device)
+            try:
+                self._manager.enable_auto_cpu_offload(self._device)
+            except NotImplementedError:
+                raise ModelError(
+                    f"A modular pipeline cannot be offloaded on {self._device}; leave offload out."
+                ) from None
             return pipe
         if self._offload:
             pipe.enable_model_cpu_offload(device=self._device)
@@ -245,7 +250,9 @@ class Loader:
             local_files_only=offline,
         )
         require_served(pipe, f"{self._model}, a {type(pipe).__name__},")
-        pipe.load_components(dtype=self._dtype, use_safetensors=True, local_files_only=offline)
+        pipe.load_components(
+            dtype=self._dtype, use_safetensors=True, trust_remote_code=False, local_files_only=offline
+        )
         for name in pipe.null_component_names:  # It only logs its failures.
             if pipe.get_component_spec(name).pretrained_model_name_or_path:
                 raise OSError(f"its {name} did not load")

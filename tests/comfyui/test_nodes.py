@@ -130,6 +130,17 @@ def test_an_image_keeps_the_mark_of_its_noise_for_its_first_customer_alone(nodes
     assert nodes._home().ledger.count() == 1
 
 
+def test_a_payload_of_ones_own_is_not_laid_over_another(nodes, home):
+    (home / "current.key").unlink()
+    key_number(2, version=2, payload_bits=8).save(home / "current.key")
+    [model] = nodes.MarkModel().mark(Model(), payload="a7")
+    latents = model.sample(Sampler(steady), noise(side=128))[0]
+    picture = painted(latents / latents.std())
+    with pytest.raises(UserError, match="with the payload a7"):
+        save(nodes, picture, payload="b8")
+    assert save(nodes, picture, payload="a7")[0]["mark_in"] == "noise"
+
+
 def test_a_mark_too_faint_to_be_read_is_still_known_for_the_one_that_was_drawn(
     nodes, model, monkeypatch
 ):

@@ -190,6 +190,7 @@ def test_the_command_loads_a_modular_pipeline_and_names_a_part_that_is_missing(c
     options = "--key", key, "--model", model, "--out", tmp_path, "--size", "512x512", "--steps", 1
     options += "--prompt", "a fox", "--dtype", "float32", "--no-top-up"
     assert "in the noise" in command(main, "generate", *options).out
+    assert "offloaded" in command(main, "generate", *options, "--offload", "--device", "cpu").err
     next(Path(model).glob("vae/*.safetensors")).unlink()
     assert "Cannot load the weights" in command(main, "generate", *options).err
 
