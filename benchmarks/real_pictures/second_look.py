@@ -50,7 +50,7 @@ def main(folder: Path) -> None:
         encode=lambda pixels: vae.encode(pixels).latent_dist.mode(),
     )
     pictures = [each for each in fit.usable_pictures(folder) if each.space == "sd"]
-    derived, fitted = directions._from_autoencoder(encoder), fit.directions_from(pictures)["sd"]
+    derived, fitted = directions.from_autoencoder(encoder.encode, encoder.cell_pixels), fit.directions_from(pictures)["sd"]
     cosine = (derived * fitted).sum(0).min()
     print(f"The VAE's directions have a cosine of {cosine:.3f} or more with those from real noise.")
     rows = []

@@ -126,10 +126,10 @@ class Loader:
         self._configs = _configs_for(Path(model)) if self._is_checkpoint else model
         self._contents = self._read_index()
         kind = str(self._contents.get("_class_name"))
-        self._class: Any = getattr(diffusers, kind, None)
-        self._is_modular = kind.endswith("ModularPipeline") and self._class is not None
+        self._is_modular = kind.endswith("ModularPipeline") and hasattr(diffusers, kind)
         if not self._is_modular:
-            require_served(self._class, f"{model}, a {kind},")
+            require_served(getattr(diffusers, kind, None), f"{model}, a {kind},")
+        self._class = getattr(diffusers, kind)
         self._kind = ADAPTERS.get(kind)
         self._parts = inspect.signature(self._class).parameters
         self._dtype = chosen_dtype(dtype, self._device)
@@ -251,7 +251,10 @@ class Loader:
         )
         require_served(pipe, f"{self._model}, a {type(pipe).__name__},")
         pipe.load_components(
-            dtype=self._dtype, use_safetensors=True, trust_remote_code=False, local_files_only=offline
+            dtype=self._dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=offline,
         )
         for name in pipe.null_component_names:  # It only logs its failures.
             if pipe.get_component_spec(name).pretrained_model_name_or_path:
