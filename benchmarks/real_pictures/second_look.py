@@ -7,8 +7,6 @@ Each z is the correlation of an estimate with the picture's true field, over a b
 
 import sys
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import torch
@@ -41,16 +39,12 @@ def z_score(estimate: Tensor, field: Tensor, band: tuple[int, int]) -> float:
 def main(folder: Path) -> None:
     terminal.quieten_libraries()
     vae = AutoencoderKL.from_pretrained(AUTOENCODER, use_safetensors=True)
-    encoder: Any = SimpleNamespace(
-        name=AUTOENCODER,
-        usual_sizes=(SIZE,),
-        size_step=8,
-        cell_pixels=8,
-        noise_shape=lambda: (4, CELLS, CELLS),
-        encode=lambda pixels: vae.encode(pixels).latent_dist.mode(),
-    )
+
+    def encode(pixels: torch.Tensor) -> torch.Tensor:
+        return vae.encode(pixels).latent_dist.mode()
+
     pictures = [each for each in fit.usable_pictures(folder) if each.space == "sd"]
-    derived, fitted = directions.from_autoencoder(encoder.encode, encoder.cell_pixels), fit.directions_from(pictures)["sd"]
+    derived, fitted = directions.from_autoencoder(encode, 8), fit.directions_from(pictures)["sd"]
     cosine = (derived * fitted).sum(0).min()
     print(f"The VAE's directions have a cosine of {cosine:.3f} or more with those from real noise.")
     rows = []
@@ -59,7 +53,7 @@ def main(folder: Path) -> None:
         for name, edit in EDITS.items():
             image = edit(picture.image, np.random.default_rng(0))
             white = views.observe(views.scaled_for_reading(image))[PLANES:]
-            latents = whiten_keenly(encoder.encode(to_pixels([image]))[0], directions.LATENT_FLOOR)
+            latents = whiten_keenly(encode(to_pixels([image]))[0], directions.LATENT_FLOOR)
             looks = {
                 "pixels": on_grid(views.lowpass(white, CELLS, CELLS)),
                 "VAE": project(latents, derived),

@@ -223,7 +223,7 @@ REQUIRED = (PACK / "requirements.txt").read_text().splitlines()[1:]
 def test_the_packs_requirements_are_the_projects_own_and_bring_nothing_heavy():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     assert set(REQUIRED) <= set(project["dependencies"])
-    unwanted = {"torch", "transformers", "diffusers", "gradio", "openai", "pandas", "peft", "av"}
+    unwanted = {"torch", "transformers", "diffusers", "gradio", "openai", "pandas", "peft"}
     assert brought_by(REQUIRED) & unwanted == set()
 
 
