@@ -60,3 +60,19 @@ def test_fifty_files_wait_their_turn_under_one_line_and_clear_clears(page, publi
     expect(shown.locator(".unsent")).to_be_hidden()
     page.reload()
     expect(shown).to_contain_text("No picture yet")
+
+
+@pytest.mark.parametrize(
+    ("event", "part"),
+    [("DragEvent('drop'", "dataTransfer"), ("ClipboardEvent('paste'", "clipboardData")],
+)
+def test_a_file_may_be_dropped_or_pasted_anywhere(page, public, event, part):
+    page.set_extra_http_headers({"X-Forwarded-For": "203.0.113.5"})
+    page.goto(public.url)
+    expect(page.locator("#verified")).to_contain_text("No picture yet")
+    page.evaluate(
+        f"""const files = new DataTransfer();
+        files.items.add(new File(["no picture"], "given.png"));
+        document.body.dispatchEvent(new {event}, {{ {part}: files, bubbles: true }}))"""
+    )
+    expect(page.locator("#verified .card")).to_contain_text("Cannot read given.png")
