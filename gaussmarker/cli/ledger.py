@@ -161,6 +161,17 @@ def export(
         print(terminal.plain(f"Wrote {counted(count, 'record')} to {out}."))
 
 
+def _note_other_spellings(ledger: "ledgers.Ledger", filters: "Filters") -> None:
+    """A customer is not erased while a record has their name in another case."""
+    rest = filters.copy()
+    text = " ".join(f'{name}="{value}"' for name, value in (rest.pop("fields") or {}).items())
+    if left := ledger.count(text, **rest):
+        terminal.note(
+            f"--field must match exactly, so a search for {text} still finds "
+            f"{counted(left, 'record')}."
+        )
+
+
 @app.command()
 def delete(
     location: Location,
@@ -192,6 +203,8 @@ def delete(
             _print_table([ledger.get(id) for id in found[:MOST_SHOWN]])
             typer.confirm(f"Delete {how_many} for good?", abort=True)
         count = ledger.delete(found, scrub=scrub)
+        if fields:
+            _note_other_spellings(ledger, filters)
     if as_json:
         terminal.print_json({"deleted": found})
     else:

@@ -157,6 +157,11 @@ def test_deleting_takes_a_field_and_a_date_but_never_nothing(run, path):
     assert Ledger(path).search() == [LATE]
 
 
+def test_deleting_says_when_it_has_left_a_field_in_another_case(run):
+    assert "still finds" in run("delete", "--field", "Customer=17", "--yes").err
+    assert run("delete", "--field", "customer=17", "--yes").err == ""
+
+
 def test_json_lines_hold_the_matching_records_exactly(run, tmp_path):
     out = tmp_path / "out.jsonl"
     assert json.loads(run("export", "--out", out, "--key-id", "aa", "--json").out)["records"] == 2
