@@ -32,10 +32,17 @@ def beside_others(reading: ImageReading, marks: Sequence[ImageReading]) -> str |
     for each in records:
         if each.settings.get("parent") == own:
             return f"Record {each.id[:8]} was made from the image of {own[:8]}, and kept its mark."
-    return (
-        f"It holds the marks of both {records[0].id[:8]} and {own[:8]}, as a blend or a splice of "
-        "their copies would."
-    )
+    from gaussmarker.ledger import fingerprint, sketches
+
+    # Different pictures may merely overlap, as a sticker and a photograph do.
+    lookup = sketches.Lookup(fingerprint.thumbnail(reading.record.fingerprint))
+    for each in records:
+        if lookup.resemblance(each.fingerprint) >= sketches.RESEMBLES:
+            return (
+                f"It holds the marks of both {each.id[:8]} and {own[:8]}, as a blend or a splice "
+                "of their copies would, or one's copy that was marked again."
+            )
+    return None
 
 
 def gathered(readings: Sequence[ImageReading]) -> ImageReading:

@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from itertools import count, islice
 from types import SimpleNamespace
 
@@ -113,6 +114,15 @@ def test_the_table_shows_each_records_fields_and_says_that_it_may_be_a_blend(sol
     )
     assert ["customer=" + name in outcome.out for name in "ABC"] == [False, True, True]
     assert "as a blend or a splice" in outcome.err
+
+
+def test_different_pictures_that_overlap_are_not_called_a_blend(sold, tmp_path):
+    with Ledger(tmp_path / "ledger.db", create=True) as ledger:
+        [other] = Marker(None, KEY, ledger=ledger).mark([Image.fromarray(data.chelsea())])
+    first = sold.verifier.verify(sold.copies[0])
+    same, different = (replace(first, record=each) for each in (sold.records[1], other.record))
+    assert "blend" in beside_others(same, [first, same])
+    assert beside_others(different, [first, different]) is None
 
 
 def test_a_small_tilted_crop_is_traced_through_its_original(sold, command):
