@@ -210,8 +210,10 @@ class PictureFile:
     @property
     def most_pages(self) -> int:
         """A TIFF's pages and previews; 1 for any other file. Ask before it is decoded."""
-        if self._kind != "image/tiff" or isinstance(self._header, Image.Image):
+        if self._kind != "image/tiff":
             return 1
+        if isinstance(self._header, TiffImagePlugin.TiffImageFile):  # Only its first can be read.
+            return 2 if self._header.is_animated else 1
         return _field(self._header, "n-pages", 1)
 
     def decode(self, *, all_pages: bool = False, least_side: int | None = None) -> Picture:
@@ -222,6 +224,8 @@ class PictureFile:
                 picture = self._of_heif(header)
             elif isinstance(header, Image.Image):
                 moves = bool(self._kind) and getattr(header, "is_animated", False)
+                if moves and all_pages and self._kind == "image/tiff":
+                    raise ImageError("its later pages cannot be read; save each as a file")
                 picture = replace(_of_pillow(header), is_animated=moves)
             elif self._kind == "image/tiff":
                 picture = self._of_tiff(header, all_pages)
@@ -260,7 +264,14 @@ class PictureFile:
         # libvips fails on these.
         if bits == 8 and (is_lab or tags.get(Tag.Compression) in _LZMA_AND_ZSTD):
             return TiffImagePlugin.TiffImageFile(io.BytesIO(self._data))
-        return self._loaded(self._data)
+        if not tags.next:  # type: ignore[attr-defined]
+            return self._loaded(self._data)
+        with suppress(pyvips.Error):
+            image = self._loaded(self._data)
+            if _field(image, "n-pages", 1) > 1:
+                return image
+        # libvips reads no page of a file whose list of pages is damaged.
+        return TiffImagePlugin.TiffImageFile(io.BytesIO(self._data))
 
     def _loaded(self, data: bytes, fail_on: str = "error", **options: Any) -> Any:
         load = getattr(pyvips.Image, _BY_LIBVIPS[self._kind])

@@ -46,6 +46,8 @@ def _place(reading: ImageReading, is_one_of_several: bool) -> str:
 def _remarks(reading: ImageReading, marks: Sequence[ImageReading]) -> list[str | None]:
     remarks = [reading.conflict, reading.credentials.problem if reading.credentials else None]
     remarks.append(beside_others(reading, marks))
+    if reading.marked:
+        remarks.append(reading.caveat)
     if reading.resembles:
         remarks.append(
             f"It looks like {counted(len(reading.resembles), 'record')} "

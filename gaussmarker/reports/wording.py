@@ -56,6 +56,8 @@ def in_words(reading: ImageReading, *, public: bool = False) -> Statement:
     said = _verdict(reading, public)
     if reading.is_inside:
         said = replace(said, meaning=f"{said.meaning} This says nothing of what lies around it.")
+    if reading.marked and reading.caveat:
+        said = replace(said, meaning=f"{said.meaning} {reading.caveat}")
     if not reading.tied:
         return said
     return Statement(
@@ -104,8 +106,8 @@ def _verdict(reading: ImageReading, public: bool) -> Statement:
         return Statement(
             "caution",
             "Marked, but it cannot be told whether this is the recorded image",
-            "The mark is that of a recorded image. The picture does not line up with it well "
-            "enough, or the record does not say what was transparent. Compare them by eye.",
+            "The mark is that of a recorded image. The picture is hidden or does not line up with "
+            "it, or the record does not say what was transparent. Compare them by eye.",
         )
     if reading.match == "exact":
         headline = "Marked: the recorded image, unchanged"

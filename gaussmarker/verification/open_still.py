@@ -30,10 +30,10 @@ class OpenStill:
 
     def trace(self, ledger: "Ledger", region: Region, picture: Image) -> Trace:
         """For one of its regions, which `picture` shows."""
+        around = Surroundings(region, self.overview, self.size) if self.overview else None
         if region == Region.of((0, 0, *self.size)):
             hashes = self.pixels_sha256, self.file_sha256
-            return Trace(ledger, picture, *hashes, region.box_around)
-        around = Surroundings(region, self.overview, self.size) if self.overview else None
+            return Trace(ledger, picture, *hashes, region.box_around, around)
         return Trace(ledger, picture, "", None, region.box_around, around)
 
     def located(self, reading: ImageReading, region: Region) -> ImageReading:

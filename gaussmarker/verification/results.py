@@ -59,7 +59,7 @@ class ImageReading(Reading):
         credentials: Of a file; None for a PIL image.
         conflict: How the credentials disagree with the watermark, if they do.
         code: The payload and the serial as the mark carries them, sealed with the key.
-        caveat: Why a mark may be there all the same, if none was found and there is a reason.
+        caveat: Why a mark may have been missed, if there is a reason.
     """
 
     outline: Outline | None = None

@@ -263,11 +263,13 @@ class Search:
         return [decide(each, self._fpr, searched.searches, trace, self._codes) for each in found]
 
     def _conclude(self, file: OpenFile) -> ImageReading:
-        readings, sizes = [], []
+        readings, sizes, left_out = [], [], None
         for still in file.stills:
             readings += self._readings(still)
             sizes.append(still.regions[0].region.size)
-        return self._gathered(file, readings, self._advice(sizes[0]))
+            left_out = still.place.left_out
+        reading = self._gathered(file, readings, self._advice(sizes[0]))
+        return replace(reading, caveat=left_out or reading.caveat)
 
     def _gathered(
         self, file: OpenFile, readings: Sequence[ImageReading], advice: str | None

@@ -1,9 +1,7 @@
 """The stills of a file: each picture in it that is searched, and where that lies."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
@@ -11,12 +9,12 @@ from gaussmarker._common import threads
 from gaussmarker._common.decoding import HeldSource, PictureFile, causes_named, content_of, name_of
 from gaussmarker._common.images import shown
 from gaussmarker._common.media import PDF, media_type
-from gaussmarker.types import Box, Outline, Size
+from gaussmarker.errors import ImageError
+from gaussmarker.types import Outline, Size
+from gaussmarker.verification.pdf import Pdf
 from gaussmarker.verification.regions.region import WHOLE, Region
 from gaussmarker.verification.results import ImageReading
-
-if TYPE_CHECKING:
-    from gaussmarker.verification.pdf import Pdf
+from gaussmarker.verification.surroundings import Surroundings, scaled_to_compare
 
 
 @dataclass(frozen=True)
@@ -25,42 +23,50 @@ class Place:
 
     Attributes:
         share: Its share of the file's false-positive rate.
-        corners, page_size: Of a picture that a PDF stores, in the pixels of its drawn page.
+        drawn, corners: Of a picture that a PDF stores: its page, and where it lies in that.
+        left_out: A sentence on the rest of the file, if that could not be read.
     """
 
     share: float = 1
     page: int | None = None
+    drawn: Image | None = None
     corners: Outline | None = None
-    page_size: Size | None = None
+    left_out: str | None = None
 
     def of(self, reading: ImageReading, still: Size) -> ImageReading:
         """A mark in a still of this size, as one in the file."""
-        if self.corners is None or self.page_size is None:
+        if self.drawn is None or self.corners is None:
             return replace(reading, page=self.page)
-        on_page, size = Region(self.corners), self.page_size
-        page = Region.of((0, 0, *size))
-
-        def moved(box: Box) -> Box:
-            corners = Region.of(box).in_shares_of(WHOLE, still)
-            return page.box_around(on_page.in_shares_of(corners, size))
-
+        on_page, size = Region(self.corners), Size(*self.drawn.size)
+        region = Region.of(reading.region or (0, 0, *still)).in_shares_of(WHOLE, still)
+        outline = on_page.in_shares_of(reading.outline or WHOLE, size)
         return replace(
-            reading,
+            _as_shown(reading, self.drawn, outline),
             page=self.page,
-            region=reading.region and moved(reading.region),
-            outline=reading.outline and on_page.in_shares_of(reading.outline, size),
-            changed=reading.changed and tuple(map(moved, reading.changed)),
+            region=Region.of((0, 0, *size)).box_around(on_page.in_shares_of(region, size)),
+            outline=reading.outline and outline,
         )
 
 
 Still = tuple[Image, Place]
 
 
-def _opened_pdf(data: bytes | None) -> "Pdf":
-    from gaussmarker.verification.pdf import Pdf  # Few files need it.
+def _as_shown(reading: ImageReading, drawn: Image, outline: Outline) -> ImageReading:
+    """A stored picture names the record, but its page is compared, since that may cover or hide it."""
+    if reading.record is None:
+        return reading
+    from gaussmarker.verification.comparing.alignment import Placed  # OpenCV is slow to import.
+    from gaussmarker.verification.comparing.comparison import compare
 
-    assert data
-    return Pdf(data)
+    page, fingerprint = Region.of((0, 0, *drawn.size)), reading.record.fingerprint
+    fit = compare(Placed.of(scaled_to_compare(drawn, outline), outline), fingerprint)
+    match, changed = fit.match, None
+    if match == "different_content" and reading.match != match:  # The mark was not moved.
+        match = "cannot_tell"
+    if fit.parts is not None:
+        parts = [page.box_around(each) for each in fit.parts]
+        changed = tuple(Surroundings(page, drawn, page.size).changed(outline, fingerprint, parts))
+    return replace(reading, match=match, similarity=round(fit.similarity, 3), changed=changed)
 
 
 class Contents:
@@ -86,8 +92,7 @@ class Contents:
         with causes_named(self.name):
             if self._file:
                 return self._file.most_pages
-            with closing(_opened_pdf(self.data)) as pdf:
-                return pdf.stills
+            return self._pdf().stills
 
     def stills(self) -> Generator[Still, None, None]:
         """One at a time, and only once."""
@@ -103,26 +108,35 @@ class Contents:
                     yield shown(self._file), Place()
 
     def _of_tiff(self, file: PictureFile) -> Iterator[Still]:
-        pages = file.decode(all_pages=True).pages
+        assert self.data
+        left_out = None
+        try:
+            pages = file.decode(all_pages=True).pages
+        except ImageError as error:
+            pages = PictureFile(self.data).decode().pages
+            left_out = f"Only the first page was searched, since {error.cause}."
         for number, page in enumerate(pages, start=1):
-            yield page.shown(), Place(1 / len(pages), number if len(pages) > 1 else None)
+            place = Place(1 / len(pages), number if len(pages) > 1 else None, left_out=left_out)
+            yield page.shown(), place
+
+    def _pdf(self) -> Pdf:
+        assert self.data
+        return Pdf(self.data)
 
     def _of_pdf(self) -> Iterator[Still]:
         """A stored picture keeps all its pixels. Only its page shows it if it is stored in strips."""
-        with closing(_opened_pdf(self.data)) as pdf:
-            share = 1 / pdf.stills
-            for number in range(1, pdf.pages + 1):
-                page = pdf.drawn(number)
-                yield page, Place(share, number)
-                for picture, corners in pdf.pictures(number):
-                    yield picture, Place(share, number, corners, Size(*page.size))
+        pdf = self._pdf()
+        for number in range(1, pdf.pages + 1):
+            drawn, stored = pdf.page(number)
+            yield drawn, Place(1 / pdf.stills, number)
+            for picture, corners in stored:
+                yield picture, Place(1 / pdf.stills, number, drawn, corners)
 
     def page(self, number: int | None) -> Image:
         with causes_named(self.name):
             if self._file:
                 return self._file.decode(all_pages=bool(number)).pages[(number or 1) - 1].shown()
-            with closing(_opened_pdf(self.data)) as pdf:
-                return pdf.drawn(number or 1)
+            return self._pdf().page(number or 1)[0]
 
 
 def read_page(source: HeldSource, page: int | None = None) -> Image:

@@ -53,7 +53,7 @@ class Trace:
         picture: Scaled as it was searched.
         file_sha256: None for a PIL image.
         to_file: From points in shares of `picture` to the box around them in the file's pixels.
-        surroundings: None if `picture` is the whole file.
+        surroundings: None if the file has no parts that are searched.
     """
 
     ledger: "Ledger"

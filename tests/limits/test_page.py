@@ -17,6 +17,7 @@ ROWS = {
         "gaussmarker.verification.pdf:MAX_PAGES",
         "gaussmarker.verification.pdf:MAX_PICTURES",
         "gaussmarker._common.decoding:MAX_PIXELS",
+        "gaussmarker.verification.pdf:MAX_SECONDS",
     ],
     "A TIFF's pages": [
         "gaussmarker._common.decoding:MAX_PAGES",

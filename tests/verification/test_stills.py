@@ -11,9 +11,12 @@ from PIL import Image
 from skimage import data
 
 from gaussmarker import ImageError, Ledger, Marker, Verifier
+from gaussmarker._common import decoding
 from gaussmarker._common.images import encode_image
 from gaussmarker.cli import main
+from gaussmarker.reports.wording import in_words
 from gaussmarker.verification import pdf
+from gaussmarker.verification.regions.region import shared
 from gaussmarker.verification.stills import Contents, read_page
 from tests.support import key_number
 
@@ -57,8 +60,22 @@ def test_a_tiny_picture_is_read_as_it_is_stored(made, ledger, tmp_path, command,
     outcome = command(main, "verify", "--key", key, "--ledger", ledger, tmp_path, "--json")
     line = json.loads(outcome.out)
     assert (line["page"], line["region"], line["others"]) == (2, [400, 320, 460, 360], [])
-    assert (line["record"]["id"], line["record"]["match"]) == (made.records[0].id, "exact")
+    assert (line["record"]["id"], line["record"]["match"]) == (made.records[0].id, "edited")
     assert caplog.text == ""
+
+
+def test_a_stored_picture_is_judged_by_what_its_page_shows(made, ledger):
+    def under(cover, box):
+        page = [(made.images[0], (30, 25, 225, 150)), (cover, box)]
+        reading = Verifier(KEY, ledger=ledger).verify(saved(document_of(page)))
+        assert (reading.record, reading.others) == (made.records[0], ())
+        return reading
+
+    assert under(Image.fromarray(data.coffee()), (30, 25, 225, 150)).match == "cannot_tell"
+    [part] = under(Image.new("RGB", (8, 8), "blue"), (100, 80, 50, 40)).changed
+    assert shared(part, (200, 160, 300, 240)) > 0.9
+    cropped = under(Image.new("RGB", (8, 8), "white"), (0, 0, 80, 200))
+    assert (cropped.match, cropped.changed) == ("edited", ())
 
 
 def test_a_picture_that_is_stored_in_strips_is_read_from_its_page(made):
@@ -96,6 +113,33 @@ def test_a_tiffs_further_page_is_read_and_one_too_small_to_search_stops_nothing(
     assert (reading.payload, reading.page, alone.page) == (made.payloads[0], 2, None)
     assert reading.score == pytest.approx(alone.score - math.log(2))
     assert read_page(file, 2).tobytes() == made.images[0].tobytes()
+
+
+@pytest.mark.parametrize("fault", ["cut short", "too many pages", "compression"])
+def test_a_tiff_whose_later_pages_cannot_be_read_gives_its_first_and_says_so(
+    made, fault, monkeypatch
+):
+    compression = "zstd" if fault == "compression" else "tiff_lzw"
+    pages = {"save_all": True, "append_images": [Image.fromarray(data.coffee())]}
+    file = encode_image(made.images[0], "TIFF", compression=compression, **pages)
+    if fault == "cut short":
+        file = file[:-2000]
+    if fault == "too many pages":
+        monkeypatch.setattr(decoding, "MAX_PAGES", 1)
+    reading = Verifier(KEY).verify(file)
+    assert reading.payload == made.payloads[0]
+    assert "Only the first page" in in_words(reading, public=True).meaning
+    with pytest.raises(ImageError):
+        Marker(None, KEY).mark([file], again=True)
+
+
+def test_a_document_that_takes_too_long_is_refused_and_holds_up_no_other(monkeypatch):
+    file = saved(document_of([]))
+    monkeypatch.setattr(pdf, "MAX_SECONDS", 0.001)
+    with pytest.raises(ImageError, match="not drawn within"):
+        read_page(file)
+    monkeypatch.undo()
+    assert read_page(file).size == (600, 400)
 
 
 def test_a_document_that_is_damaged_or_past_a_limit_is_refused_with_the_cause(made, monkeypatch):
