@@ -46,7 +46,7 @@ def leaked(key: Key, ledger: Ledger) -> dict[str, Image.Image]:
     }
     terminal.note("Generating a picture of 1024×1024, with the mark in its noise.")
     generated = marker.generate(height=1024, width=1024, fields={"customer": "99"}).images[0]
-    draws, leaks = np.random.default_rng(0), {}
+    draws, leaks = np.random.default_rng(0), dict[str, Image.Image]()
     for source, picture in ("photograph", copies["17"]), ("generated", generated):
         leaks |= {f"{source}-{name}": edit(picture, draws) for name, edit in LEAKS.items()}
     return leaks | {"blend": Image.blend(copies["17"], copies["42"], 0.5), "unmarked": photograph}
