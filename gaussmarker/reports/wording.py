@@ -58,6 +58,8 @@ def in_words(reading: ImageReading, *, public: bool = False) -> Statement:
         said = replace(said, meaning=f"{said.meaning} This says nothing of what lies around it.")
     if reading.marked and reading.caveat:
         said = replace(said, meaning=f"{said.meaning} {reading.caveat}")
+    if reading.span and reading.match != "exact":
+        said = replace(said, meaning=f"{said.meaning} This is said only of the mark's own seconds.")
     if not reading.tied:
         return said
     return Statement(

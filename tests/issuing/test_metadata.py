@@ -123,7 +123,7 @@ def test_an_earlier_copy_is_resumed_only_if_it_has_the_metadata_that_is_asked_fo
     assert b"Corrected" in corrected.path.read_bytes()
     monkeypatch.delattr(Encoder, "encode")
     again = run()
-    assert (again.path, again.resumed, ledger.count()) == (corrected.path, True, 3)
+    assert (again.path, again.resumed, ledger.count()) == (corrected.path, True, 1)
 
 
 def test_a_generators_prompt_is_dropped_wherever_it_lies_and_a_pngs_author_is_kept(tmp_path):

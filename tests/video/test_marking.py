@@ -153,8 +153,9 @@ def test_a_pipelines_frames_are_one_video_in_any_of_their_forms(clips):
         MARKER.mark([values * 255], fps=6)
 
 
-def test_odd_sides_are_kept():
-    [made] = MARKER.mark([pan(seconds=0.5, size=(255, 181))], fps=6)
+def test_odd_sides_are_kept_and_a_small_video_is_warned_of():
+    with pytest.warns(MarkWarning, match="may not survive another encoding"):
+        [made] = MARKER.mark([pan(seconds=0.5, size=(255, 181))], fps=6)
     assert made.image.size == (255, 181)
     assert is_read(made)
 

@@ -12,6 +12,7 @@ from gaussmarker._common import terminal, threads
 from gaussmarker._common.decoding import PictureFile
 from gaussmarker._common.media import media_type
 from gaussmarker._common.parsing import parse_box, parse_fields, parse_payload
+from gaussmarker._common.video.opening import is_clip
 from gaussmarker.issuing.formats import FORMATS
 from gaussmarker.issuing.results import Generated
 from gaussmarker.verification.regions.region import checked_box
@@ -67,7 +68,7 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
         form: Annotated[schemas.Upload, MULTIPART],
         options: Annotated[schemas.SearchOptions, Query()],
     ) -> Response:
-        """Look for the server's marks in one picture or PDF. Finding none is no error."""
+        """Look for the server's marks in one picture, video or PDF. Finding none is no error."""
         await _check_one_file(request)
         public = is_stranger(request)
         if public and options.fpr is not None:  # A few tries would give the p-value away.
@@ -122,7 +123,7 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
         dependencies=[BEARER],
     )
     async def mark(request: Request, form: Annotated[schemas.MarkForm, MULTIPART]) -> Response:
-        """Mark one finished picture, as `gaussmarker mark` does."""
+        """Mark one finished picture or video, as `gaussmarker mark` does."""
         await _check_one_file(request)
         if request.query_params:
             raise HTTPException(400, "The options of marking are form fields; send them so.")
@@ -137,7 +138,8 @@ def create_router(backend: Backend, queue: PictureQueue) -> APIRouter:
 
         def marked(file: bytes) -> Generated:
             # Marking again searches for the parent, and a thread must not take room twice.
-            with nullcontext() if form.again else threads.room_for(PictureFile(file).pixels):
+            pixels = threads.ROOM_PIXELS // 2 if is_clip(file) else PictureFile(file).pixels
+            with nullcontext() if form.again else threads.room_for(pixels):
                 return marker.mark([file], names=[_name_of(form.file)], **options)
 
         [made] = await queue.run(request, form.file, marked)

@@ -127,6 +127,7 @@ class PublicMark(Closed):
     record: PublicRecord | None
     region: Box | None = None
     page: int | None = None
+    span: list[int] | None = None
 
 
 class PublicReading(PublicMark):

@@ -1,16 +1,22 @@
 """Verifying uploads. A public server shows only `PublicReading`s."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 from gaussmarker._common import terminal
+from gaussmarker._common.video.clip import Clip
+from gaussmarker._common.video.opening import is_clip, open_clip
 from gaussmarker.errors import ImageError, UserError
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.verification.results import FileResult, ImageReading
 from gaussmarker.verification.stills import Contents
 from gaussmarker_app.services.backend import Backend
 from gaussmarker_app.services.limits import MB, RateLimit, UnavailableError
+
+# A video counts as one image for each of these, whichever comes to more.
+SECONDS_AN_IMAGE, PIXELS_AN_IMAGE = 4, 300_000_000
 
 
 def told(result: FileResult, *, public: bool) -> dict[str, Any]:
@@ -25,13 +31,19 @@ def told(result: FileResult, *, public: bool) -> dict[str, Any]:
     return answer
 
 
+def _images_in(clip: Clip) -> int:
+    """As many as take about as long to verify."""
+    pixels = clip.count * clip.size.width * clip.size.height
+    return math.ceil(max(clip.seconds / SECONDS_AN_IMAGE, pixels / PIXELS_AN_IMAGE))
+
+
 def count_every_image(file: bytes | Path, limit: RateLimit, account: str) -> None:
-    """Turn the one image that a file has cost into one for each page, and each picture on a page.
+    """Turn the one image that a file has cost into one for each page, picture and stretch of video.
 
     A file that this puts over the rate costs nothing, so that Retry-After holds for it.
     """
     try:
-        count = Contents(file).count
+        count = _images_in(open_clip(file)) if is_clip(file) else Contents(file).count
     except ImageError:  # Verifying it will say why.
         return
     if count > 1:

@@ -61,8 +61,8 @@ class Animation(Paged):
         self._still = PictureFile(source).decode()
         self.size = self._still.pages[0].size
         self.delays = [image.info.get("duration") or 0 for image in self._images()]
-        self.seconds = sum(map(_seconds_of, self.delays))
-        refuse_if_too_long(self.seconds, len(self.delays))
+        self.seconds, self.count = sum(map(_seconds_of, self.delays)), len(self.delays)
+        refuse_if_too_long(self.seconds, self.count)
 
     def _images(self) -> Iterator[Image.Image]:
         with files.opened(self.source) as file, READERS[self.kind](file) as image:
@@ -108,8 +108,8 @@ class Rendered(Paged):
             raise ImageError("it has no frames; leave it out")
         self._frames, self.fps = frames, fps
         self.delays, self.seconds = [1000 / fps] * len(frames), len(frames) / fps
-        self.size = _page_of(frames[0]).size
-        refuse_if_too_long(self.seconds, len(frames))
+        self.size, self.count = _page_of(frames[0]).size, len(frames)
+        refuse_if_too_long(self.seconds, self.count)
 
     @cached_property
     def sha256(self) -> str:

@@ -33,12 +33,14 @@ class Clip(ABC):
     Attributes:
         source, kind: Its file and that file's media type, if it has one.
         size: As it is shown.
+        count: Of its frames.
     """
 
     source: files.Content = b""
     kind = ""
     seconds: float
     size: Size
+    count: int
 
     @abstractmethod
     def frames(self, start: float = 0, *, sparse: bool = False) -> Generator[Frame, None, None]:

@@ -25,7 +25,7 @@ class Footage(Clip):
 
     Attributes:
         header: Stays open, for what its streams and its container say of themselves.
-        count, bits_per_frame: How many pictures it stores, and their mean size.
+        bits_per_frame: The mean size of its stored pictures.
         is_steady: Whether they all last about as long.
     """
 

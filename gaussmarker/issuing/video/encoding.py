@@ -17,6 +17,8 @@ from gaussmarker.issuing.video import animating, codecs, keeping, muxing
 ANIMATED = "webp", "png", "gif"
 # A change may be raised by this much. So many steps of the rate factor each double a video's size.
 STRONGER, FINER = 1.35, 6
+STURDY_SIDE = 240
+FRAGILE = f"With a side under {STURDY_SIDE} pixels, its mark may not survive another encoding."
 
 
 class Attempt(NamedTuple):
@@ -54,14 +56,14 @@ class ClipEncoder:
     ) -> None:
         self.clip, self._metadata, self._quality = clip, metadata, quality
         self.format, self.notes = _format_for(clip, picture, format), list(metadata.notes)
+        if min(clip.size) < STURDY_SIDE:
+            self.notes.append(FRAGILE)
         if isinstance(clip, Footage):
             keeping.refuse_what_would_be_lost(clip)
             self.notes += keeping.losses(clip)
         elif self.format.name in ANIMATED:
             name = self.format.name
             self._still = Encoder(picture, metadata, "png" if name == "gif" else name, quality)
-            if name != "gif":
-                self.notes = self._still.notes
 
     def attempts(self, strength: float) -> list[Attempt]:
         """What to try in turn. A finer encoding comes before a stronger change, since it is not seen."""

@@ -18,7 +18,7 @@ from gaussmarker.verification.regions.region import Region
 
 SAMPLED_SIDE = 512
 # A clip gives about this many samples, unless that is fewer in a second than the least.
-SAMPLES, LEAST_RATE = 32, 2
+SAMPLES, LEAST_RATE = 40, 2
 # Up to this rate, the frames that others are decoded from are enough.
 SPARSE_RATE = 4
 # The seconds of each size of window, and the poses that it is tried in. Memory holds two chunks.

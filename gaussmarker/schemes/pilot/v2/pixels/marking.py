@@ -41,10 +41,11 @@ AIM_REACH, MARGIN_REACH = 1.3, 2
 SPARE = 1.1
 # If the file's own codec takes too much, the next change is this much stronger.
 RAISE = 1.3
-# A video's frames have this at strength 1. Their margin is measured in the encoded file.
-FRAME_VISIBILITY = 0.7
-# That codec takes the finest detail first, so a blur of the change is added to it, this many times.
-BLUR_SIGMA, BLUR_GAIN = 2.2, 2
+# A video's frames have the first at strength 1, and never more than the second.
+FRAME_VISIBILITY, MOST_FRAME_VISIBILITY = 0.72, 0.88
+# A video's codec takes fine detail and colour first. So a frame's change gains this many times a blur
+# of itself, and this share of its brightness.
+BLUR_SIGMA, BLUR_GAIN, BRIGHTNESS_GAIN = 1.4, 4, 0.35
 # About the z that whitening finds of a new pilot.
 USUAL_Z = 20
 
@@ -136,7 +137,8 @@ def frame_change(
     pattern = load_embedder(pair, device)(host, field).cpu()
     blurred = np.array([cv2.GaussianBlur(each, (0, 0), BLUR_SIGMA) for each in pattern[0].numpy()])
     pattern = pattern + BLUR_GAIN * torch.from_numpy(blurred)
-    visibility = min(strength * FRAME_VISIBILITY, MOST_VISIBILITY)
+    pattern = pattern + BRIGHTNESS_GAIN * pattern.mean(1, keepdim=True)
+    visibility = min(strength * FRAME_VISIBILITY, MOST_FRAME_VISIBILITY)
     return to_levels(pattern * visibility / draft.host.cost(pattern))[0]
 
 
