@@ -36,7 +36,7 @@ def of_the_change(each: clips.Marked) -> tuple[list[float], float, float]:
     [made] = Marker(None, each.key).mark([pictures[:FRAMES]], fps=fps, format="webp")
     clip = open_clip(made.file)
     marked = [clip.view(frame) for frame in clip.frames()]
-    changes = np.subtract(marked, pictures[:FRAMES], dtype=np.float32)  # type: ignore[call-overload]
+    changes = np.array(marked, np.float32) - np.array(pictures[:FRAMES])
     coarse = np.array([[Image.fromarray(x[..., i]).reduce(4) for i in range(3)] for x in changes])
     steps = np.sqrt(np.square(np.diff(coarse, axis=0)).mean((1, 2, 3)))
     norms = [butteraugli(pictures[index], marked[index]) for index in COMPARED]

@@ -59,7 +59,8 @@ def in_words(reading: ImageReading, *, public: bool = False) -> Statement:
     if reading.marked and reading.caveat:
         said = replace(said, meaning=f"{said.meaning} {reading.caveat}")
     if reading.span and reading.match != "exact":
-        said = replace(said, meaning=f"{said.meaning} This is said only of the mark's own seconds.")
+        scope = "This says nothing of its other seconds, or of its sound."
+        said = replace(said, meaning=f"{said.meaning} {scope}")
     if not reading.tied:
         return said
     return Statement(

@@ -25,6 +25,7 @@ from tests.pipelines.tiny import tiny
 from tests.schemes.paper.authors import authors_fields
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import DDPM, LATENT, gaussian
+from tests.video.footage import film, pan
 
 
 def make_in(folder, maker):
@@ -48,6 +49,10 @@ def images():
 def pictures():
     os.mkdir("pictures")
     shutil.copy(get_sample_data("grace_hopper.jpg", False), "pictures/portrait.jpg")
+
+
+def clip():
+    film("clip.mp4", pan())
 
 
 def photographs():

@@ -37,6 +37,7 @@ GIVEN = {
     "results": [own.tiny_ddpm],
     "scale": [own.keys, own.images, own.works, own.tiny_vlms],
     "verifying": [own.keys, own.images, own.pictures],
+    "video": [own.keys, own.clip],
     "watermarking": [own.small_latent, own.comfyui_output, own.tiny_sdxl],
     "works": [own.films],
 }

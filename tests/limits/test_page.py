@@ -23,6 +23,12 @@ ROWS = {
         "gaussmarker._common.decoding:MAX_PAGES",
         "gaussmarker._common.decoding:MAX_PIXELS",
     ],
+    "A video to mark or verify": [
+        "gaussmarker._common.video.clip:MAX_HOURS",
+        "gaussmarker._common.video.clip:MAX_FRAMES",
+        "gaussmarker._common.video.stream:MAX_PIXELS",
+    ],
+    "An animation": ["gaussmarker._common.video.animations:MAX_ANIMATION_PIXELS"],
     "A PNG's texts that a copy keeps": ["gaussmarker.issuing.metadata:MAX_TEXT_BYTES"],
     "A key file": ["gaussmarker.schemes.keys:MAX_FILE_BYTES"],
     "Your own bits in a payload": ["gaussmarker.schemes.keys:MAX_PAYLOAD_BITS"],
@@ -144,6 +150,8 @@ def test_the_page_states_the_constants():
 
 def test_the_page_states_the_apps_defaults():
     options = inspect.signature(open_app).parameters
-    assert stated("An image to verify") == [options["image_mb"].default * UNITS["MB"]]
+    assert stated("An image or a video to mark or verify") == [
+        options["image_mb"].default * UNITS["MB"]
+    ]
     assert stated("An upload to audit") == [options["video_mb"].default * UNITS["MB"]]
     assert stated("Images from an address, with `--public`") == [options["rate"].default]

@@ -1,17 +1,18 @@
 import io
 import json
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from gaussmarker import Verifier
+from gaussmarker import Ledger, Verifier
 from gaussmarker._common.video.animations import Rendered
 from gaussmarker.cli import main
 from gaussmarker.ledger import fingerprint
 from gaussmarker.verification.video.search import ClipSearch
 from tests.cli.using import KEY
-from tests.support import key_number
+from tests.support import GOLDEN, key_number
 from tests.video.footage import RATE, film, pan, pictures_of
 
 
@@ -109,3 +110,13 @@ def test_a_record_that_has_dropped_moments_says_so():
         moments.add(Image.fromarray(draws.integers(256, size=(16, 16, 3), dtype=np.uint8)))
     stored = fingerprint.moments_in(fingerprint.of_clip(pan()[0], moments))
     assert (stored.cells, stored.is_complete) == (moments.cells, False)
+
+
+def test_the_first_marked_video_and_its_record_are_still_read(tmp_path):
+    folder = shutil.copytree(GOLDEN / "video-1", tmp_path / "golden")
+    with Ledger(folder / "ledger.db") as ledger:
+        verifier, [record] = Verifier(KEY, ledger=ledger), ledger.search()
+        whole = verifier.verify(folder / "clip.mp4")
+        frame = verifier.verify(pictures_of(folder / "clip.mp4")[2])
+    assert (whole.payload, whole.match, whole.span) == (record.payload, "exact", (0, 0.5))
+    assert (frame.record.id, frame.match, record.fingerprint[0]) == (record.id, "edited", 4)

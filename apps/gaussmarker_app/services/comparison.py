@@ -1,4 +1,4 @@
-"""A user's picture, marked, and the pictures that show what that changed."""
+"""A user's picture, marked, and the pictures that show what that changed, in one frame of a video."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image, ImageChops
 
 from gaussmarker import Ledger, Marker
-from gaussmarker._common.images import read_image
 from gaussmarker._common.media import media_type
+from gaussmarker._common.video.opening import picture_of
+from gaussmarker.credentials.signing import SIGNABLE
 from gaussmarker.issuing.formats import format_of
 from gaussmarker_app.services.jobs import Job, Jobs, Upload
 from gaussmarker_app.services.ledger import Issued
@@ -80,7 +81,7 @@ def marked_copy(marker: Marker, ledger: Ledger, job: Job[Marking, MarkedCopy]) -
     """The unmarked original is deleted once it is marked."""
     asked, upload, folder = job.request, job.upload, job.made
     assert upload
-    before = read_image(upload)
+    before = picture_of(upload)
     [made] = marker.mark(
         [upload],
         payload=bytes.fromhex(asked.payload) if asked.payload else None,
@@ -96,14 +97,17 @@ def marked_copy(marker: Marker, ledger: Ledger, job: Job[Marking, MarkedCopy]) -
     file = f"marked{format.suffixes[0]}"
     (folder / file).write_bytes(made.file)
     upload.unlink(missing_ok=True)
-    after = read_image(made.file)
+    after, is_signed = (
+        picture_of(made.file),
+        bool(marker.issuer.signer) and format.kinds[0] in SIGNABLE,
+    )
     details = _details(before, after, ImageChops.difference(before, after))
     return MarkedCopy(
         file,
         f"{upload.stem}-{file}",
         format.name,
         len(made.file),
-        Issued.of(made.record, made.problem, ledger, is_signed=bool(marker.issuer.signer)),
+        Issued.of(made.record, made.problem, ledger, is_signed=is_signed),
         made.psnr,
         list(made.notes),
         save_picture(before, folder, "before"),

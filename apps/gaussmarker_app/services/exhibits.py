@@ -10,7 +10,7 @@ from types import NoneType
 from typing import Any
 
 from gaussmarker.reports.evidence import write_report
-from gaussmarker.reports.previews import preview
+from gaussmarker.reports.previews import page_of, preview
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import Tone, in_words
 from gaussmarker.types import Box
@@ -52,10 +52,11 @@ def _worst(tones: set[Tone], *, is_marked: bool, has_conflict: bool) -> Finding:
 
 @dataclass(frozen=True)
 class Figure:
-    """The file's picture, or one of its pages, with the reading drawn on it."""
+    """The file's picture, page or frame, with the reading drawn on it."""
 
     picture: Picture
     page: int | None
+    second: float | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class PublicMark:
     tied: int
     region: Box | None
     page: int | None
+    span: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -115,11 +117,12 @@ def by_finding(jobs: Sequence[Job[None, Any]]) -> dict[Finding, list[Job[None, A
 
 
 def _figures(job: Job[None, Any], reading: ImageReading | PublicReading) -> list[Figure]:
-    """Of a file with pages, each that has a mark, or else the first."""
+    """Each page or span that has a mark, or else one picture of the file."""
     figures = []
-    for page in dict.fromkeys(each.page for each in reading.marks):
-        picture, _ = preview(str(job.upload), reading, page)
-        figures.append(Figure(save_picture(picture, job.made, f"picture{page or ''}"), page))
+    for place, mark in {page_of(each): each for each in reading.marks}.items():
+        picture, _ = preview(str(job.upload), reading, place)
+        saved = save_picture(picture, job.made, f"picture{place or ''}")
+        figures.append(Figure(saved, mark.page, place if mark.span else None))
     return figures
 
 
@@ -185,7 +188,9 @@ class Exhibits:
         finally:
             upload.unlink(missing_ok=True)
         marks = [
-            PublicMark(x.statement.tone, x.match, x.record_id, x.made, x.tied, x.region, x.page)
+            PublicMark(
+                x.statement.tone, x.match, x.record_id, x.made, x.tied, x.region, x.page, x.span
+            )
             for x in told.marks
             if x.marked
         ]

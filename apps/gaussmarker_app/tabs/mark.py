@@ -77,7 +77,7 @@ def build(space: Workspace) -> list[Panel]:
     except UserError as error:
         views.panel(views.notice("Pictures cannot be marked", str(error)), "marked")
         return []
-    panel.place_zone("to-mark", "Your pictures, to mark invisibly", each=True)
+    panel.place_zone("to-mark", "Your pictures or videos, to mark invisibly", each=True)
     with gr.Accordion("Options for the next pictures", open=False), gr.Row():
         with gr.Column(min_width=260):
             payload, fields = views.marking_boxes([panel.key])

@@ -66,9 +66,9 @@ def _add_endpoint(space: Workspace, service: VerifyService) -> None:
 
 def build(space: Workspace) -> list[Panel]:
     panel = Verified(space)
-    advice = f"Pictures or PDFs to verify, up to {MOST_JOBS} at once"
+    advice = f"Pictures, videos or PDFs to verify, up to {MOST_JOBS} at once"
     if space.settings.public:
-        advice = f"Pictures to check, {space.settings.rate} a minute"
+        advice = f"Pictures or short videos to check, {space.settings.rate} a minute"
     panel.place_zone("to-verify", advice, each=True)
     panel.place()
     _add_endpoint(space, panel.exhibits.service)

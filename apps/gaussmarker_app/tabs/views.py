@@ -35,7 +35,10 @@ def _inline(image: Image) -> str:
 _templates = pages.environment("gaussmarker_app.tabs")
 _templates.filters.update(FILTERS, inline=_inline, data_uri=pages.data_uri, chance=wording.chance)
 _templates.filters.update(
-    in_pixels=wording.in_pixels, in_words=wording.in_words, drawn=wording.drawn
+    in_pixels=wording.in_pixels,
+    in_seconds=wording.in_seconds,
+    in_words=wording.in_words,
+    drawn=wording.drawn,
 )
 _templates.globals.update(caveat=CAVEAT, states=wording.CREDENTIALS)
 _templates.globals.update(dollars=dollars, advice=for_the_page, verdict=VERDICT)

@@ -16,6 +16,7 @@ from gaussmarker.errors import ImageError
 from gaussmarker.types import Size
 
 MAX_HOURS, MAX_FRAMES = 4, 1_000_000
+ROUNDING = 0.002  # seconds, by which a copy may show a frame later than its source
 FULL_SIZE = 2**16  # A side that no frame reaches.
 
 

@@ -15,7 +15,7 @@ from gaussmarker._common.media import media_type
 from gaussmarker._common.pictures import Picture
 from gaussmarker._common.video.clip import FULL_SIZE, Clip, Frame, refuse_if_too_long
 from gaussmarker._common.video.display import Display
-from gaussmarker._common.video.stream import PictureStream
+from gaussmarker._common.video.stream import PictureStream, is_cover
 from gaussmarker.errors import ImageError
 from gaussmarker.types import Size
 
@@ -32,6 +32,9 @@ class Footage(Clip):
     def __init__(self, source: Content) -> None:
         self.source, self.kind = source, media_type(source)
         self.header, self._displays = PictureStream(source), dict[int, Display]()
+        # A player may show another of them than the one that is read.
+        if sum(not is_cover(each) for each in self.header.container.streams.video) > 1:
+            raise ImageError("it has several streams of pictures; save each as a file of its own")
         with PictureStream(source) as pictures:
             pictures.refuse_if_cut_off()
         self.codec = self.header.stream.codec_context.codec.canonical_name

@@ -8,9 +8,11 @@ from PIL.Image import Image
 
 from gaussmarker._common import files
 from gaussmarker._common.decoding import HeldSource, causes_named, name_of
+from gaussmarker._common.images import read_image
 from gaussmarker._common.media import media_type
+from gaussmarker._common.pictures import laid_over
 from gaussmarker._common.video.animations import READERS, Animation
-from gaussmarker._common.video.clip import Clip
+from gaussmarker._common.video.clip import ROUNDING, Clip
 from gaussmarker._common.video.footage import Footage
 
 
@@ -37,3 +39,11 @@ def open_clip(source: HeldSource) -> Clip:
     with causes_named(name_of(source)):
         content = _content(source)
         return Animation(content) if media_type(content) in READERS else Footage(content)
+
+
+def picture_of(source: HeldSource) -> Image:
+    """A picture as it is shown, or a clip's middle frame."""
+    if not is_clip(source):
+        return read_image(source)
+    clip = open_clip(source)
+    return laid_over(clip.view(clip.at(clip.seconds / 2 + ROUNDING)))

@@ -33,6 +33,10 @@ _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 Packet: TypeAlias = "av.Packet[Any]"
 
 
+def is_cover(stream: av.stream.Stream) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)
+
+
 class PictureStream:
     """Its times are seconds after `origin`, which is on the file's own clock."""
 
@@ -171,7 +175,7 @@ class PictureStream:
 
     def _largest(self) -> av.VideoStream:
         streams = self.container.streams
-        moving = [s for s in streams.video if not s.disposition & Disposition.attached_pic]
+        moving = [s for s in streams.video if not is_cover(s)]
         if not moving:
             holds = "only sound" if streams.audio else "no pictures"
             raise self.refusal(f"it holds {holds}; give a video")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import av
-from av.stream import Disposition
 
 from gaussmarker._common.colours import HLG, PQ
 from gaussmarker._common.video.footage import Footage
+from gaussmarker._common.video.stream import is_cover
 from gaussmarker.errors import ImageError
 from gaussmarker.issuing.video.codecs import ENCODINGS
 
@@ -27,8 +27,6 @@ def _what_would_be_lost(video: Footage) -> Iterator[str]:
         yield "interlacing"
     if {name.lower(): value for name, value in stream.metadata.items()}.get("alpha_mode") == "1":
         yield "transparency"
-    if sum(not is_cover(each) for each in video.header.container.streams.video) > 1:
-        yield "second stream of pictures"
     if codec not in ENCODINGS:
         yield f"codec, {codec},"
         return
@@ -41,10 +39,6 @@ def _what_would_be_lost(video: Footage) -> Iterator[str]:
 def refuse_what_would_be_lost(video: Footage) -> None:
     for lost in _what_would_be_lost(video):
         raise ImageError(f"its {lost} cannot be kept; export it as ordinary H.264, and mark that")
-
-
-def is_cover(stream: av.stream.Stream) -> bool:
-    return bool(stream.disposition & Disposition.attached_pic)
 
 
 def is_copied(stream: av.stream.Stream) -> bool:

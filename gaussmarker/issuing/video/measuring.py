@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaussmarker._common.pictures import is_blank, laid_over
-from gaussmarker._common.video.clip import Clip
+from gaussmarker._common.video.clip import ROUNDING, Clip
 from gaussmarker.issuing.drafts import Mark
 from gaussmarker.schemes.detector import FrameReader
 from gaussmarker.verification.video.samples import SAMPLED_SIDE, scaled
@@ -48,7 +48,7 @@ def psnr(source: Clip, copy: Clip) -> float | None:
     """Of a frame from each of the first seconds, with all that the encoding lost."""
     errors = []
     for old in islice(source.samples(1), MOST_COMPARED):
-        new = copy.at(old.start + 0.002)  # A container may round times to milliseconds.
+        new = copy.at(old.start + ROUNDING)
         before, after = map(np.asarray, map(laid_over, (source.view(old), copy.view(new))))
         errors.append(np.square(np.subtract(before, after, dtype=np.float32)).mean())
     return round(10 * math.log10(255**2 / np.mean(errors)), 2) if any(errors) else None

@@ -11,6 +11,7 @@ from gaussmarker import Ledger, Marker
 from gaussmarker._common.images import encode_image
 from gaussmarker_app.http import schemas
 from tests.app.http.calling import BEARER, PAYLOAD, post, refusal
+from tests.video.footage import film, pan
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,18 @@ def test_a_small_crop_is_traced_against_the_original(sold):
 def test_a_mark_in_a_pdf_is_given_with_its_page(sold):
     for answer in answers(sold.client, pdf_of(Image.new("RGB", (8, 8)), sold.copies[0])):
         assert (answer["page"], answer["record"]["id"]) == (2, sold.ids[0])
+
+
+def test_a_video_is_marked_and_found_and_counts_against_the_rate_by_its_length(start, tmp_path):
+    client, source = start(public=True, rate=2), film(tmp_path / "a.mkv", pan(seconds=0.5))
+    made = post(client, "mark", source.read_bytes(), headers=BEARER, data={"payload": "01"})
+    assert made.headers["content-type"] == "video/x-matroska"
+    full, public = answers(client, made.content)
+    assert full["record"]["id"] == made.headers["gaussmarker-record"]
+    assert full["span"] == pytest.approx([0, 0.5], abs=0.002)
+    assert (public["record"]["match"], public["span"]) == ("exact", [0, 1])
+    long = film(tmp_path / "b.mp4", pan()[:2], times=[0, 6000])
+    assert "this counts as" in refusal(post(client, "verify", long.read_bytes()))
 
 
 def test_each_page_and_each_picture_on_it_counts_against_a_strangers_rate(start):

@@ -13,6 +13,7 @@ from gaussmarker import Key, Ledger
 from tests.app.browsing import download, drop, open_tab, press, reload, settle, unfold
 from tests.app.servers import LOGIN, MARKUP
 from tests.ledger.samples import record
+from tests.video.footage import film, pan
 
 pytestmark = pytest.mark.system
 
@@ -43,6 +44,16 @@ def test_a_photograph_is_marked_and_found_again_in_a_screenshot(page, app, held,
     drop(page, "to-verify", tmp_path / "screen.png")
     expect(page.locator("#verified")).to_contain_text(made.id)
     expect(page.locator("#verified")).to_contain_text("Region")
+
+
+def test_a_video_is_marked_and_its_frame_and_span_are_shown(page, app, tmp_path):
+    page.goto(app.link)
+    drop(page, "to-mark", film(tmp_path / "clip.mp4", pan()))
+    (tmp_path / "copy.mp4").write_bytes(download(page, "Download marked"))
+    open_tab(page, "Verify")
+    drop(page, "to-verify", tmp_path / "copy.mp4")
+    expect(page.locator("#verified")).to_contain_text("0.0 to 1.0 s")
+    page.get_by_alt_text("The frame at 0.5 s").evaluate("picture => picture.decode()")
 
 
 def test_a_download_is_the_recorded_file_and_its_edit_names_the_same_record(
