@@ -19,6 +19,11 @@ from gaussmarker_app.services.limits import MB, RateLimit, UnavailableError
 SECONDS_AN_IMAGE, PIXELS_AN_IMAGE = 4, 300_000_000
 
 
+def _for_a_client(advice: str) -> str:
+    """Advice is worded for the command, and only the operator can choose a model."""
+    return advice.replace("--thorough", "thorough=true").replace("; add --model.", ".")
+
+
 def told(result: FileResult, *, public: bool) -> dict[str, Any]:
     """The fields of `verify --json`, or the few that a stranger may have."""
     if public:
@@ -26,8 +31,8 @@ def told(result: FileResult, *, public: bool) -> dict[str, Any]:
         answer = {"path": result.path, "status": result.status, **said, "error": result.error}
     else:
         answer = result.as_json()
-    for name in answer.keys() & {"caveat", "meaning"}:  # Their advice is worded for the command.
-        answer[name] = answer[name] and answer[name].replace("--thorough", "thorough=true")
+    for name in answer.keys() & {"caveat", "meaning"}:
+        answer[name] = answer[name] and _for_a_client(answer[name])
     return answer
 
 
