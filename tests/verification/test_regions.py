@@ -68,6 +68,17 @@ def test_a_picture_inside_a_file_is_found_with_its_place(made, compose):
     assert reading.outline[0] == pytest.approx((60 / 720, 400 / 1280), abs=0.01)
 
 
+@pytest.mark.parametrize("ground", ["black", "white", "royalblue"])
+def test_a_round_cut_out_is_found_on_a_much_larger_ground(made, ground):
+    picture, file = made.images[0], Image.new("RGB", (900, 700), ground)
+    mask = Image.new("L", picture.size)
+    ImageDraw.Draw(mask).ellipse((0, 0, *picture.size), 255)
+    file.paste(picture, (330, 120), mask)
+    reading = Verifier(KEY).verify(edits.compress("JPEG", 85)(file, DRAWS))
+    assert reading.payload == made.payloads[0]
+    assert reading.region == pytest.approx((330, 120, 781, 420), abs=8)
+
+
 @pytest.mark.parametrize("gutter", [0, 8])
 def test_each_mark_in_a_grid_is_reported_once(made, gutter, tmp_path, command):
     cells = [made.images[0], *(Image.fromarray(each) for each in (data.coffee(), data.astronaut()))]

@@ -2,6 +2,7 @@
 
 A picture's side is a straight step in brightness. Long ones are paired into rectangles, which are
 ranked by how much of each side is a step, and set back if a step also runs right through them.
+A cut-out has no such sides, so the box around whatever lies on a plain ground is proposed too.
 """
 
 import math
@@ -28,6 +29,12 @@ BLOCK, LEAST_DETAIL = 4, 0.35
 # A file with no proposal of the first score is a plain picture. Further ones need only the second,
 # after a cost for lying on a better one.
 FIRST_SCORE, LEAST_SCORE, OVERLAP_COST = 2.05, 1.55, 0.5
+# The search of poses covers what differs from a proposal by less than this.
+SAME_BOX = 0.9
+# A plain ground's levels differ by no more than this. A box that leaves a thinner margin is no help.
+EVEN, WIDEST = 10, 0.8
+# What fills more of its box has straight sides, perhaps in a perspective, which place it better.
+MOST_FILLED = 0.85
 
 
 def _steps(grey: Values) -> NDArray[np.bool_]:
@@ -111,6 +118,25 @@ def _scored(grey: Values) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     return boxes[kept], scores[kept]
 
 
+def _on_plain_ground(grey: Values) -> NDArray[np.intp] | None:
+    """The box around all that is drawn, if a wide ground of one shade lies on three sides of it."""
+    is_drawn = np.abs(grey - np.median(grey[[0, 0, -1, -1], [0, -1, 0, -1]])) > EVEN
+    columns, rows = np.flatnonzero(is_drawn.any(0)), np.flatnonzero(is_drawn.any(1))
+    if not len(rows):
+        return None
+    box = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+    size, whole = box[2:] - box[:2], grey.shape[::-1]
+    margins = np.count_nonzero(box != [0, 0, *whole])
+    if margins < 3 or size.min() < LEAST_SIDE or (size / whole).min() > WIDEST:
+        return None
+    spans = whole[0] - is_drawn[rows].argmax(1) - is_drawn[rows, ::-1].argmax(1)
+    return box if spans.sum() <= MOST_FILLED * size.prod() else None
+
+
+def _common_areas(boxes: NDArray[np.intp], box: NDArray[np.intp]) -> NDArray[np.intp]:
+    return (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(0).prod(1)
+
+
 def _refined(file: Image, box: Box, reach: int) -> Box:
     """Move each side to the innermost step within `reach`, which leaves out frames and gutters."""
     sides = list(box)
@@ -138,11 +164,14 @@ def rectangles(file: Image, most: int) -> list[Box]:
     areas = (found[:, 2:] - found[:, :2]).prod(1)
     while len(chosen) < most and scores.max(initial=0) >= (LEAST_SCORE if chosen else FIRST_SCORE):
         chosen.append(box := found[best := scores.argmax()])
-        common = (
-            (np.minimum(found[:, 2:], box[2:]) - np.maximum(found[:, :2], box[:2])).clip(0).prod(1)
-        )
+        common = _common_areas(found, box)
         scores -= OVERLAP_COST * common / np.minimum(areas, areas[best])
-        # The search of poses covers these.
-        scores[common > 0.9 * np.maximum(areas, areas[best])] = 0
+        scores[common > SAME_BOX * np.maximum(areas, areas[best])] = 0
+    drawn = _on_plain_ground(grey)
+    if drawn is not None and len(chosen) < most:
+        # Every proposal lies within it, so one that covers most of it is the same.
+        covered = _common_areas(np.array(chosen, np.intp).reshape(-1, 4), drawn).max(initial=0)
+        if covered <= SAME_BOX * (drawn[2:] - drawn[:2]).prod():
+            chosen.append(drawn)
     boxes = (np.minimum(each * factor, file.size * 2).tolist() for each in chosen)
     return [_refined(file, box, factor + 1) for box in boxes]
