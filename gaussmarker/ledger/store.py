@@ -167,6 +167,14 @@ class Ledger:
         found = self._newest([_COLUMN.id == searching.literal(id)], 1, ordered=False)
         return found[0] if found else None
 
+    def missing(self, ids: Iterable[str]) -> set[str]:
+        """Those of these whole ids that no record has."""
+        absent = set(ids)
+        for page in _pages(list(absent)):
+            with self._database.transaction() as connection:
+                absent -= set(connection.scalars(sa.select(_COLUMN.id).where(_COLUMN.id.in_(page))))
+        return absent
+
     def manifest(self, id: str) -> bytes | None:
         """The manifest store whose active manifest has this id, if it is kept."""
         found = self._signed("manifest_store", [], 1, id)

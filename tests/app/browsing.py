@@ -19,20 +19,24 @@ def another_browser(browser, server, address=None):
         yield page
 
 
-def _reveal(page, control):
-    """Gradio gives widgets their values again in the frame after it first shows them."""
-    control.click()
-    expect(page.locator(".list > *:visible").first).to_be_visible()
+def _await_widgets(page, shown):
+    """Gradio gives widgets their values again up to two frames after it first shows them."""
+    expect(shown.locator("visible=true").first).to_be_visible()
     for _ in range(3):
         page.evaluate("new Promise(requestAnimationFrame)")
 
 
 def open_tab(page, name):
-    _reveal(page, page.get_by_role("tab", name=name))
+    tab = page.get_by_role("tab", name=name)
+    tab.click()
+    expect(tab).to_have_attribute("aria-selected", "true")  # The last tab's list has gone.
+    _await_widgets(page, page.locator(".list > *"))
 
 
 def unfold(page, heading):
-    _reveal(page, page.get_by_text(heading))
+    button = page.get_by_role("button", name=heading)
+    button.click()
+    _await_widgets(page, button.locator("..").locator("label"))
 
 
 def press(page, name):

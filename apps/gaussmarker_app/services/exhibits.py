@@ -14,6 +14,7 @@ from gaussmarker.reports.previews import page_of, preview
 from gaussmarker.reports.public import PublicReading
 from gaussmarker.reports.wording import Tone, in_words
 from gaussmarker.types import Box
+from gaussmarker.verification.gathering import beside_others
 from gaussmarker.verification.results import FileResult, ImageReading, Match
 from gaussmarker_app.services.jobs import Job, Jobs, Upload
 from gaussmarker_app.services.limits import MOST_WAITING, RateLimitError
@@ -32,6 +33,7 @@ class Finding(Enum):
 
     SUSPICIOUS = "warning", "suspicious"
     UNCERTAIN = "caution", "uncertain"
+    SHARED = "caution", "with two marks in one place"
     CHANGED = "caution", "marked but changed"
     UNREAD = "error", "not read"
     MARKED = "match", "marked"
@@ -72,7 +74,11 @@ class Exhibit:
         reading = self.reading
         tones = {in_words(replace(each, changed=())).tone for each in reading.marks}
         worst = _worst(tones, is_marked=reading.marked, has_conflict=bool(reading.conflict))
-        if worst is Finding.MARKED and any(each.changed for each in reading.marks):
+        if worst is not Finding.MARKED:
+            return worst
+        if any(beside_others(each, reading.marks) for each in reading.marks):
+            return Finding.SHARED
+        if any(each.changed for each in reading.marks):
             return Finding.CHANGED
         return worst
 
@@ -149,6 +155,13 @@ class Exhibits:
             if opens_batch and all(job.is_finished for job in self.jobs.listed(visit)):
                 self.jobs.clear(visit)
             self.jobs.add(visit, upload.name, None, [upload])
+
+    def refresh(self, visit: Visit) -> None:
+        """Have the owner's files read again if a record that they show has since been erased."""
+        readings = [job.result.reading for job in self.jobs.listed(visit) if job.result]
+        shown = [mark.record.id for each in readings for mark in each.marks if mark.record]
+        if self._space.ledger.missing(shown):
+            self.jobs.forget_results()
 
     def report(self, visit: Visit, *, private: bool) -> bytes:
         """On the finished jobs, in the page's order. `private` is as for `write_report`."""

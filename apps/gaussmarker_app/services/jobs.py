@@ -125,7 +125,7 @@ class Jobs(Generic[R, T]):
             return [(each.name, (each / NAME).stat().st_mtime_ns) for each in self._folders(visit)]
 
     def check_room(self, visit: Visit, count: int = 1) -> None:
-        if len(self._folders(visit)) + count > MOST_JOBS:
+        if len(self.listed(visit)) + count > MOST_JOBS:
             raise UserError(
                 f"The list holds up to {MOST_JOBS}; download what you need, and clear it."
             )

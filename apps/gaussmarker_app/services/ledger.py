@@ -3,18 +3,22 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from gaussmarker._common.parsing import parse_fields
 from gaussmarker.errors import UserError
 from gaussmarker.ledger import Ledger, Record, period
 from gaussmarker.types import Size
-from gaussmarker_app.services.jobs import Jobs
-from gaussmarker_app.services.visits import Visits
+from gaussmarker_app.services.jobs import Job, Jobs, R, T
+from gaussmarker_app.services.visits import Visit, Visits
 
 PAGE = 10
 # Fewer hex digits are more likely a word, such as "facade" or "2026", than an id or a payload.
 LONG_HEX = 8
+
+Erased = dict[str, dict[str, str]]  # The fields of records, by their ids.
 
 
 @dataclass(frozen=True)
@@ -97,17 +101,52 @@ def find_records(ledger: Ledger, search: Search, number: int = 0) -> Page:
     return Page([])
 
 
-def found_to_erase(ledger: Ledger, search: Search, number: int, seal: str) -> set[str]:
-    """The ids of all that a search finds, if that is still what the page with this `seal` showed."""
+def found_to_erase(ledger: Ledger, search: Search, number: int, seal: str) -> Erased:
+    """All that a search finds, if that is still what the page with this `seal` showed."""
     page = find_records(ledger, search, number)
     if search.is_empty or page.seal != seal:
         raise UserError("The records have changed, so none was erased; look at them again.")
-    return {each.id for each in ledger.stream(**page.filters)}
+    return {each.id: each.fields for each in ledger.stream(**page.filters)}
 
 
-def drop_erased(jobs: Jobs[Any, Any], visits: Visits, ids: set[str]) -> None:
-    """Take the pictures of these records, with their prompts and fields, off every list."""
-    for visit in visits.all():
-        for job in jobs.listed(visit):
-            if job.result and job.result.issued.record_id in ids:
-                jobs.remove(visit, job.id)
+def typed_fields(text: str) -> dict[str, str]:
+    """Those of a box that holds one to a line."""
+    return parse_fields(list(filter(str.strip, text.splitlines())))
+
+
+class RecordedJobs(Jobs[R, T]):
+    """Jobs that each make a record. A request has its `fields`, and a result what was `issued`.
+
+    One whose record the ledger lacks is not listed, whoever erased that. Its files are deleted only
+    by `forget`, because the app may merely have been started with another ledger.
+    """
+
+    def __init__(self, *arguments: Any, ledger: Ledger) -> None:
+        super().__init__(*arguments)
+        self._ledger = ledger
+
+    def listed(self, visit: Visit) -> list[Job[R, T]]:
+        jobs: list[Job[Any, Any]] = super().listed(visit)
+        missing = self._ledger.missing(job.result.issued.record_id for job in jobs if job.result)
+        return [job for job in jobs if not (job.result and job.result.issued.record_id in missing)]
+
+    def stamp(self, visit: Visit) -> list[object]:
+        return [*super().stamp(visit), *(job.id for job in self.listed(visit))]
+
+    def forget(self, visits: Visits, erased: Erased) -> None:
+        """Delete these records' jobs, and failed jobs and typed boxes that hold their fields."""
+        for visit in visits.all():
+            jobs: list[Job[Any, Any]] = super().listed(visit)
+            for job in jobs:
+                was_recorded = job.result and job.result.issued.record_id in erased
+                has_failed = job.error and job.request
+                if was_recorded or (has_failed and self._are_gone(job.request.fields, erased)):
+                    self.remove(visit, job.id)
+            with suppress(UserError):  # The box may hold no fields yet.
+                typed = typed_fields(str(visit.values(self.name).get("fields", "")))
+                if self._are_gone(typed, erased):
+                    visit.reset(self.name, "fields")
+
+    def _are_gone(self, fields: dict[str, str], erased: Erased) -> bool:
+        """A customer who has other records is still a customer."""
+        return bool(fields) and fields in erased.values() and not self._ledger.count(fields=fields)

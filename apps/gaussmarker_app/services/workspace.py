@@ -10,6 +10,7 @@ from gaussmarker.pipelines import LazyPipeline
 from gaussmarker.schemes import registry
 from gaussmarker.schemes.keys import default_keyfile
 from gaussmarker_app.services.backend import Backend
+from gaussmarker_app.services.ledger import Erased
 from gaussmarker_app.services.scratch import Scratch
 from gaussmarker_app.services.stress import StressTest
 from gaussmarker_app.services.visits import Visits
@@ -49,7 +50,7 @@ class Workspace(Backend):
         visits: A public server's are kept apart, so that it can never show the owner's.
         drawing, reading, sampling, asking: The workers that draw with the model, mark and verify
             pictures, take frames from videos, and ask audits.
-        after_erasing: Each is given the ids of erased records, and takes them off its pages.
+        after_erasing: Each is told of erased records, and takes them off its pages.
     """
 
     settings: AppSettings
@@ -63,7 +64,7 @@ class Workspace(Backend):
         self.visits = Visits(strangers if settings.public else owners)
         scratch.lifetimes.update({owners: VISIT_SECONDS, strangers: PUBLIC_VISIT_SECONDS})
         scratch.sweep(time.time())
-        self.after_erasing: list[Callable[[set[str]], None]] = []
+        self.after_erasing: list[Callable[[Erased], None]] = []
         self.pipeline_options = {"num_inference_steps": settings.steps} if settings.steps else {}
         self.markers = {
             key.scheme: Marker(self.source, key, ledger=self.ledger, signer=self.signer)

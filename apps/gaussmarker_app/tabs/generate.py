@@ -11,8 +11,7 @@ from gaussmarker.errors import UserError
 from gaussmarker.ledger import checked_prompt
 from gaussmarker.reports.stages import draw_stages
 from gaussmarker_app.services.generate import Generation, Pair, ask_to_generate, generate_pair
-from gaussmarker_app.services.jobs import Jobs
-from gaussmarker_app.services.ledger import drop_erased
+from gaussmarker_app.services.ledger import RecordedJobs
 from gaussmarker_app.services.pictures import HeldPicture
 from gaussmarker_app.services.workspace import SCHEMES, Workspace
 from gaussmarker_app.tabs import views
@@ -44,7 +43,9 @@ def _strength(text: str) -> float | None:
 class Generated(Panel):
     def __init__(self, space: Workspace) -> None:
         work = partial(generate_pair, space)
-        self._jobs = Jobs("generated", Generation, Pair, work, space.drawing)
+        self._jobs = RecordedJobs[Generation, Pair](
+            "generated", Generation, Pair, work, space.drawing, ledger=space.ledger
+        )
         self._held = HeldPicture("starting", space.reading)
         super().__init__(space, self._jobs.name, self._jobs, self._held.jobs)
         self._stages = cache(lambda scheme: draw_stages(scheme, space.source.adapter.noise_shape()))
@@ -54,7 +55,7 @@ class Generated(Panel):
             "upload": lambda call: self._held.replace(call.visit, call.upload),
             "release": lambda call: self._held.jobs.clear(call.visit),
         }
-        space.after_erasing.append(partial(drop_erased, self._jobs, space.visits))
+        space.after_erasing.append(partial(self._jobs.forget, space.visits))
 
     def draw(self, view: View) -> str:
         jobs, held = self._jobs.listed(view.visit), self._held.of(view.visit)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from gaussmarker.errors import UserError
 from gaussmarker.ledger import fingerprint
 from gaussmarker.reports.wording import counted
-from gaussmarker_app.services.ledger import PAGE, Search, find_records, found_to_erase
+from gaussmarker_app.services.ledger import PAGE, Erased, Search, find_records, found_to_erase
 from gaussmarker_app.services.workspace import Workspace
 from gaussmarker_app.tabs import views
 from gaussmarker_app.tabs.panel import Answer, Call, Panel, View, note
@@ -33,7 +33,7 @@ class Records(Panel):
         self.actions |= {
             "search": self._search,
             "turn": self._turn,
-            "erase": lambda call: self._erase({call.key}),
+            "erase": self._erase_one,
             "erase_found": self._erase_found,
         }
 
@@ -61,14 +61,22 @@ class Records(Panel):
     def _erase_found(self, call: Call) -> Answer:
         values = call.read(Values)
         self._asked = time.time()  # If the records have changed, the page is to show how.
-        ids = found_to_erase(self.space.ledger, values.searched, values.number, call.key)
-        return self._erase(ids)
+        found = found_to_erase(self.space.ledger, values.searched, values.number, call.key)
+        return self._erase(call, found)
 
-    def _erase(self, ids: set[str]) -> Answer:
-        count = self.space.ledger.delete(ids)
+    def _erase_one(self, call: Call) -> Answer:
+        record = self.space.ledger.find(call.key)
+        return self._erase(call, {call.key: record.fields if record else {}})
+
+    def _erase(self, call: Call, erased: Erased) -> Answer:
+        """A search that found only these records is forgotten too, since it may name a customer."""
+        searched = call.read(Values).searched
+        count = self.space.ledger.delete(erased)
         self._asked = time.time()
         for forget in self.space.after_erasing:
-            forget(ids)
+            forget(erased)
+        if not find_records(self.space.ledger, searched).total:
+            call.visit.reset(self.name, "text", "since", "until", "searched", "number")
         return note(f"Erased {counted(count, 'record')}.")
 
 

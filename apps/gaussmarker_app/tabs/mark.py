@@ -9,8 +9,7 @@ from pydantic import BaseModel
 from gaussmarker.errors import UserError
 from gaussmarker.schemes.change import LEAST_STRENGTH, MOST_STRENGTH, checked_strength
 from gaussmarker_app.services.comparison import GAIN, MarkedCopy, Marking, ask_to_mark, marked_copy
-from gaussmarker_app.services.jobs import Jobs
-from gaussmarker_app.services.ledger import drop_erased
+from gaussmarker_app.services.ledger import RecordedJobs
 from gaussmarker_app.services.limits import MB
 from gaussmarker_app.services.workspace import Workspace
 from gaussmarker_app.tabs import views
@@ -34,10 +33,12 @@ class Marked(Panel):
     def __init__(self, space: Workspace) -> None:
         self.key = space.picture_marker.key
         work = partial(marked_copy, space.picture_marker, space.ledger)
-        self._jobs = Jobs("marked", Marking, MarkedCopy, work, space.reading)
+        self._jobs = RecordedJobs[Marking, MarkedCopy](
+            "marked", Marking, MarkedCopy, work, space.reading, ledger=space.ledger
+        )
         super().__init__(space, self._jobs.name, self._jobs)
         self.actions |= {"upload": self._upload, "clear": lambda call: self._jobs.clear(call.visit)}
-        space.after_erasing.append(partial(drop_erased, self._jobs, space.visits))
+        space.after_erasing.append(partial(self._jobs.forget, space.visits))
 
     def draw(self, view: View) -> str:
         return self.render(

@@ -26,6 +26,11 @@ class Verified(Panel):
             self.actions["private_report"] = partial(self._report, private=True)
             space.after_erasing.append(lambda _: jobs.forget_results())
 
+    def progress(self, view: View) -> list[object]:
+        if not self.space.settings.public:
+            self.exhibits.refresh(view.visit)
+        return super().progress(view)
+
     def draw(self, view: View) -> str:
         jobs = self.exhibits.jobs.listed(view.visit)
         return self.render(

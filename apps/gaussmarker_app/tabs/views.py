@@ -15,7 +15,7 @@ from disco.report import FILTERS
 from disco.scoring.rules import CAVEAT
 from gaussmarker._common import pages
 from gaussmarker._common.images import encode_image
-from gaussmarker._common.parsing import parse_fields, parse_payload
+from gaussmarker._common.parsing import parse_payload
 from gaussmarker.ledger import checked_fields
 from gaussmarker.reports import wording
 from gaussmarker.reports.previews import shown_marks
@@ -23,6 +23,7 @@ from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.gathering import beside_others
 from gaussmarker_app.services.audit.wording import for_the_page
 from gaussmarker_app.services.exhibits import VERDICT
+from gaussmarker_app.services.ledger import typed_fields
 
 
 def _inline(image: Image) -> str:
@@ -93,4 +94,4 @@ def marking_boxes(keys: Iterable[Key]) -> tuple[gr.Textbox, gr.Textbox]:
 def marking(key: Key, payload: str, fields: str) -> tuple[str | None, dict[str, str]]:
     """What those boxes hold: the payload in hex, if there is one, and the fields."""
     parsed = parse_payload(payload).hex() if payload.strip() and key.payload_bits else None
-    return parsed, checked_fields(parse_fields(list(filter(str.strip, fields.splitlines()))))
+    return parsed, checked_fields(typed_fields(fields))

@@ -1,7 +1,20 @@
+from dataclasses import dataclass
+from types import SimpleNamespace
+
 import pytest
 
 from gaussmarker import Ledger, UserError
-from gaussmarker_app.services.ledger import Search, find_records, found_to_erase
+from gaussmarker.types import Size
+from gaussmarker_app.services.ledger import (
+    Issued,
+    RecordedJobs,
+    Search,
+    find_records,
+    found_to_erase,
+)
+from gaussmarker_app.services.visits import Visits
+from gaussmarker_app.services.workers import Workers
+from tests.app.servers import ended
 from tests.ledger.samples import record
 
 FOX = record(1, id="8f3a" * 8, payload=b"\0\xa7\x12\x34", prompt="a fox", fields={"customer": "17"})
@@ -50,5 +63,58 @@ def test_only_what_a_page_showed_is_erased_and_never_the_whole_ledger(tmp_path):
         for search, seal in (foxes, shown), (Search(), find_records(ledger, Search()).seal):
             with pytest.raises(UserError, match="none was erased"):
                 found_to_erase(ledger, search, 0, seal)
-        ids = found_to_erase(ledger, foxes, 0, find_records(ledger, foxes).seal)
-        assert ids == {FOX.id, OTHERS[0].id, record(9).id}
+        found = found_to_erase(ledger, foxes, 0, find_records(ledger, foxes).seal)
+        assert found.keys() == {FOX.id, OTHERS[0].id, record(9).id}
+
+
+@dataclass
+class Order:
+    fields: dict[str, str]
+    record_id: str | None
+
+
+@dataclass
+class Copy:
+    issued: Issued
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """Ada has two records and Bob one. Each has a failed job too, and a visit with a typed name."""
+
+    def work(job):
+        if not job.request.record_id:
+            raise UserError("No.")
+        return Copy(Issued(job.request.record_id, Size(1, 1), False, None, []))
+
+    visits = Visits(tmp_path / "visits")
+    ada, bob = visits.seen("a" * 32), visits.seen("b" * 32)
+    with Ledger(tmp_path / "ledger.db", create=True) as ledger:
+        jobs = RecordedJobs("marked", Order, Copy, work, Workers(1), ledger=ledger)
+        for visit, name, numbers in (ada, "Ada", [1, 2]), (bob, "Bob", [3]):
+            made = [record(number, fields={"customer": name}) for number in numbers]
+            ledger.add(made)
+            for id in *(each.id for each in made), None:
+                jobs.add(visit, "a.png", Order({"customer": name}, id))
+            visit.edit("marked", {"fields": f"customer={name}\n", "strength": 2})
+            ended(jobs, visit)
+        yield SimpleNamespace(ledger=ledger, jobs=jobs, visits=visits, ada=ada, bob=bob)
+
+
+def test_a_job_is_listed_only_while_the_ledger_has_its_record(shop):
+    stamp = shop.jobs.stamp(shop.ada)
+    shop.ledger.delete([record(1).id])
+    assert [job.request.record_id for job in shop.jobs.listed(shop.ada)] == [record(2).id, None]
+    assert shop.jobs.stamp(shop.ada) != stamp
+    shop.ledger.add([record(1)])
+    assert len(shop.jobs.listed(shop.ada)) == 3
+
+
+def test_a_customers_name_leaves_the_visits_with_their_last_record(shop):
+    erased = {record(1).id: {"customer": "Ada"}, record(3).id: {"customer": "Bob"}}
+    shop.ledger.delete(erased)
+    shop.jobs.forget(shop.visits, erased)
+    assert not [each for each in shop.visits.folder.rglob("*.json") if "Bob" in each.read_text()]
+    assert shop.bob.values("marked") == {"strength": 2}
+    assert shop.ada.values("marked")["fields"] == "customer=Ada\n"
+    assert len(list(shop.ada.folder.rglob("job.json"))) == 2

@@ -91,8 +91,10 @@ def test_changes_blends_ties_and_conflicts_are_shown_first_and_counted_apart(iss
         return replace(sound, result=replace(sound.result, reading=reading))
 
     moved = replace(sound.result.reading, match="different_content")
-    other = replace(sound.result.reading, record=issued.made.records[0], basis="original")
-    blend = page_of([but(others=(replace(other, record_p_value=1e-9),))])
+    twin = issued.made.records[1].model_copy(update={"id": "cd" * 16})
+    other = replace(sound.result.reading, record=twin, basis="original", record_p_value=1e-9)
+    blend = page_of([sound, but(others=(other,))])
+    assert blend.index("1 with two marks in one place") < blend.index("1 marked")
     assert ("as a blend or a splice" in blend, "The unmarked original" in blend) == (True, True)
     page = page_of(
         [sound, changed, but(tied=("ab" * 16,)), but(others=(moved,)), but(conflict="No")]

@@ -179,7 +179,8 @@ def test_the_ledger_is_searched_paged_and_erased_from(page, app, held):
     found.get_by_role("button", name="Erase this record").first.click()
     expect(found).to_contain_text("11 to 11 of 11")
     press(page, "Erase all 11")
-    expect(found).to_contain_text(re.compile("Erased 11 records.*No record matches", re.S))
+    expect(found).to_contain_text(re.compile("Erased 11 records.*Lovelace", re.S))
+    expect(page.get_by_label("Words")).to_have_value("")
 
 
 def test_an_erased_record_leaves_the_other_tabs_and_the_disk(page, app, held, tmp_path):
@@ -206,7 +207,23 @@ def test_an_erased_record_leaves_the_other_tabs_and_the_disk(page, app, held, tm
         open_tab(page, tab)
         expect(page.locator(panel)).to_contain_text(words)
         expect(page.locator(panel)).not_to_contain_text("Forgotten")
-    assert not [x for x in held.data.glob("visits/*/*/*/job.json") if "Forgotten" in x.read_text()]
+    assert not [x for x in held.data.glob("visits/**/*.json") if "Forgotten" in x.read_text()]
+
+
+def test_a_record_that_another_program_erases_leaves_an_open_page(page, app, held, tmp_path):
+    page.goto(app.link)
+    unfold(page, "Options for the next pictures")
+    page.get_by_label("Your own fields").fill("customer=Elsewhere")
+    drop(page, "to-mark", held.photograph)
+    (tmp_path / "made.png").write_bytes(download(page, "Download marked"))
+    open_tab(page, "Verify")
+    drop(page, "to-verify", tmp_path / "made.png")
+    expect(page.locator("#verified")).to_contain_text("Elsewhere")
+    with Ledger(held.data / "ledger.db") as ledger:
+        ledger.delete_matching(fields={"customer": "Elsewhere"})
+    expect(page.locator("#verified")).to_contain_text("None in the ledger")
+    open_tab(page, "Mark")
+    expect(page.locator("#marked")).to_contain_text("No picture yet")
 
 
 def test_after_a_login_a_prompt_holding_html_stays_text(page, guarded, tmp_path):
