@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from gaussmarker.verification.regions.region import SAME_PLACE, shared
 from gaussmarker.verification.results import ImageReading
+
+if TYPE_CHECKING:
+    from gaussmarker.ledger import Record
 
 
 def _share_a_place(one: ImageReading, other: ImageReading) -> bool:
@@ -23,19 +27,34 @@ def _repeats(reading: ImageReading, better: ImageReading) -> bool:
 
 
 def beside_others(reading: ImageReading, marks: Sequence[ImageReading]) -> str | None:
-    """A sentence on how a record's mark came to share its place with an earlier one of `marks`."""
+    """A sentence on how a mark came to share its place with an earlier one of `marks`."""
     earlier = takewhile(lambda each: each is not reading, marks)
-    records = [x.record for x in earlier if x.record and _share_a_place(reading, x)]
-    if reading.record is None or not records:
+    beside = [each for each in earlier if _share_a_place(reading, each)]
+    if reading.record:
+        sentence = _beside_records(reading.record, [x.record for x in beside if x.record])
+        if sentence:
+            return sentence
+    for each in beside:
+        are_two_copies = each.key_id == reading.key_id and each.payload and reading.payload
+        if are_two_copies and not (each.record and reading.record):
+            return (
+                "Two of this key's marks lie here, and at least one names no record. It may be a "
+                "blend of two copies, or one picture laid over another."
+            )
+    return None
+
+
+def _beside_records(record: "Record", records: Sequence["Record"]) -> str | None:
+    if not records:
         return None
-    own = reading.record.id
+    own = record.id
     for each in records:
         if each.settings.get("parent") == own:
             return f"Record {each.id[:8]} was made from the image of {own[:8]}, and kept its mark."
     from gaussmarker.ledger import fingerprint, sketches
 
     # Different pictures may merely overlap, as a sticker and a photograph do.
-    lookup = sketches.Lookup(fingerprint.thumbnail(reading.record.fingerprint))
+    lookup = sketches.Lookup(fingerprint.thumbnail(record.fingerprint))
     for each in records:
         if lookup.resemblance(each.fingerprint) >= sketches.RESEMBLES:
             return (

@@ -116,6 +116,14 @@ def test_the_table_shows_each_records_fields_and_says_that_it_may_be_a_blend(sol
     assert "as a blend or a splice" in outcome.err
 
 
+def test_a_blend_with_an_erased_customers_copy_is_not_put_on_the_other_alone(sold, tmp_path):
+    with Ledger(tmp_path / "ledger.db", create=True) as ledger:
+        ledger.add(sold.records[1:2])
+        marks = Verifier(KEY, ledger=ledger).verify(Image.blend(*sold.copies[1:], 0.5)).marks
+    assert [each.record for each in marks] == [sold.records[1], None]
+    assert "may be a blend" in beside_others(marks[1], marks)
+
+
 def test_different_pictures_that_overlap_are_not_called_a_blend(sold, tmp_path):
     with Ledger(tmp_path / "ledger.db", create=True) as ledger:
         [other] = Marker(None, KEY, ledger=ledger).mark([Image.fromarray(data.chelsea())])
