@@ -12,13 +12,14 @@ from gaussmarker.issuing.results import Issued
 from gaussmarker.ledger import fingerprint
 from gaussmarker.schemes.keys import Key
 from gaussmarker.verification.results import ImageReading
+from gaussmarker.verification.tracing import is_for_the_same
 
 if TYPE_CHECKING:
     from gaussmarker.ledger import Ledger, Record
 
 
 def add_records(ledger: "Ledger", batch: Sequence[Issued]) -> list[Issued]:
-    """Add them all or none, and warn of each whose mark another record holds.
+    """Add them all or none, and warn of each whose mark may be another customer's too.
 
     Returns the batch with its records as they stand, since another writer may have been first.
     """
@@ -32,6 +33,7 @@ def add_records(ledger: "Ledger", batch: Sequence[Issued]) -> list[Issued]:
             continue
         earlier = ledger.with_code(record.key_id, record.code, 1)
         earlier += [each for each, _ in files[:index] if each.code == record.code]
+        earlier = [each for each in earlier if not is_for_the_same(record, each)]
         if earlier and earlier[0].id != record.id and not ledger.find(record.id):
             warnings.warn(
                 f"The serial {record.serial.hex()} is already that of record {earlier[0].id[:8]}, "

@@ -34,6 +34,19 @@ def _without_twins(records: "list[Record]") -> "list[Record]":
     return list({request(each): each for each in records}.values())
 
 
+def is_for_the_same(record: "Record", other: "Record") -> bool:
+    """Whether both hold one mark for one customer, as a picture and its upscaled copy may.
+
+    Records with no fields may be anyone's.
+    """
+    same = "code", "fields", "model", "prompt"
+    return bool(record.fields) and all(getattr(record, x) == getattr(other, x) for x in same)
+
+
+def _tied(record: "Record", others: "list[Record]") -> tuple[str, ...]:
+    return tuple(each.id for each in others if not is_for_the_same(record, each))
+
+
 @dataclass(frozen=True)
 class Traced:
     """The record that a picture was traced to, if any. Its fields are as in `ImageReading`."""
@@ -71,7 +84,7 @@ class Trace:
             return Traced()
         of_file = [each for each in records if each.file_sha256 == self.file_sha256]
         record, *tied = _without_twins(of_file or records)
-        return Traced(record, tuple(each.id for each in tied), "exact", 1.0, ())
+        return Traced(record, _tied(record, tied), "exact", 1.0, ())
 
     def compared(self, key_id: str, code: bytes, outline: Outline) -> Traced:
         """The likest of the records that hold a mark's code, and those as like."""
@@ -89,5 +102,4 @@ class Trace:
         changed = None if fit.parts is None else tuple(map(self.to_file, fit.parts))
         if changed is not None and self.surroundings:
             changed = tuple(self.surroundings.changed(outline, record.fingerprint, changed))
-        ids = tuple(each.id for each in tied)
-        return Traced(record, ids, fit.match, round(fit.similarity, 3), changed)
+        return Traced(record, _tied(record, tied), fit.match, round(fit.similarity, 3), changed)
