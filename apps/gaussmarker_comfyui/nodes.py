@@ -92,7 +92,7 @@ class SaveMarkedImage:
             "payload": PAYLOAD,
             "model_name": _text("The model that the file names. By default it is the sampler's."),
             "top_up": _switch(True, "Write the mark into the pixels where it is faint or missing."),
-            "again": _switch(False, "Mark an image that already holds a mark for other fields."),
+            "again": _switch(False, "Mark a loaded image that already holds a mark."),
             "keep_prompt": _switch(True, "Keep the prompt in the ledger."),
             "keep_graph": _switch(
                 False, "Put the workflow, with its prompts and fields, in a PNG."

@@ -17,6 +17,10 @@ from gaussmarker.issuing.results import Issued
 from gaussmarker_comfyui.home import Home
 
 WRONG_MARK_RATE = 1e-6
+_MARKED_FOR_ANOTHER = (
+    "its noise already holds a mark for other fields or another payload; use another seed and give "
+    "both nodes one payload, or leave Mark Model out to give each customer a copy of one image"
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Saver:
     """One run of the save node.
 
     Attributes:
-        again: Whether an image that holds a mark made for other fields may get a new one.
+        again: Whether a loaded image that holds a mark made for other fields may get a new one.
         texts: What a PNG file is to hold beside its picture.
     """
 
@@ -70,6 +74,8 @@ class Saver:
         if drawn and is_own:
             return replace(draft, mark=drawn, is_finished=False)
         # Whoever got the old mark would be blamed for a copy in which it outlasts the new one.
+        if drawn and self.parent is None:
+            raise ImageError(_MARKED_FOR_ANOTHER, action="mark")
         if not is_own and (code or issuer.other_keys):
             issuer.refuse_if_marked(draft, replace(self.terms, again=self.again))
         if code and not self.terms.top_up:

@@ -125,9 +125,23 @@ def test_an_image_keeps_the_mark_of_its_noise_for_its_first_customer_alone(nodes
     picture, [drawn] = painted(latents / latents.std()), nodes._home().drawn
     [first] = save(nodes, picture, fields="customer=17")
     assert (first["payload"], first["mark_in"]) == (drawn.payload.hex(), "noise")
-    with pytest.raises(UserError, match="already holds this key's mark"):
-        save(nodes, picture, fields="customer=18")
+    for again in False, True:
+        with pytest.raises(
+            UserError, match="for other fields or another payload; use another seed"
+        ):
+            save(nodes, picture, fields="customer=18", again=again)
     assert nodes._home().ledger.count() == 1
+
+
+@pytest.mark.filterwarnings("error:.*already that of record")
+def test_an_image_that_is_saved_twice_for_one_customer_is_still_traced_to_them(nodes, model):
+    latents = model.sample(Sampler(steady), noise(side=128))[0]
+    picture, home = painted(latents / latents.std()), nodes._home()
+    for format in "png", "jpeg":
+        save(nodes, picture, fields="customer=17", format=format)
+    assert home.ledger.count() == 2
+    reading = home.marker.verify(picture.resize((picture.width - 16, picture.height - 16)))
+    assert (reading.record.fields, reading.tied) == ({"customer": "17"}, ())
 
 
 def test_a_payload_of_ones_own_is_not_laid_over_another(nodes, home):
@@ -136,7 +150,7 @@ def test_a_payload_of_ones_own_is_not_laid_over_another(nodes, home):
     [model] = nodes.MarkModel().mark(Model(), payload="a7")
     latents = model.sample(Sampler(steady), noise(side=128))[0]
     picture = painted(latents / latents.std())
-    with pytest.raises(UserError, match="with the payload a7"):
+    with pytest.raises(UserError, match="another payload"):
         save(nodes, picture, payload="b8")
     assert save(nodes, picture, payload="a7")[0]["mark_in"] == "noise"
 
