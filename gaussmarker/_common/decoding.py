@@ -89,7 +89,8 @@ def _cause(error: Exception, action: str) -> str:
     if isinstance(error, MemoryError) or "memory" in text.lower():
         return "there is too little memory for it; shrink it first"
     if getattr(error, "strerror", None):
-        return f"{error.strerror}; check the path"  # type: ignore[attr-defined]
+        remedy = "check the path" if action == "read" else "check the disk that its copy goes to"
+        return f"{error.strerror}; {remedy}"  # type: ignore[attr-defined]
     if action != "read":
         return f"its copy cannot be written ({text}); choose another format"
     if any(word in text.lower() for word in ("unsupported", "not supported", "not configured")):

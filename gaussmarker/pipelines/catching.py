@@ -86,7 +86,7 @@ class NoiseCatcher:
         self._call: FrameType | None = None
         self._pass: _Pass | None = None
         self.saw_steps = False
-        self.obstacle = "drew no noise in the shape of its latents"
+        self.obstacle = "drew no noise in the shape of its latents in this block and thread"
 
     @contextmanager
     def listening(self, classes: Iterable[type] = ()) -> Iterator[None]:

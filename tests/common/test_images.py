@@ -1,3 +1,4 @@
+import errno
 import io
 import struct
 import sys
@@ -10,6 +11,7 @@ import skimage.data
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from gaussmarker import ImageError
+from gaussmarker._common.decoding import causes_named
 from gaussmarker._common.discovery import find_images
 from gaussmarker._common.images import encode_image, read_image
 
@@ -225,3 +227,8 @@ def test_folders_are_searched_in_order_without_hidden_files_or_loops(tmp_path):
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     expected = [str(tmp_path / name) for name in ["a.jpg", "b.PNG", "sub/c.webp"]]
     assert list(find_images([tmp_path, "./missing"])) == [*expected, "./missing"]
+
+
+def test_a_full_disk_is_not_blamed_on_the_sources_path():
+    with pytest.raises(ImageError, match="No space; check the disk"), causes_named("a.mp4", "mark"):
+        raise OSError(errno.ENOSPC, "No space")
