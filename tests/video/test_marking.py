@@ -168,6 +168,8 @@ def test_what_cannot_be_kept_or_read_is_refused_with_its_true_cause(tmp_path, mo
     whole = film("whole.mp4", pan(seconds=3), movflags="faststart")
     data = Path(whole).read_bytes()
     Path("cut.mp4").write_bytes(data[: len(data) // 2])
+    Path("nearly.mp4").write_bytes(data[:-10])
+    Path("nearly.mkv").write_bytes(Path(film("whole.mkv", pan())).read_bytes()[:-200])
     middle = len(data) // 2
     Path("holed.mp4").write_bytes(data[:middle] + b"\xff" * 9000 + data[middle + 9000 :])
     Path("marked.mp4").write_bytes(clips[0].file)
@@ -177,6 +179,8 @@ def test_what_cannot_be_kept_or_read_is_refused_with_its_true_cause(tmp_path, mo
         film("tiny.mp4", pan(size=(64, 64))): "too small",
         film("old.mov", pan()[:2], "qtrle", "rgb24"): "codec, qtrle, cannot be kept",
         "cut.mp4": "cut off before its 3 s",
+        "nearly.mp4": "cut off near its end",
+        "nearly.mkv": "cut off near its end",
         "holed.mp4": "damaged or encrypted after",
         "marked.mp4": f"already holds this key's mark, with the payload {clips[0].payload.hex()}",
     }

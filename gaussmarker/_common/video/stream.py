@@ -151,15 +151,27 @@ class PictureStream:
                 f"it is cut off before its {stated:.0f} s; get a whole copy, or remux it if it is one"
             )
 
+    def lacks_its_end(self) -> bool:
+        """Whether the file is shorter than its headers say, however few seconds that costs."""
+        name = self.container.format.name
+        if name.startswith("matroska"):
+            return (self._segment_size() or 0) > self.size
+        indexes = (each.index_entries for each in self.container.streams if name.startswith("mov"))
+        return any(each[-1].pos + each[-1].size > self.size for each in indexes if len(each))
+
     def _is_whole(self, last_byte: int) -> bool:
         """A Matroska file states its size, which tells a wrong duration from a lost end."""
+        stated = self._segment_size()
+        # A download may take its full size at once, and fill it later.
+        return stated is not None and stated < self.size and last_byte > 0.9 * self.size
+
+    def _segment_size(self) -> int | None:
         field = start_of(self._source).partition(_MATROSKA_SEGMENT)[2] or b"\xff"
         # Its first set bit marks its width, and all ones "unknown".
         width = 9 - field[0].bit_length()
         marker = 1 << 7 * width
-        stated, size = int.from_bytes(field[:width]) - marker, self.size
-        # A download may take its full size at once, and fill it later.
-        return stated != marker - 1 and stated < size and last_byte > 0.9 * size
+        stated = int.from_bytes(field[:width]) - marker
+        return None if stated == marker - 1 else stated
 
     def _open(self) -> InputContainer:
         source = self._source

@@ -37,6 +37,8 @@ def _what_would_be_lost(video: Footage) -> Iterator[str]:
 
 
 def refuse_what_would_be_lost(video: Footage) -> None:
+    if video.header.lacks_its_end():
+        raise ImageError("it is cut off near its end; get a whole copy")
     for lost in _what_would_be_lost(video):
         raise ImageError(f"its {lost} cannot be kept; export it as ordinary H.264, and mark that")
 
