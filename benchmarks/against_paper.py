@@ -29,18 +29,26 @@ from gaussmarker.schemes import registry
 from gaussmarker.schemes.dispatch import marking_scheme
 from gaussmarker.schemes.keys import restorer_beside
 from gaussmarker.schemes.paper.examples import standard_edits
+from gaussmarker.schemes.paper.trained import PaperRestorer
 
 RATE = 0.01
+# Other benchmarks count its false alarms. These only set its threshold under attack.
+PILOT_UNMARKED = 16
 RECALLS = "Signs", "Ring", "Both", "With the restorer", "pilot"
 
 
-def trained_key(pipeline: LazyPipeline, keyfile: Path) -> Key:
-    """The default recipe sees no key, so the keys of a folder share its work."""
-    key, restorer = saved_key(keyfile, scheme="paper"), restorer_beside(keyfile)
-    if not restorer.exists():
-        work = TrainContext(keyfile.with_name("training"), terminal.track, terminal.note)
-        registry.scheme("paper").train(pipeline, key, restorer, work)
-    return key
+def train_keys(pipeline: LazyPipeline, keyfiles: list[Path]) -> list[Key]:
+    """The default recipe sees no key, so the network is trained once and saved for each."""
+    keys = [saved_key(each, scheme="paper") for each in keyfiles]
+    first = restorer_beside(keyfiles[0])
+    if not first.exists():
+        work = TrainContext(first.with_name("training"), terminal.track, terminal.note)
+        registry.scheme("paper").train(pipeline, keys[0], first, work)
+    trained = PaperRestorer.load(first, keys[0], pipeline.device)
+    for key, keyfile in zip(keys[1:], keyfiles[1:], strict=True):
+        card = trained.card.model_copy(update={"key_id": key.id})
+        PaperRestorer(card, trained.network).save(restorer_beside(keyfile))
+    return keys
 
 
 def ablations(marked: Readings, unmarked: Readings) -> list[float]:
@@ -68,17 +76,17 @@ def print_distortions(
     alone = np.array([[ablations(*pair) for pair in each.standard] for each in untrained])
     paper, ours = np.array([flagged(each) for each in trained]), flagged(pilot)[None]
     recalls = [*alone.transpose(2, 0, 1), paper[..., 0], ours[..., 0]]
-    alarms = [(each[..., 1] * len(pilot.images)).round().astype(int) for each in (paper, ours)]
+    alarms = (paper[..., 1] * len(pilot.images)).round().astype(int)
     lines = [
         [
             name,
             *(over_keys(each[:, row]) for each in recalls),
-            *(", ".join(map(str, each[:, row])) for each in alarms),
+            ", ".join(map(str, alarms[:, row])),
         ]
         for row, name in enumerate(names)
     ]
-    lines.append(["mean of the eight", *(over_keys(x[:, 1:].mean(1)) for x in recalls), "", ""])
-    terminal.print_table(["Recall at 1%", *RECALLS, "paper's false alarms", "pilot's"], lines)
+    lines.append(["mean of the eight", *(over_keys(x[:, 1:].mean(1)) for x in recalls), ""])
+    terminal.print_table(["Recall at 1%", *RECALLS, "False alarms, by key"], lines)
 
 
 def attack_line(row: Row) -> list[str]:
@@ -117,10 +125,10 @@ def main(
         return Entry(method, context.sample(marked.noise), list(marked.payloads))
 
     trained, untrained = [], []
-    for number in range(keys):
-        keyfile = out / f"paper-{number}.key"
-        key = trained_key(pipeline, keyfile)
-        made = entry(Method.of("paper", paper, pipeline, key, restorer_beside(keyfile)), number)
+    keyfiles = [out / f"paper-{number}.key" for number in range(keys)]
+    for number, key in enumerate(train_keys(pipeline, keyfiles)):
+        restorer = restorer_beside(keyfiles[number])
+        made = entry(Method.of("paper", paper, pipeline, key, restorer), number)
         trained.append(made)
         plain = Method.of("untrained", paper, pipeline, key, None)
         untrained.append(Entry(plain, made.images, made.payloads))
@@ -128,10 +136,12 @@ def main(
     pilot = entry(Method.of("pilot", marking_scheme(key, shape, adapter), pipeline, key, None), 0)
     unmarked = context.sample(context.start(None, images)[0])
     counts = COUNTS["full"].model_copy(update={"images": images, "few": 16, "checked": 1})
-    entries = {str(place): each for place, each in enumerate([*trained, *untrained, pilot])}
+    entries = {str(place): each for place, each in enumerate([*trained, *untrained])}
     trials, standard = Trials(context, counts, entries, unmarked), standard_edits(adapter)
+    pilot_trials = Trials(context, counts, {"pilot": pilot}, unmarked[:PILOT_UNMARKED])
     for name, edit in terminal.track(standard.items(), "Editing and reading", len(standard)):
         trials.standard("distortion", name, edit)
+        pilot_trials.standard("distortion", name, edit)
     print_distortions(list(standard), untrained, trained, pilot)
     if attacks:
         print_attacks(Trials(context, counts, {"pilot": pilot, "paper": trained[0]}, unmarked))

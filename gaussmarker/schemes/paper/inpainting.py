@@ -12,6 +12,8 @@ from torch import Tensor
 def inpainted(pixels: Tensor) -> Tensor:
     """Pictures (B, 3, h, w) in [-1, 1], with pure black and pure white taken from their surroundings."""
     blank = (pixels <= -1).all(1, keepdim=True) | (pixels >= 1).all(1, keepdim=True)
+    if not blank.any():
+        return pixels
     return _push_pull(pixels, (~blank).to(pixels.dtype))
 
 
