@@ -7,7 +7,6 @@ Its step is the root mean square of its difference between two frames, averaged 
 that rounding does not count. It needs `butteraugli_main`, from Debian's libjxl-devtools.
 """
 
-import os
 import sys
 import time
 from itertools import cycle, islice
@@ -17,7 +16,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from benchmarks.processes import started
+from benchmarks.processes import costs, started
 from benchmarks.real_pictures.visibility import butteraugli
 from benchmarks.video import clips
 from gaussmarker import Marker
@@ -74,9 +73,7 @@ def of_the_file(each: clips.Marked, out: Path) -> list[str]:
 
 def peak_megabytes(*arguments: object) -> int:
     with started("gaussmarker", *arguments) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss // 1000
+        return round(costs([process], {"command": process})["command, MB"])
 
 
 def memory(each: clips.Marked, out: Path) -> None:

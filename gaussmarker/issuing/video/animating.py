@@ -21,18 +21,15 @@ CLEAR = 255  # The index of a GIF's transparent colour.
 
 
 def _in_palette(marked: Image.Image, source: Page) -> Image.Image:
-    """In the frame's own colours, and as many new ones as there is room for.
-
-    The dither carries a change that is finer than the steps between those.
-    """
+    """A frame that leaves room gets new colours. Any other keeps its own, and is dithered among them."""
     counted = as_image(source.values[..., :3], "RGB").getcolors(CLEAR + 1) or []
-    colours: list[Any] = [colour for _, colour in sorted(counted, reverse=True)[:CLEAR]]
-    levels, opaque = np.ravel(colours).tolist(), marked.convert("RGB")
-    if len(colours) < CLEAR:
-        levels += opaque.quantize(CLEAR - len(colours)).getpalette() or []
-    palette = Image.new("P", (1, 1))
-    palette.putpalette(levels[: 3 * CLEAR])
-    indexed = opaque.quantize(palette=palette)
+    if len(counted) <= CLEAR // 2:
+        indexed = marked.convert("RGB").quantize(CLEAR)
+    else:
+        colours: list[Any] = [colour for _, colour in sorted(counted, reverse=True)[:CLEAR]]
+        palette = Image.new("P", (1, 1))
+        palette.putpalette(np.ravel(colours).tolist())
+        indexed = marked.convert("RGB").quantize(palette=palette)
     if source.has_alpha and source.values[..., -1].min() == 0:
         indexed.paste(CLEAR, mask=Image.fromarray(source.values[..., -1] == 0))
         indexed.info["transparency"] = CLEAR
