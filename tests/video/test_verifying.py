@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from gaussmarker import Ledger, Verifier
+from gaussmarker import ImageError, Ledger, Verifier
 from gaussmarker._common.video.animations import Rendered
 from gaussmarker.cli import main
 from gaussmarker.ledger import fingerprint
@@ -120,3 +120,15 @@ def test_the_first_marked_video_and_its_record_are_still_read(tmp_path):
         frame = verifier.verify(pictures_of(folder / "clip.mp4")[2])
     assert (whole.payload, whole.match, whole.span) == (record.payload, "exact", (0, 0.5))
     assert (frame.record.id, frame.match, record.fingerprint[0]) == (record.id, "edited", 4)
+
+
+def test_a_stretch_that_a_matroska_file_has_lost_is_not_skipped_in_silence(tmp_path):
+    def in_keyframes(out, stream):
+        stream.gop_size = 1
+
+    path = film(tmp_path / "a.mkv", pan(seconds=2), prepare=in_keyframes)
+    data = bytearray(path.read_bytes())
+    start = data.index(bytes.fromhex("1f43b675"), len(data) // 2)  # A cluster's start.
+    data[start : start + 40] = bytes(40)
+    with pytest.raises(ImageError, match=r"damaged or encrypted after 1\.\d s"):
+        Verifier(KEY).verify(bytes(data))

@@ -39,6 +39,10 @@ class Footage(Clip):
             pictures.refuse_if_cut_off()
         self.codec = self.header.stream.codec_context.codec.canonical_name
         self._measure()
+        with PictureStream(source, self.header.origin) as pictures:
+            hole = pictures.first_hole()
+        if hole is not None:
+            raise _damaged(hole)
         self.first = self.at(0)
         self.size = Size(*self.view(self.first).size)
 

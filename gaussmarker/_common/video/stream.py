@@ -29,6 +29,7 @@ MAX_PIXELS = 40_000_000  # of a frame; 8K has 35 million
 INSTANT = 1e-4  # seconds
 REORDERED = 17  # No codec stores a picture further than this many from its place.
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_LEAST_HOLE = 1024  # bytes between two packets, which is more than their headers take
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -158,6 +159,25 @@ class PictureStream:
             return (self._segment_size() or 0) > self.size
         indexes = (each.index_entries for each in self.container.streams if name.startswith("mov"))
         return any(each[-1].pos + each[-1].size > self.size for each in indexes if len(each))
+
+    def first_hole(self) -> float | None:
+        """The time after which a Matroska file lacks both bytes and pictures. FFmpeg skips on there."""
+        last_byte, skipped, shown_until = None, 0, None
+        is_matroska = self.container.format.name.startswith("matroska")
+        for packet in self.packets(all_streams=True) if is_matroska else ():
+            position, time = packet.pos or 0, self.time(packet)
+            skipped = max(skipped, position - (last_byte or position))
+            # The packets of one laced block all have that block's position.
+            size = packet.size + sum(each.data_size for each in packet.iter_sidedata())
+            last_byte = max(position, last_byte or 0) + size
+            if packet.stream.index != self.stream.index or time is None:
+                continue
+            is_late = shown_until is not None and time > shown_until + 2 * self.tick
+            if is_late and skipped > _LEAST_HOLE:
+                return shown_until
+            end = time + (packet.duration or 0) * self.tick
+            shown_until, skipped = max(end, shown_until or end), 0
+        return None
 
     def _is_whole(self, last_byte: int) -> bool:
         """A Matroska file states its size, which tells a wrong duration from a lost end."""
