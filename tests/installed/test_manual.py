@@ -23,7 +23,7 @@ PAGES = [
     if EXAMPLE.search(page.read_text()) and page.stem != "api"  # tests/app/http runs those.
 ]
 GIVEN = {
-    "README": [own.films, own.pictures],
+    "README": [own.films, own.pictures, own.small_latent],
     "app": [own.keys, own.images, own.ledger, own.small_latent, own.tiny_vlms],
     "audit-results": [own.works, own.tiny_vlms],
     "auditing": [own.films, own.works, own.tiny_vlms],
