@@ -39,6 +39,9 @@ class FrameReader(Protocol):
     def estimate(self, picture: Image, *, quick: bool = False) -> Tensor:
         """Of a scaled frame. It must not depend on the key, so one reader's serves all."""
 
+    def total(self, estimates: Sequence[Tensor], of_keyframes: Sequence[Tensor] = ()) -> Tensor:
+        """Add up a window's estimates. Those of its keyframes are given again."""
+
     def search(self, total: Tensor, size: Size, fpr: float, poses: Poses) -> Evidence:
         """Search a sum of estimates. Its p-value counts every pose, tried or not."""
 

@@ -29,12 +29,12 @@ def whiten(estimate: Tensor) -> Tensor:
     faint channels and high frequencies are mostly damage, so the second leaves them low.
     """
     keen, gentle = _flatten_spectrum(estimate.float(), [KEEN, GENTLE])
-    return torch.stack([_level_locally(keen), gentle])
+    return torch.stack([level_locally(keen), gentle])
 
 
 def whiten_keenly(estimate: Tensor, floor: float = KEEN[0]) -> Tensor:
     """The first view (C, h, w) alone."""
-    return _level_locally(_flatten_spectrum(estimate.float(), [(floor, 0.0)])[0])
+    return level_locally(_flatten_spectrum(estimate.float(), [(floor, 0.0)])[0])
 
 
 def whiten_gently(estimate: Tensor) -> Tensor:
@@ -131,7 +131,7 @@ def _flatten_spectrum(image: Tensor, settings: Sequence[tuple[float, float]]) ->
     return views
 
 
-def _level_locally(image: Tensor) -> Tensor:
+def level_locally(image: Tensor) -> Tensor:
     """Divide (C, h, w) by its local strength, so that edges do not drown the quiet places."""
     reach = int(3 * LOCAL_SIGMA)
     kernel = _gaussian(torch.arange(-reach, reach + 1, device=image.device), LOCAL_SIGMA)

@@ -8,8 +8,10 @@ from PIL import Image, ImageOps
 
 from gaussmarker import ImageError, Ledger, Verifier
 from gaussmarker._common.video.animations import Rendered
+from gaussmarker._common.video.opening import open_clip
 from gaussmarker.cli import main
 from gaussmarker.ledger import fingerprint
+from gaussmarker.schemes.pilot.v2.reading import frames
 from gaussmarker.verification.video.search import ClipSearch
 from tests.cli.using import KEY
 from tests.support import GOLDEN, key_number
@@ -65,6 +67,17 @@ def test_frames_that_each_show_too_little_are_read_together(clips):
     noisy = (marked + draws.normal(0, 24, (10, *marked.shape))).clip(0, 255).astype(np.uint8)
     assert not any(each.payload for each in search(Rendered(noisy[:1], 10)))
     assert [each.payload for each in search(Rendered(noisy, 10))] == [clips[0].payload]
+
+
+def test_a_mark_that_only_a_keyframe_has_kept_is_not_drowned_by_the_frames_after_it(
+    tmp_path, clips, monkeypatch
+):
+    pictures = [pictures_of(clips[0].file)[0], *pan("astronaut", 5)[1:]]
+    clip = open_clip(film(tmp_path / "a.mp4", pictures, times=range(0, 600, 20)))
+    search = ClipSearch(Verifier(KEY).frame_readers(), 1e-6)
+    assert [each.payload for each in search(clip)] == [clips[0].payload]
+    monkeypatch.setattr(frames, "KEYFRAME_WEIGHT", 0)
+    assert not any(each.payload for each in search(clip))
 
 
 def test_any_one_frame_names_the_record_and_a_moved_mark_does_not_pass(tmp_path, clips, issuer):

@@ -26,6 +26,7 @@ class Frame(NamedTuple):
     start: float
     end: float
     stored: Any
+    is_keyframe: bool = False
 
 
 class Clip(ABC):
@@ -66,11 +67,13 @@ class Clip(ABC):
         return hashlib.sha256(self.source).hexdigest()
 
     def samples(self, rate: float, *, sparse: bool = True) -> Iterator[Frame]:
-        """The first frame in each 1 / `rate` of a second. Each lasts until the next."""
+        """A keyframe, or else the first frame, of each 1 / `rate` of a second. Each lasts until that ends."""
         last = None
         with closing(self.frames(sparse=sparse)) as frames:
             for frame in frames:
                 if last and int(frame.start * rate) == int(last.start * rate):
+                    if frame.is_keyframe and not last.is_keyframe:
+                        last = frame
                     continue
                 if last:
                     yield last._replace(end=frame.start)

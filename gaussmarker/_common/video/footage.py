@@ -79,7 +79,8 @@ class Footage(Clip):
                     count += 1
                     threads.stop_if_abandoned()
                     refuse_if_too_long(latest, count)
-                    yield Frame(latest, latest + frame.duration * pictures.tick, frame)
+                    end = latest + frame.duration * pictures.tick
+                    yield Frame(latest, end, frame, frame.key_frame)
             except av.InvalidDataError:
                 raise _damaged(latest) from None
             if not count:

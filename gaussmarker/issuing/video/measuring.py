@@ -37,8 +37,7 @@ def measured(copy: Clip, reader: FrameReader, mark: Mark) -> Measured:
         if not estimates:
             continue
         if gauge is None:
-            total = sum(estimates[1:], estimates[0])
-            found = reader.search(total, copy.size, RATE, "whole")
+            found = reader.search(reader.total(estimates), copy.size, RATE, "whole")
             gauge = reader.gauge(found) if found.serial == mark.serial else None
         sound += [gauge is not None and gauge(each) >= MARGIN for each in estimates]
     return Measured(gauge is not None, any(sound) and sum(sound) >= SOUND_SHARE * len(sound))

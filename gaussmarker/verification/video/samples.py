@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from PIL import Image
@@ -41,6 +42,7 @@ class Sample:
     region: Region
     picture: Image.Image
     reader: FrameReader
+    is_keyframe: bool
 
     @cached_property
     def estimate(self) -> Tensor:
@@ -88,7 +90,7 @@ def samples_of(clip: Clip, whole: Region, rate: float, reader: FrameReader) -> I
             inner = whole.part(Region.of(_rounded(np.divide(last, zoom))))
             parts.append((inner, picture.crop(last)))
         for region, part in parts:
-            yield Sample(frame.start, frame.end, region, scaled(part), reader)
+            yield Sample(frame.start, frame.end, region, scaled(part), reader, frame.is_keyframe)
 
 
 def in_windows(samples: Sequence[Sample], seconds: float) -> list[list[Sample]]:
@@ -99,5 +101,7 @@ def in_windows(samples: Sequence[Sample], seconds: float) -> list[list[Sample]]:
     return list(windows.values())
 
 
-def total_of(samples: Sequence[Sample]) -> Tensor:
-    return sum((each.estimate for each in samples[1:]), samples[0].estimate)
+def total_of(samples: Sequence[Sample], *, quick: bool = False) -> Tensor:
+    estimates = [each.quick_estimate if quick else each.estimate for each in samples]
+    of_keyframes = compress(estimates, (each.is_keyframe for each in samples))
+    return samples[0].reader.total(estimates, list(of_keyframes))

@@ -95,12 +95,10 @@ class ClipSearch:
 
     def _shows_a_trace(self, chunk: list[Sample]) -> bool:
         for seconds, poses in sampling.QUICK_WINDOWS.items():
-            for first, *others in in_windows(chunk, seconds):
-                total = sum((each.quick_estimate for each in others), first.quick_estimate)
+            for window in in_windows(chunk, seconds):
+                total, size = total_of(window, quick=True), window[0].region.size
                 # At this rate no payload is tried.
-                found = (
-                    x.search(total, first.region.size, SMALLEST_P, poses) for x in self.readers
-                )
+                found = (x.search(total, size, SMALLEST_P, poses) for x in self.readers)
                 if any(each.p_value <= TRACE for each in found):
                     return True
         return False

@@ -1,7 +1,7 @@
 """Version 2's reader of frames. One field lies in all of them, so their estimates are added up."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -29,7 +29,16 @@ from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer
 from gaussmarker.schemes.pilot.v2.reading.search import FINENESS, POSED_SHARE, View
 from gaussmarker.schemes.pilot.v2.reading.spectrum import Spectrum
 from gaussmarker.schemes.pilot.v2.reading.views import observed_in
+from gaussmarker.schemes.whiten import level_locally
 from gaussmarker.types import Size
+
+# A codec spends its bits on keyframes, and moves their mark along with the scene in the frames that
+# follow. So a window's keyframes count this much again, beside all of its frames together.
+KEYFRAME_WEIGHT = 0.6
+
+
+def _levelled_sum(estimates: Sequence[Tensor]) -> Tensor:
+    return torch.stack([level_locally(each) for each in sum(estimates[1:], estimates[0])])
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,10 @@ class FieldFrames(FrameReader):
         observed = observed_in(pixels)
         restored = [] if quick else [each(observed, pixels) for each in self.restorers]
         return torch.stack([*restored, observed[PLANES:]])
+
+    def total(self, estimates: Sequence[Tensor], of_keyframes: Sequence[Tensor] = ()) -> Tensor:
+        total = _levelled_sum(estimates)
+        return total + KEYFRAME_WEIGHT * _levelled_sum(of_keyframes) if of_keyframes else total
 
     def search(self, total: Tensor, size: Size, fpr: float, poses: Poses) -> Evidence:
         layout = layout_for(self.key)
