@@ -74,7 +74,7 @@ def test_each_format_keeps_its_pixels_and_gives_back_what_was_said(format, chain
 
 def test_another_format_is_refused(signer):
     with pytest.raises(CredentialsError, match="can be signed"):
-        signer.sign(picture("GIF"), model="m", binding=None)
+        signer.sign(picture("BMP"), model="m", binding=None)
 
 
 def test_a_picture_of_unknown_origin_is_only_opened_and_watermarked(signer):
