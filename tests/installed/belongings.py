@@ -25,7 +25,7 @@ from tests.pipelines.tiny import tiny
 from tests.schemes.paper.authors import authors_fields
 from tests.schemes.tiny import tiny_pipeline
 from tests.support import DDPM, LATENT, gaussian
-from tests.video.footage import film, pan
+from tests.video.footage import film
 
 
 def make_in(folder, maker):
@@ -52,7 +52,8 @@ def pictures():
 
 
 def clip():
-    film("clip.mp4", pan())
+    scene = Image.open(get_sample_data("grace_hopper.jpg", False))
+    film("clip.mp4", [scene.crop((left, 100, left + 480, 460)) for left in range(6)])
 
 
 def photographs():

@@ -6,7 +6,6 @@ from functools import cache
 
 import av
 import numpy as np
-import skimage.data
 from PIL import Image
 
 RATE, SIZE = 6, (320, 240)
@@ -15,6 +14,8 @@ QUICK = {"libx264": {"crf": "14", "preset": "ultrafast"}, "libx265": {"x265-para
 
 @cache
 def pan(name="astronaut", seconds=1, size=SIZE, speed=1):
+    import skimage.data  # A user's installation lacks it, and the manual's tests use `film` there.
+
     scene = Image.fromarray(getattr(skimage.data, name)()).resize((size[0] + 90, size[1] + 30))
     lefts = (speed * index % 90 for index in range(round(RATE * seconds)))
     return tuple(scene.crop((left, 10, left + size[0], 10 + size[1])) for left in lefts)
