@@ -46,19 +46,6 @@ ROWS = {
         "gaussmarker.schemes.pilot.v2.layout:MIN_CELLS",
     ],
     "A picture searched for version 2": ["gaussmarker.schemes.pilot.v2.layout:MIN_SIDE"],
-    "A tilted crop of any shape": [
-        "gaussmarker.schemes.pilot.v2.reading.poses:MOST_TILT",
-        "gaussmarker.schemes.pilot.v2.reading.poses:LEAST_TILTED_AREA",
-    ],
-    "An upright strip across a whole image": [
-        "gaussmarker.schemes.pilot.v2.reading.poses:NARROWEST_STRIP"
-    ],
-    "A crop that is searched at any angle": [
-        "gaussmarker.schemes.pilot.v2.reading.poses:LEAST_AREA"
-    ],
-    "An upright crop that a mark in the pixels is searched in": [
-        "gaussmarker.schemes.pilot.v2.reading.poses:SMALLEST_AREA"
-    ],
     "Pictures to train an embedder on": [
         "gaussmarker.schemes.pilot.v2.pixels.training:MOST_PICTURES"
     ],
