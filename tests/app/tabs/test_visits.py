@@ -42,6 +42,8 @@ TYPED = {
     "Prepare": {"Limit on the cost": "5", "Training cutoff": "2024-06-30"},
     "Ledger": {"Words": "customer=Lovelace"},
 }
+# A stress test has ended once each scheme shows its score. The legend alone says "Score" too.
+BOTH_SCORES = r"(.*Score [\d.]+, threshold){2}"
 
 
 def turn_to(page, tab):
@@ -117,12 +119,13 @@ def test_each_tab_shows_the_same_wherever_and_whenever_its_address_is_opened(
             "Mark": "1 marked",
             "Verify": held.records[0].id,
             "Generate": "1 generated",
-            "Stress test": re.compile("Seed 0: cropped to 90% of its width.*Score", re.S),
+            "Stress test": re.compile("Seed 0: cropped to 90% of its width" + BOTH_SCORES, re.S),
             "Prepare": "No work yet",
             "Results": "priced recognises it",
         }
         holds(after, done)
         tabs = "Mark", "Generate", "Stress test"
+        expect(turn_to(after, "Stress test")).not_to_contain_text("The work goes on")
         same = done | {tab: turn_to(after, tab).text_content() for tab in tabs}
 
         fill_in(before, "before")
@@ -167,7 +170,7 @@ def test_each_tab_shows_the_same_wherever_and_whenever_its_address_is_opened(
             [made] = ledger.search(fields={"stage": "after"})
         assert hashlib.sha256(download(after, "Download marked")).hexdigest() == made.file_sha256
         resumed = done | {
-            "Stress test": re.compile("mirrored.*Score", re.S),
+            "Stress test": re.compile("mirrored" + BOTH_SCORES, re.S),
             "Prepare": "about 12 frames",
             "Results": re.compile("Unfinished.*(Inconclusive|did not recognise)", re.S),
         }
