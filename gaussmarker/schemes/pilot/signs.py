@@ -51,6 +51,11 @@ def codewords_of(key: Key, plan: Coding, messages: Sequence[Message]) -> polar.B
     return polar.encode(np.stack([seal(key, plan, each) for each in messages]), plan.code_bits)
 
 
+def symbols_of(key: Key, plan: Coding, message: Message) -> Tensor:
+    """A message's codeword (N,), as 1 for each 0 and -1 for each 1."""
+    return 1 - 2 * torch.from_numpy(codewords_of(key, plan, [message])[0]).float()
+
+
 def write_signs(noise: Tensor, codewords: polar.Bits, layout: SignLayout) -> Tensor:
     """Stage 1: spread codewords (B, N) over the signs of noise (B, C, H, W). Magnitudes stay."""
     symbols = 1 - 2 * torch.from_numpy(codewords).to(noise)

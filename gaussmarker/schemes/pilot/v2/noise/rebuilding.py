@@ -21,7 +21,7 @@ from gaussmarker.pipelines.comfyui import CELL_PIXELS, NoNoiseError, draws_behin
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.evidence import log_p_value
 from gaussmarker.schemes.pilot.payload import Message, variety
-from gaussmarker.schemes.pilot.signs import codewords_of
+from gaussmarker.schemes.pilot.signs import symbols_of
 from gaussmarker.schemes.pilot.v2.layout import PLANES, Layout, is_large_enough, layout_for
 from gaussmarker.schemes.pilot.v2.noise.directions import shipped_directions
 from gaussmarker.schemes.pilot.v2.noise.inject import fresh_field, write_pilot
@@ -81,6 +81,6 @@ def layout_of(rebuilt: Rebuilt, draws: np.random.Generator) -> tuple[Key, Layout
     pilot = torch.fft.fft2(field)[:, *layout.cells.T].T.sgn()
     # The key's own phases are random, as those of the signed field were before the pilot's came.
     signed = write_pilot(field, layout.cells, layout.pilot).flatten()
-    symbols = 1 - 2 * torch.from_numpy(codewords_of(key, layout.plan, [message])[0]).float()
+    symbols = symbols_of(key, layout.plan, message)
     flips = torch.where(signed < 0, -1, 1) * symbols[layout.slots]
     return key, replace(layout, flips=flips, pilot=pilot), message.payload

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.payload import Message, variety
-from gaussmarker.schemes.pilot.signs import codewords_of
+from gaussmarker.schemes.pilot.signs import symbols_of
 from gaussmarker.schemes.pilot.v2.layout import GRID, INNER_BAND, layout_for
 from gaussmarker.schemes.pilot.v2.reading.evidence import soft_bits, template_for
 from gaussmarker.schemes.pilot.v2.reading.poses import WHOLE
@@ -76,9 +76,7 @@ class Meter:
         self._roll, self._sign = variety(key, layout.plan, message)
         if is_inverted:
             self._sign = -self._sign
-        self._symbols = (
-            1 - 2 * torch.from_numpy(codewords_of(key, layout.plan, [message])[0]).float()
-        )
+        self._symbols = symbols_of(key, layout.plan, message)
         self._shift = torch.tensor(self._roll) / GRID
         self._moved = self._sign * waves(self._template.cells, self._shift)
         signs = (self._symbols[layout.slots] * layout.flips).view(layout.plan.shape)

@@ -23,7 +23,13 @@ from gaussmarker.schemes.pilot.v2.layout import (
     layout_for,
 )
 from gaussmarker.schemes.pilot.v2.reading import views
-from gaussmarker.schemes.pilot.v2.reading.evidence import Pass, read, template_for
+from gaussmarker.schemes.pilot.v2.reading.evidence import (
+    Pass,
+    posed_pass,
+    read,
+    template_for,
+    whole_pass,
+)
 from gaussmarker.schemes.pilot.v2.reading.frames import FieldFrames
 from gaussmarker.schemes.pilot.v2.reading.poses import (
     PoseGrid,
@@ -33,7 +39,6 @@ from gaussmarker.schemes.pilot.v2.reading.poses import (
 )
 from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer, Restorers
 from gaussmarker.schemes.pilot.v2.reading.search import (
-    POSED_SHARE,
     SWEEP_KEPT,
     THOROUGH_KEPT,
     Template,
@@ -157,12 +162,10 @@ class FieldDetector(Detector):
 
     def _passes(self, estimate: Views, template: Template, canvas: Size) -> list[Pass]:
         """Whole pictures go first, with the cheap estimate first. Then the best are tried in every pose."""
-
-        def whole(view: LazyView) -> Pass:
-            return Pass(lambda: [view().whole(template)], 1 - POSED_SHARE)
+        whole = partial(whole_pass, template=template)
 
         def posed(view: LazyView, grid: Callable[[Size], PoseGrid], kept: int = SWEEP_KEPT) -> Pass:
-            return Pass(lambda: view().posed(template, grid(canvas), kept), POSED_SHARE)
+            return posed_pass(view, template, partial(grid, canvas), kept)
 
         if self._small_crops:
             keenest = [*estimate.pixels, *estimate.keen[::-1]]

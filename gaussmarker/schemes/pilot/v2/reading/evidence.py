@@ -14,7 +14,14 @@ from gaussmarker.schemes.pilot.evidence import PilotEvidence, p_value_of
 from gaussmarker.schemes.pilot.signs import LIST_SIZES, gather_bits
 from gaussmarker.schemes.pilot.v2.layout import GRID, INNER_BAND, PLANES, Layout, half_plane
 from gaussmarker.schemes.pilot.v2.reading import poses
-from gaussmarker.schemes.pilot.v2.reading.search import MIDDLE_REACH, Peak, Template
+from gaussmarker.schemes.pilot.v2.reading.search import (
+    MIDDLE_REACH,
+    POSED_SHARE,
+    SWEEP_KEPT,
+    Peak,
+    Template,
+    View,
+)
 from gaussmarker.schemes.pilot.v2.reading.spectrum import centred, waves
 from gaussmarker.types import Size
 
@@ -82,6 +89,20 @@ class Pass(NamedTuple):
 
     peaks: Callable[[], list[Peak]]
     share: float
+
+
+def whole_pass(view: Callable[[], View], template: Template) -> Pass:
+    return Pass(lambda: [view().whole(template)], 1 - POSED_SHARE)
+
+
+def posed_pass(
+    view: Callable[[], View],
+    template: Template,
+    grid: Callable[[], poses.PoseGrid],
+    kept: int = SWEEP_KEPT,
+) -> Pass:
+    """Neither the view nor the grid is made unless the pass is."""
+    return Pass(lambda: view().posed(template, grid(), kept), POSED_SHARE)
 
 
 def read(

@@ -15,18 +15,19 @@ from gaussmarker.schemes.detector import FrameReader, Poses
 from gaussmarker.schemes.evidence import Evidence
 from gaussmarker.schemes.keys import Key
 from gaussmarker.schemes.pilot.payload import Message
-from gaussmarker.schemes.pilot.signs import codewords_of
+from gaussmarker.schemes.pilot.signs import symbols_of
 from gaussmarker.schemes.pilot.v2.layout import PLANES, layout_for
 from gaussmarker.schemes.pilot.v2.reading.evidence import (
     FieldEvidence,
-    Pass,
+    posed_pass,
     read,
     soft_bits,
     template_for,
+    whole_pass,
 )
-from gaussmarker.schemes.pilot.v2.reading.poses import PoseGrid, upright_crops_for, with_small_crops
+from gaussmarker.schemes.pilot.v2.reading.poses import upright_crops_for, with_small_crops
 from gaussmarker.schemes.pilot.v2.reading.restorer import FieldRestorer
-from gaussmarker.schemes.pilot.v2.reading.search import FINENESS, POSED_SHARE, View
+from gaussmarker.schemes.pilot.v2.reading.search import FINENESS, View
 from gaussmarker.schemes.pilot.v2.reading.spectrum import Spectrum
 from gaussmarker.schemes.pilot.v2.reading.views import observed_in
 from gaussmarker.schemes.whiten import level_locally
@@ -62,14 +63,13 @@ class FieldFrames(FrameReader):
         layout = layout_for(self.key)
         template, views = template_for(layout), [cache(partial(View, each)) for each in total]
 
-        def whole(view: Callable[[], View]) -> Pass:
-            return Pass(lambda: [view().whole(template)], 1 - POSED_SHARE)
-
-        def posed(grid: Callable[[Size], PoseGrid]) -> Pass:
-            return Pass(lambda: views[0]().posed(template, grid(size)), POSED_SHARE)
-
-        passes = [whole(views[0]), posed(upright_crops_for), *map(whole, views[1:])]
-        found = read([*passes, posed(with_small_crops)], self.key, layout, size, fpr)
+        passes = [
+            whole_pass(views[0], template),
+            posed_pass(views[0], template, partial(upright_crops_for, size)),
+            *(whole_pass(each, template) for each in views[1:]),
+            posed_pass(views[0], template, partial(with_small_crops, size)),
+        ]
+        found = read(passes, self.key, layout, size, fpr)
         *_, last = islice(found, {"whole": 1, "upright": 2, "any": None}[poses])
         return last
 
@@ -80,9 +80,7 @@ class FieldFrames(FrameReader):
         fineness = 1 if torch.equal(peak.pose, peak.pose.round()) else FINENESS
         if evidence.payload and evidence.serial:
             message = Message.of(self.key, evidence.payload, evidence.serial)
-            symbols = (
-                1 - 2 * torch.from_numpy(codewords_of(self.key, layout.plan, [message])[0]).float()
-            )
+            symbols = symbols_of(self.key, layout.plan, message)
 
         def z_in(estimate: Tensor) -> float:
             spectrum = Spectrum(estimate[0], fineness)

@@ -22,7 +22,7 @@ from gaussmarker.schemes.known import FRAME, Framed, KnownMark
 from gaussmarker.schemes.pilot import polar
 from gaussmarker.schemes.pilot.identify import log_evidence
 from gaussmarker.schemes.pilot.payload import Message, seal, variety
-from gaussmarker.schemes.pilot.signs import gather_bits
+from gaussmarker.schemes.pilot.signs import gather_bits, symbols_of
 from gaussmarker.schemes.pilot.v2.layout import GRID, PLANES, Layout, layout_for
 from gaussmarker.schemes.pilot.v2.reading.evidence import soft_bits, template_for
 from gaussmarker.schemes.pilot.v2.reading.poses import WHOLE
@@ -88,9 +88,7 @@ def e_values(
     for mark in marks:
         message = Message.of(key, mark.payload, mark.serial)
         sealed, (roll, sign) = seal(key, layout.plan, message), variety(key, layout.plan, message)
-        symbols = (
-            1 - 2 * torch.from_numpy(polar.encode(sealed[None], layout.plan.code_bits)[0]).float()
-        )
+        symbols = symbols_of(key, layout.plan, message)
         signs = [sign, -sign] if mark.in_noise else [sign]  # A model may draw its noise inverted.
         values = [each.evidence(sealed, symbols, roll, way) for each in estimates for way in signs]
         found.append(float(np.mean(values)))
